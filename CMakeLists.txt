@@ -1,0 +1,73 @@
+cmake_minimum_required(VERSION 3.20)
+project(sigmafit LANGUAGES CXX)
+
+option(SIGMAFIT_PYTHON "Build the Python extension" ON)
+option(SIGMAFIT_TESTS "Build the C++ test program" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Link-time optimisation could move code between instruction sets.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+
+# Double-double arithmetic needs every operation rounded exactly as written.
+add_compile_options(-fno-fast-math -ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-psabi)
+include_directories(cpp)
+
+add_library(sigmafit_core STATIC
+  cpp/accumulate.cpp
+  cpp/array_decode.cpp
+  cpp/array_source.cpp
+  cpp/basis.cpp
+  cpp/block_sums.cpp
+  cpp/describe.cpp
+  cpp/driver.cpp
+  cpp/evaluate.cpp
+  cpp/kernels/dispatch.cpp
+  cpp/moments.cpp
+  cpp/processors.cpp
+  cpp/screen.cpp
+  cpp/serialize.cpp
+  cpp/solution.cpp
+  cpp/sums.cpp
+)
+find_package(Threads REQUIRED)
+target_link_libraries(sigmafit_core PUBLIC Threads::Threads)
+
+# Compiles the one kernel source for an instruction set. Further arguments are compiler flags.
+function(add_kernel name lanes has_fma)
+  add_library(kernel_${name} OBJECT cpp/kernels/target.cpp)
+  target_compile_definitions(kernel_${name} PRIVATE
+    SIGMAFIT_TARGET=${name} SIGMAFIT_LANES=${lanes} SIGMAFIT_FMA=${has_fma}
+    SIGMAFIT_KERNEL_SYMBOL=${name}_kernel SIGMAFIT_KERNEL_NAME="${name}")
+  target_compile_options(kernel_${name} PRIVATE -fno-trapping-math ${ARGN})
+  target_sources(sigmafit_core PRIVATE $<TARGET_OBJECTS:kernel_${name}>)
+endfunction()
+
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" SIGMAFIT_X86_64)
+check_cxx_symbol_exists(__aarch64__ "" SIGMAFIT_AARCH64)
+add_kernel(portable 2 0)
+if(SIGMAFIT_X86_64)
+  set(avx2_flags -mavx2 -mfma -mbmi -mbmi2)
+  add_kernel(avx2 4 1 ${avx2_flags})
+  add_kernel(avx512 8 1 ${avx2_flags} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+elseif(SIGMAFIT_AARCH64)
+  add_kernel(neon 2 1)
+endif()
+
+if(SIGMAFIT_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+  pybind11_add_module(_core cpp/bindings/arrays.cpp cpp/bindings/module.cpp cpp/bindings/results.cpp)
+  target_link_libraries(_core PRIVATE sigmafit_core)
+  install(TARGETS _core DESTINATION sigmafit)
+endif()
+
+if(SIGMAFIT_TESTS)
+  add_executable(core_tests tests/core_tests.cpp)
+  target_link_libraries(core_tests PRIVATE sigmafit_core)
+endif()

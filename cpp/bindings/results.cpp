@@ -1,0 +1,177 @@
+#include "bindings/results.hpp"
+
+#include <pybind11/stl.h>
+
+#include "describe.hpp"
+#include "serialize.hpp"
+
+namespace sigmafit {
+namespace {
+
+/// Where a target's sums are.
+struct Place {
+  const Cohort* cohort;
+  std::size_t column;  ///< among the cohort's
+};
+
+/// Without targets, the one cohort's.
+std::vector<Place> places_of(const Moments& moments) {
+  std::vector<Place> places(std::max<std::size_t>(moments.targets(), 1),
+                            {moments.cohorts.data(), 0});
+  for (const Cohort& cohort : moments.cohorts) {
+    for (std::size_t i = 0; i < cohort.targets.size(); ++i) {
+      places[cohort.targets[i]] = {&cohort, moments.basis().predictors + i};
+    }
+  }
+  return places;
+}
+
+template <class Value>
+auto per_target(Value value) {
+  return [value](const Moments& moments) {
+    const auto places = places_of(moments);
+    return tabulate(places.size(), [&](std::size_t k) { return value(places[k].cohort->sums); });
+  };
+}
+
+/// For each target: a statistic of each predictor, and then of the target.
+auto per_column(double (Description::*statistic)(std::size_t) const) {
+  return [statistic](const Moments& moments) {
+    const auto places = places_of(moments);
+    const std::size_t predictors = moments.basis().predictors;
+    return tabulate(places.size(), predictors + 1, [&](std::size_t k, std::size_t j) {
+      const Description description(moments, *places[k].cohort);
+      return (description.*statistic)(j < predictors ? j : places[k].column);
+    });
+  };
+}
+
+/// The same for each pair of those columns, flattened. Without targets, of the predictors alone.
+auto per_pair(double (Description::*statistic)(std::size_t, std::size_t) const) {
+  return [statistic](const Moments& moments) {
+    const auto places = places_of(moments);
+    const std::size_t predictors = moments.basis().predictors;
+    const std::size_t width = predictors + (moments.targets() > 0 ? 1 : 0);
+    return tabulate(places.size(), width * width, [&](std::size_t k, std::size_t pair) {
+      const auto column = [&](std::size_t j) { return j < predictors ? j : places[k].column; };
+      const Description description(moments, *places[k].cohort);
+      return (description.*statistic)(column(pair / width), column(pair % width));
+    });
+  };
+}
+
+py::array_t<double> cross_correlation(const Moments& moments) {
+  const auto places = places_of(moments);
+  return tabulate(moments.basis().predictors, moments.targets(), [&](std::size_t v, std::size_t k) {
+    return Description(moments, *places[k].cohort).correlation(v, places[k].column);
+  });
+}
+
+/// Each term's predictors, with repeats.
+std::vector<std::vector<std::uint32_t>> factors_of(const Solution& solution) {
+  std::vector<std::vector<std::uint32_t>> factors(solution.terms);
+  for (std::size_t t = 1; t < solution.terms; ++t) {
+    const auto [parent, predictor] = solution.moments->basis().terms[t];
+    factors[t] = factors[parent];
+    factors[t].push_back(predictor);
+  }
+  if (!solution.model.intercept) factors.erase(factors.begin());
+  return factors;
+}
+
+py::array_t<double> per_term(const Solution& solution, const std::vector<double>& values,
+                             bool flat) {
+  const std::size_t first = solution.model.intercept ? 0 : 1;
+  const std::size_t count = solution.terms - first;
+  if (flat) return tabulate(count, [&](std::size_t t) { return values[first + t]; });
+  return tabulate(solution.outcomes.size(), count, [&](std::size_t k, std::size_t t) {
+    return values[k * solution.terms + first + t];
+  });
+}
+
+auto per_outcome(double Outcome<double>::* field) {
+  return [field](const Solution& solution) {
+    return tabulate(solution.outcomes.size(),
+                    [&](std::size_t k) { return solution.outcomes[k].*field; });
+  };
+}
+
+}  // namespace
+
+void check_signals() {
+  const py::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+py::array_t<double> params_of(const Solution& solution, bool flat) {
+  return per_term(solution, solution.params, flat);
+}
+
+void bind_moments(py::module_& module) {
+  const auto count = [](std::uint64_t rows) { return static_cast<std::int64_t>(rows); };
+  py::class_<Moments, std::shared_ptr<Moments>>(module, "Moments")
+      .def_property_readonly("predictors", [](const Moments& m) { return m.basis().predictors; })
+      .def_property_readonly("degree", [](const Moments& m) { return m.basis().degree; })
+      .def_property_readonly("targets", &Moments::targets)
+      .def_property_readonly("quantities",
+                             [](const Moments& m) {
+                               std::vector<int> codes;
+                               for (const auto type : m.types) codes.push_back(int(type.quantity));
+                               return codes;
+                             })
+      .def("rows", per_target([=](const Sums& sums) { return count(sums.rows); }))
+      .def("dropped", per_target([=](const Sums& sums) { return count(sums.dropped); }))
+      .def("weight", per_target([](const Sums& sums) { return sums.weight().hi; }))
+      .def("weight_exponent",
+           per_target([](const Sums& sums) { return sums.tally.weight_exponent; }))
+      .def("log_weights", per_target([](const Sums& sums) { return sums.tally.log_weights; }))
+      .def("least", per_column(&Description::least))
+      .def("greatest", per_column(&Description::greatest))
+      .def("mean", per_column(&Description::mean))
+      .def("covariance", per_pair(&Description::covariance))
+      .def("correlation", per_pair(&Description::correlation))
+      .def("cross_correlation", cross_correlation)
+      .def("select",
+           [](const Moments& m, const std::vector<std::uint32_t>& predictors) {
+             return m.select(predictors);
+           })
+      .def("plus", [](Moments sum, const Moments& other) { return std::move(sum += other); })
+      .def("to_bytes",
+           [](const Moments& m) {
+             std::string bytes;
+             serialize(m, bytes);
+             return py::bytes(bytes);
+           })
+      .def_static("from_bytes", [](const py::bytes& payload) {
+        auto bytes = static_cast<std::string_view>(payload);
+        Moments moments = deserialize(bytes);
+        if (!bytes.empty()) throw py::value_error("bytes follow the sums");
+        return moments;
+      });
+}
+
+void bind_solution(py::module_& module) {
+  py::class_<Solution>(module, "Solution")
+      .def_property_readonly(
+          "moments", [](const Solution& s) { return std::const_pointer_cast<Moments>(s.moments); })
+      .def_property_readonly("degree", [](const Solution& s) { return s.model.degree; })
+      .def_property_readonly("intercept", [](const Solution& s) { return s.model.intercept; })
+      .def_property_readonly("ridge", [](const Solution& s) { return s.model.ridge; })
+      .def("factors", factors_of)
+      .def("rank", per_outcome(&Outcome<double>::rank))
+      .def("total", per_outcome(&Outcome<double>::total))
+      .def("regression", per_outcome(&Outcome<double>::regression))
+      .def("residual", per_outcome(&Outcome<double>::residual))
+      .def("exponent", per_outcome(&Outcome<double>::exponent))
+      .def("out_of_range", per_outcome(&Outcome<double>::out_of_range))
+      .def("unit_errors", [](const Solution& s) {
+        const Solution detailed = [&] {
+          const py::gil_scoped_release released;
+          return solve(s.moments, s.model, Detail::errors, check_signals);
+        }();
+        return py::make_tuple(per_term(detailed, detailed.errors, false),
+                              per_term(detailed, detailed.error_exponents, false));
+      });
+}
+
+}  // namespace sigmafit

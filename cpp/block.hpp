@@ -1,0 +1,76 @@
+// Rows as the kernels see them. Dtypes, strides, masks and text end where a Block is made.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <span>
+#include <vector>
+
+#include "kernels/kernel.hpp"
+
+namespace sigmafit {
+
+/// What every Block of a source holds: the predictors, then the targets, and perhaps weights.
+struct Layout {
+  std::vector<ColumnType> types;
+  std::size_t predictors = 0;
+  bool weighted = false;
+
+  [[nodiscard]] std::size_t targets() const { return types.size() - predictors; }
+};
+
+/// A cache-sized run of rows, in which a missing value is NaN. It owns nothing.
+struct Block {
+  std::uint64_t first_row = 0;
+  std::size_t rows = 0;
+  std::span<const Column> columns;
+  const double* weights = nullptr;
+  std::span<const Upcoming> upcoming;
+};
+
+/// Rows per block: few enough for the L2 cache, and enough to repay the merge of their sums.
+inline std::size_t block_rows_for(const Layout& layout) {
+  constexpr std::size_t cached_values = 16384;
+  constexpr std::size_t step = 256;
+  const std::size_t fitting = cached_values / (layout.types.size() + 1) / step * step;
+  const std::size_t fewest = layout.targets() <= 64 ? 8 * step : step;
+  return std::max(fitting, fewest);
+}
+
+/// A value that cannot be fitted. The weights count as the column after the last.
+struct BadValue : std::exception {
+  enum class Problem : std::uint8_t { missing, infinite, negative_weight, overflow };
+
+  BadValue(Problem problem, std::uint64_t row, std::size_t column, double value)
+      : problem(problem), row(row), column(column), value(value) {}
+  [[nodiscard]] const char* what() const noexcept override { return "bad value"; }
+
+  Problem problem;
+  std::uint64_t row;
+  std::size_t column;
+  double value;
+};
+
+/// A column holds numbers where it held times before, or the like.
+struct WrongQuantity : std::exception {
+  WrongQuantity(std::size_t column, Quantity expected, Quantity found)
+      : column(column), expected(expected), found(found) {}
+  [[nodiscard]] const char* what() const noexcept override { return "wrong quantity"; }
+
+  std::size_t column;
+  Quantity expected, found;
+};
+
+/// Throws WrongQuantity unless each found column is like the expected one.
+inline void check_quantities(std::span<const ColumnType> expected,
+                             std::span<const ColumnType> found) {
+  for (std::size_t j = 0; j < found.size(); ++j) {
+    if (found[j].quantity != expected[j].quantity) {
+      throw WrongQuantity(j, expected[j].quantity, found[j].quantity);
+    }
+  }
+}
+
+}  // namespace sigmafit

@@ -1,0 +1,65 @@
+// Sources yield Blocks, sinks consume them, and one driver runs any pair.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "block.hpp"
+
+namespace sigmafit {
+
+/// Rows in numbered pieces, whose boundaries depend on the input alone.
+class Source {
+ public:
+  /// One thread's access to the source.
+  class Reader {
+   public:
+    virtual ~Reader() = default;
+    /// Takes a piece, or returns false past the last. Pieces are claimed in order, one at a time.
+    virtual bool claim(std::size_t piece) = 0;
+    /// The piece's next block, valid until the next call; null after its last.
+    virtual const Block* next() = 0;
+  };
+
+  virtual ~Source() = default;
+  [[nodiscard]] virtual const Layout& layout() const = 0;
+  /// Sizes the pieces for a sink that spends this many products on a row, and returns how many
+  /// threads the work is worth.
+  virtual std::size_t plan(std::size_t products_per_row) = 0;
+  virtual std::unique_ptr<Reader> reader() = 0;
+};
+
+class Sink {
+ public:
+  /// Hands a piece's result to the sink. Commits run in piece order, one at a time.
+  using Commit = std::function<void()>;
+
+  /// One thread's access to the sink.
+  class Worker {
+   public:
+    virtual ~Worker() = default;
+    virtual void consume(const Block& block) = 0;
+    /// May return an empty Commit.
+    virtual Commit finish_piece() { return {}; }
+  };
+
+  virtual ~Sink() = default;
+  [[nodiscard]] virtual std::size_t products_per_row() const = 0;
+  virtual std::unique_ptr<Worker> worker() = 0;
+};
+
+/// Called on the calling thread, every so often during long work. It stops the work by throwing.
+using Heartbeat = std::function<void()>;
+
+struct Schedule {
+  std::size_t threads = 0;  ///< at most this many; 0 for `default_threads()`
+  Heartbeat heartbeat;
+};
+
+/// Feeds every block to the sink. Neither the result nor the error thrown, which is that of the
+/// earliest piece, depends on the number of threads. No thread outlives the call.
+void drive(Source& source, Sink& sink, const Schedule& schedule);
+
+}  // namespace sigmafit

@@ -1,0 +1,206 @@
+#include "evaluate.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <stdexcept>
+
+#include "accumulate.hpp"
+#include "describe.hpp"
+#include "kernels/dispatch.hpp"
+
+namespace sigmafit {
+namespace {
+
+constexpr double missing = std::numeric_limits<double>::quiet_NaN();
+
+void check_layout(const Solution& solution, const Layout& layout) {
+  if (layout.predictors != solution.moments->basis().predictors ||
+      (layout.targets() != 0 && layout.targets() != solution.outcomes.size())) {
+    throw std::invalid_argument("the columns are not those of the fit");
+  }
+  check_quantities(solution.moments->types, layout.types);
+}
+
+std::size_t products_per_prediction(const Solution& solution) {
+  return 3 * solution.terms * (1 + solution.outcomes.size());
+}
+
+class PredictionSink : public Sink {
+ public:
+  PredictionSink(const Solution& solution, double* output) : solution_(solution), output_(output) {}
+
+  [[nodiscard]] std::size_t products_per_row() const override {
+    return products_per_prediction(solution_);
+  }
+  std::unique_ptr<Worker> worker() override { return std::make_unique<Writer>(*this); }
+
+ private:
+  class Writer : public Worker {
+   public:
+    explicit Writer(const PredictionSink& sink) : sink_(sink), evaluator_(sink.solution_) {}
+
+    void consume(const Block& block) override {
+      const std::size_t targets = sink_.solution_.outcomes.size();
+      double* output = sink_.output_ + block.first_row * targets;
+      if (targets == 1) return evaluator_.evaluate(block, output, 0);
+      const std::size_t stride = column_stride(block.rows);
+      double* columns = columns_.reserve(targets * stride);
+      evaluator_.evaluate(block, columns, stride);
+      const auto bytes = static_cast<std::ptrdiff_t>(stride * sizeof(double));
+      kernel().to_columns(
+          {reinterpret_cast<const char*>(columns), bytes, targets, block.rows, Scalar::f64}, output,
+          targets);
+    }
+
+   private:
+    const PredictionSink& sink_;
+    Evaluator evaluator_;
+    Buffer<double> columns_;
+  };
+
+  const Solution& solution_;
+  double* output_;
+};
+
+/// Takes the moments of the residuals and of the observed values, as targets with no predictor.
+class ScoreSink : public Sink {
+ public:
+  ScoreSink(const Solution& solution, const Layout& input)
+      : solution_(solution), layout_(layout_for(input)), moments_(layout_, 1, Missing::drop) {}
+
+  [[nodiscard]] std::size_t products_per_row() const override {
+    return products_per_prediction(solution_) + moments_.products_per_row();
+  }
+  std::unique_ptr<Worker> worker() override { return std::make_unique<Scorer>(*this); }
+  Moments take() { return moments_.take(); }
+
+ private:
+  class Scorer : public Worker {
+   public:
+    explicit Scorer(ScoreSink& sink)
+        : targets_(sink.solution_.outcomes.size()),
+          evaluator_(sink.solution_),
+          accumulator_(sink.moments_.worker()),
+          columns_(2 * targets_) {}
+
+    void consume(const Block& block) override {
+      const std::size_t stride = column_stride(block.rows);
+      double* residuals = values_.reserve(2 * targets_ * stride);
+      evaluator_.evaluate(block, residuals, stride);
+      for (std::size_t k = 0; k < targets_; ++k) {
+        const Column observed = block.columns.last(targets_)[k];
+        const double* residual = residuals + k * stride;
+        double* kept = residuals + (targets_ + k) * stride;
+        for (std::size_t i = 0; i < block.rows; ++i) {
+          kept[i] = std::isnan(residual[i]) ? missing : observed.hi[i];
+        }
+        columns_[k] = {residual, nullptr};
+        columns_[targets_ + k] = {kept, observed.lo};
+      }
+      try {
+        accumulator_->consume({block.first_row, block.rows, columns_, block.weights, {}});
+      } catch (const BadValue& bad) {
+        // The input has passed already, so this is a residual that overflowed.
+        throw BadValue(BadValue::Problem::overflow, bad.row,
+                       block.columns.size() - targets_ + bad.column, bad.value);
+      }
+    }
+
+    Commit finish_piece() override { return accumulator_->finish_piece(); }
+
+   private:
+    std::size_t targets_;
+    Evaluator evaluator_;
+    std::unique_ptr<Worker> accumulator_;
+    std::vector<Column> columns_;
+    Buffer<double> values_;
+  };
+
+  static Layout layout_for(const Layout& input) {
+    Layout layout{std::vector(input.targets(), ColumnType{}), 0, input.weighted};
+    for (std::size_t j = input.predictors; j < input.types.size(); ++j) {
+      layout.types.push_back(input.types[j]);
+    }
+    return layout;
+  }
+
+  const Solution& solution_;
+  Layout layout_;
+  MomentsSink moments_;
+};
+
+}  // namespace
+
+void Evaluator::evaluate(const Block& block, double* output, std::size_t stride) {
+  const Moments& moments = *solution_.moments;
+  const Basis& basis = moments.basis();
+  const auto unusable = screen_.unusable_rows(block, Missing::drop);
+  const bool has_targets = block.columns.size() > basis.predictors;
+  void* workspace = workspace_.reserve(kernel().workspace_bytes(solution_.terms, false, 0));
+
+  for (const auto& [targets, sums] : moments.cohorts) {
+    shifts_.clear();
+    for (std::size_t v = 0; v < basis.predictors; ++v) {
+      const Frame& frame = sums.frames[v];
+      const bool exact = frame.origin.hi == 0 && block.columns[v].lo == nullptr;
+      shifts_.push_back({frame.origin, power_of_two(-frame.exponent), exact});
+    }
+    predictions_.clear();
+    for (std::size_t place = 0; place < targets.size(); ++place) {
+      const std::size_t column = basis.predictors + targets[place];
+      const Frame& frame = sums.frames[basis.predictors + place];
+      predictions_.push_back({
+          .coefficients = &solution_.shifted[targets[place] * solution_.terms],
+          .origin = frame.origin,
+          .scale = power_of_two(frame.exponent),
+          .divisor = moments.types[column].is_time() ? nanoseconds_per_second : 1,
+          .observed = has_targets ? block.columns[column] : Column{},
+          .output = output + targets[place] * stride,
+      });
+    }
+    kernel().predict(
+        {block.rows, block.columns.data(), shifts_.data(), basis.terms, solution_.terms},
+        predictions_.data(), predictions_.size(), workspace);
+  }
+
+  // A predictor with a coefficient of 0 has not spread its NaN.
+  for (const auto row : unusable) {
+    const auto lacks = [&](Column column) { return std::isnan(column.hi[row]); };
+    if (std::ranges::none_of(block.columns.first(basis.predictors), lacks)) continue;
+    for (std::size_t k = 0; k < solution_.outcomes.size(); ++k) output[k * stride + row] = missing;
+  }
+}
+
+void predict(const Solution& solution, Source& source, double* output, const Schedule& schedule) {
+  check_layout(solution, source.layout());
+  PredictionSink sink(solution, output);
+  drive(source, sink, schedule);
+}
+
+std::vector<Score> score(const Solution& solution, Source& source, const Schedule& schedule) {
+  check_layout(solution, source.layout());
+  if (source.layout().targets() == 0) throw std::invalid_argument("a score needs the targets");
+  ScoreSink sink(solution, source.layout());
+  drive(source, sink, schedule);
+  const Moments moments = sink.take();
+  std::vector<Score> scores(solution.outcomes.size());
+  for (const Cohort& cohort : moments.cohorts) {
+    const Description description(moments, cohort);
+    for (std::size_t place = 0; place < cohort.targets.size(); ++place) {
+      const std::size_t column = cohort.targets[place];
+      Score& result = scores[column % scores.size()];
+      if (cohort.sums.rows == 0) throw NoRows(column % scores.size(), cohort.sums.dropped);
+      result.rows = cohort.sums.rows;
+      result.dropped = cohort.sums.dropped;
+      if (column < scores.size()) {
+        result.rms_error = std::hypot(description.mean(place), description.spread(place));
+      } else {
+        result.spread = description.spread(place);
+      }
+    }
+  }
+  return scores;
+}
+
+}  // namespace sigmafit

@@ -1,0 +1,108 @@
+// From strided numbers of any type to float64 columns.
+#pragma once
+
+#include "kernels/kernel.hpp"
+#include "kernels/vector.hpp"
+
+namespace sigmafit {
+inline namespace SIGMAFIT_TARGET {
+
+template <class T>
+SIGMAFIT_INLINE Vec load_converted(const char* from) {
+  // NOLINTNEXTLINE(modernize-use-using): GCC drops the attribute from a dependent alias
+  typedef T Narrow __attribute__((vector_size(lanes * sizeof(T))));
+  using Int32s = std::int32_t __attribute__((vector_size(lanes * sizeof(std::int32_t))));
+  Narrow narrow;
+  __builtin_memcpy(&narrow, from, sizeof narrow);
+  if constexpr (sizeof(T) < 4) {
+    return __builtin_convertvector(__builtin_convertvector(narrow, Int32s), Vec);
+  } else {
+    return __builtin_convertvector(narrow, Vec);
+  }
+}
+
+/// Transposes `Columns` columns of one vector's worth of rows; unused shuffles compile away.
+template <class T, std::size_t Columns = lanes>
+SIGMAFIT_INLINE void transpose_tile(const char* from, std::ptrdiff_t row_stride,
+                                    std::size_t columns, double* to, std::size_t column_stride) {
+  if constexpr (Columns > 1) {
+    if (columns < Columns) {
+      return transpose_tile<T, Columns - 1>(from, row_stride, columns, to, column_stride);
+    }
+  }
+  Vec square[lanes];
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < lanes; ++i) {
+    square[i] = load_converted<T>(from + static_cast<std::ptrdiff_t>(i) * row_stride);
+  }
+  transpose(square);
+#pragma GCC unroll 8
+  for (std::size_t j = 0; j < Columns; ++j) store(to + j * column_stride, square[j]);
+}
+
+template <class T>
+void convert(const Strided& input, double* output, std::size_t output_stride) {
+  const auto [start, row_stride, rows, columns, type] = input;
+  constexpr auto size = static_cast<std::ptrdiff_t>(sizeof(T));
+  std::size_t row = 0;
+  const char* from = start;
+  if (columns == 1 && row_stride == size) {
+    for (; row + lanes <= rows; row += lanes, from += lanes * sizeof(T)) {
+      store(output + row, load_converted<T>(from));
+    }
+  } else if (row_stride >= size) {
+    // A tile reads whole vectors, past the last column, so the final rows are left out.
+    const std::size_t spare = (lanes * sizeof(T) - 1) / static_cast<std::size_t>(row_stride) + 1;
+    for (; row + lanes + spare <= rows; row += lanes, from += std::ptrdiff_t{lanes} * row_stride) {
+      for (std::size_t j = 0; j < columns; j += lanes) {
+        transpose_tile<T>(from + j * sizeof(T), row_stride, columns - j,
+                          output + j * output_stride + row, output_stride);
+      }
+    }
+  }
+  for (; row < rows; ++row) {
+    from = start + static_cast<std::ptrdiff_t>(row) * row_stride;
+    for (std::size_t j = 0; j < columns; ++j) {
+      output[j * output_stride + row] = static_cast<double>(load<T>(from + j * sizeof(T)));
+    }
+  }
+}
+
+inline void to_columns(const Strided& input, double* output, std::size_t output_stride) {
+  switch (input.type) {
+    case Scalar::f64: return convert<double>(input, output, output_stride);
+    case Scalar::f32: return convert<float>(input, output, output_stride);
+    case Scalar::i32: return convert<std::int32_t>(input, output, output_stride);
+    case Scalar::u32: return convert<std::uint32_t>(input, output, output_stride);
+    case Scalar::i16: return convert<std::int16_t>(input, output, output_stride);
+    case Scalar::u16: return convert<std::uint16_t>(input, output, output_stride);
+    case Scalar::i8: return convert<std::int8_t>(input, output, output_stride);
+    case Scalar::u8: return convert<std::uint8_t>(input, output, output_stride);
+  }
+}
+
+inline bool widen_integers(const double* bits, std::size_t rows, bool is_signed, bool is_time,
+                           DD factor, double* hi, double* lo) {
+  // Each 32-bit half is laid into the mantissa of a power of two, which is then subtracted.
+  const std::uint64_t sign_flip = is_signed ? std::uint64_t{1} << 63U : 0;
+  const double upper_offset = is_signed ? 0x1p84 + 0x1p63 : 0x1p84;
+  const bool has_factor = factor.hi != 1;
+  Bits low_words{};
+  for_each_vector(rows, [&](std::size_t row, std::size_t count) SIGMAFIT_LAMBDA {
+    const Bits biased = to_bits(load(bits + row, count, 0)) ^ sign_flip;
+    const Vec upper = from_bits((biased >> 32U) | to_bits(splat(0x1p84))) - upper_offset;
+    const Vec lower = from_bits((biased & 0xFFFFFFFFU) | to_bits(splat(0x1p52))) - 0x1p52;
+    VecPair value = ordered_sum(upper, lower);
+    if (has_factor) value = value * splat(factor);
+    if (is_time) value.hi = biased == 0 ? splat(__builtin_nan("")) : value.hi;
+    low_words |= to_bits(value.lo) << 1U;
+    store(hi + row, count, value.hi);
+    store(lo + row, count, value.lo);
+  });
+  std::uint64_t any = 0;
+  for (std::size_t lane = 0; lane < lanes; ++lane) any |= low_words[lane];
+  return any != 0;
+}
+
+}  // namespace SIGMAFIT_TARGET
+}  // namespace sigmafit

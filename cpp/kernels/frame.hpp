@@ -1,0 +1,33 @@
+// The geometry of frames.
+#pragma once
+
+#include "kernels/sums_view.hpp"
+
+namespace sigmafit {
+inline namespace SIGMAFIT_TARGET {
+
+/// The frame at `least` whose unit is just above the range's width, or a constant's size.
+template <class T>
+SIGMAFIT_INLINE FrameOf<T> frame_covering(Pair<T> least, Pair<T> greatest) {
+  // Halves, because the width itself may overflow.
+  const T half_width = (greatest.hi * 0.5 - least.hi * 0.5) + (greatest.lo - least.lo) * 0.5;
+  const T size = least.hi == 0 ? T{} : exponent_of(least.hi);
+  const T exponent = is_same(least, greatest) ? size : exponent_of(half_width) + 2;
+  return {least, least, greatest, clamped(exponent, -1022, 1022)};
+}
+
+/// The coordinate of a value.
+template <class T>
+SIGMAFIT_INLINE Pair<T> locate(const FrameOf<T>& frame, Pair<T> value) {
+  const T scale = power_of_two(-frame.exponent);
+  return difference(scaled(value, scale), scaled(frame.origin, scale));
+}
+
+/// The coordinate of 0.
+template <class T>
+SIGMAFIT_INLINE Pair<T> locate_zero(const FrameOf<T>& frame) {
+  return -scaled(frame.origin, power_of_two(-frame.exponent));
+}
+
+}  // namespace SIGMAFIT_TARGET
+}  // namespace sigmafit

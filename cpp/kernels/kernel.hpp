@@ -1,0 +1,157 @@
+// The boundary between ordinary code and vector code: plain structs and a table of functions.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "double_double.hpp"
+#include "kernels/monomials.hpp"
+#include "kernels/sums_view.hpp"
+
+namespace sigmafit {
+
+/// Contiguous values. `lo` is null unless they need more than float64's 53 bits.
+struct Column {
+  const double* hi;
+  const double* lo;
+};
+
+/// A column's range, and the weighted sums of its distance from a pivot and of that squared.
+/// A NaN or an infinity in the column makes `sum` non-finite.
+struct Survey {
+  DD least, greatest;
+  double sum, sum_squares;
+};
+
+struct WeightTotals {
+  double sum, sum_squares;  ///< of the scaled weights
+  double sum_logs;          ///< of the weights as given
+  std::size_t heaviest_row;
+};
+
+/// Maps a value x to (x - origin) * scale, where the scale is a power of two.
+struct Shift {
+  DD origin;
+  double scale;
+  bool exact;  ///< every result fits one float64
+};
+
+/// Rows of predictors, and how to turn them into shifted terms.
+struct Expansion {
+  std::size_t rows;
+  const Column* predictors;
+  const Shift* shifts;
+  const Term* terms;
+  std::size_t term_count;
+};
+
+/// Memory that will be read next, to be fetched while the arithmetic runs.
+struct Upcoming {
+  const char* start;
+  std::size_t bytes;
+};
+
+/// Adds to `sums` the weighted sum of each product in `runs`, then for each target those of its
+/// products with every term and with itself.
+struct ProductJob {
+  Expansion expansion;
+  const double* weights;  ///< null for none
+  const Run* runs;
+  std::size_t run_count;
+  const Column* targets;
+  const Shift* target_shifts;
+  std::size_t target_count;
+  const Upcoming* upcoming;
+  std::size_t upcoming_count;
+  DD* sums;
+};
+
+/// One target's model: (origin + scale * sum(coefficient * shifted term)) / divisor.
+struct Prediction {
+  const DD* coefficients;
+  DD origin;
+  double scale, divisor;
+  Column observed;  ///< if not null, the output is the residual
+  double* output;
+};
+
+/// The number types that kernels convert to float64.
+enum class Scalar : std::uint8_t { f64, f32, i32, u32, i16, u16, i8, u8 };
+
+/// `columns` adjacent numbers in each of `rows` rows.
+struct Strided {
+  const char* start;
+  std::ptrdiff_t row_stride;
+  std::size_t rows, columns;
+  Scalar type;
+};
+
+/// What is known of one target's fit besides its coefficients. Sums of squares are in units of
+/// 2^(2 * exponent) for the target, and of the weights' own unit.
+template <class T>
+struct Outcome {
+  T rank;
+  T total, regression, residual;
+  T exponent;
+  T out_of_range;  ///< 1 if a parameter overflowed or underflowed
+};
+
+/// Fits every target of `sums` on the terms up to `degree`.
+template <class T>
+struct SolveJob {
+  const Monomials* basis;
+  const ColumnType* types;  ///< the predictors, then the sums' targets
+  SumsView<const T> sums;
+  T rows;
+  std::size_t degree;
+  bool intercept;
+  double ridge;
+  void (*heartbeat)(const void* context);  ///< called now and then, unless null
+  const void* context;
+
+  // Results. Per-term arrays include the constant, also where there is no intercept.
+  Outcome<T>* outcomes;
+  T* params;         ///< per target and term, in the caller's units; NaN if aliased
+  Pair<T>* shifted;  ///< the same for the shifted terms and target; 0 if aliased
+  /// Unless null, per term: sqrt(inverse(X'WX)[t][t]) = errors[t] * 2^error_exponents[t], with
+  /// weights in their own unit.
+  T* errors;
+  T* error_exponents;
+};
+
+/// Workspaces must be aligned to this many bytes.
+constexpr std::size_t workspace_alignment = 64;
+
+struct Kernel {
+  const char* name;
+
+  /// Writes column j of the input to `output + j * output_stride`.
+  void (*to_columns)(const Strided& input, double* output, std::size_t output_stride);
+  /// Turns the 64-bit integers at `bits` into hi + lo, times `factor`; the least signed integer
+  /// becomes NaN if `is_time`. Returns whether any low word is needed.
+  bool (*widen_integers)(const double* bits, std::size_t rows, bool is_signed, bool is_time,
+                         DD factor, double* hi, double* lo);
+
+  Survey (*survey)(Column column, const double* weights, std::size_t rows, DD pivot);
+  /// Writes positive weights times `scale` to `output`.
+  WeightTotals (*scale_weights)(const double* weights, std::size_t rows, double greatest,
+                                double scale, double* output);
+  /// Lists the rows with a non-finite value or a weight that is not positive; returns how many.
+  std::size_t (*find_suspects)(const Column* columns, std::size_t column_count,
+                               const double* weights, std::size_t rows, std::uint32_t* suspects);
+
+  /// Bytes of workspace for a job on this many terms and targets, and this many products.
+  std::size_t (*workspace_bytes)(std::size_t columns, bool weighted, std::size_t products);
+  void (*sum_products)(const ProductJob& job, void* workspace);
+  void (*predict)(const Expansion& expansion, const Prediction* predictions, std::size_t count,
+                  void* workspace);
+
+  /// Adds `other`, which is left in an unspecified state. Both must hold rows. The workspace
+  /// holds one double per term.
+  void (*merge)(const Monomials& basis, SumsView<double> sums, SumsView<double> other,
+                double* workspace);
+  std::size_t (*solve_bytes)(const SolveJob<double>& job);
+  void (*solve)(const SolveJob<double>& job, void* workspace);
+};
+
+}  // namespace sigmafit

@@ -1,0 +1,56 @@
+// Operations on rows of double-doubles. Each element takes the same steps at any vector width.
+#pragma once
+
+#include "kernels/vector.hpp"
+
+namespace sigmafit {
+inline namespace SIGMAFIT_TARGET {
+
+/// High and low words of `lanes` numbers, in an order that `store_words` undoes.
+SIGMAFIT_INLINE VecPair load_words(const DD* from) {
+  VecPair words{load(from), load(from + lanes / 2)};
+  exchange<1>(words.hi, words.lo);
+  return words;
+}
+
+SIGMAFIT_INLINE void store_words(DD* to, VecPair words) {
+  exchange<1>(words.hi, words.lo);
+  store(to, words.hi);
+  store(to + lanes / 2, words.lo);
+}
+
+/// y += factor * x
+template <class T>
+SIGMAFIT_INLINE void add_multiple(Pair<T>* y, const Pair<T>* x, Pair<T> factor, std::size_t count) {
+  std::size_t i = 0;
+  if constexpr (sizeof(T) == sizeof(double)) {
+    for (; i + lanes <= count; i += lanes) {
+      store_words(y + i, add_product(load_words(y + i), load_words(x + i), splat(factor)));
+    }
+  }
+  for (; i < count; ++i) y[i] = add_product(y[i], x[i], factor);
+}
+
+/// (x, y) = (c x + s y, c y - s x)
+template <class T>
+void rotate(Pair<T>* x, Pair<T>* y, Pair<T> cosine, Pair<T> sine, std::size_t count) {
+  const auto turn = [](auto& a, auto& b, auto c, auto s) SIGMAFIT_LAMBDA {
+    const auto turned = add_product(c * a, s, b);
+    b = add_product(c * b, -s, a);
+    a = turned;
+  };
+  std::size_t i = 0;
+  if constexpr (sizeof(T) == sizeof(double)) {
+    for (; i + lanes <= count; i += lanes) {
+      VecPair a = load_words(x + i);
+      VecPair b = load_words(y + i);
+      turn(a, b, splat(cosine), splat(sine));
+      store_words(x + i, a);
+      store_words(y + i, b);
+    }
+  }
+  for (; i < count; ++i) turn(x[i], y[i], cosine, sine);
+}
+
+}  // namespace SIGMAFIT_TARGET
+}  // namespace sigmafit

@@ -1,0 +1,120 @@
+// The first look at a block: ranges, rough means, weights, and rows that need attention.
+#pragma once
+
+#include "kernels/kernel.hpp"
+#include "kernels/vector.hpp"
+
+namespace sigmafit {
+inline namespace SIGMAFIT_TARGET {
+
+template <bool HasLow, bool Weighted>
+Survey survey_as(Column column, const double* weights, std::size_t rows, DD pivot) {
+  // With low words, only the distance from the pivot tells neighbouring values apart.
+  Vec least = splat(HasLow ? 0 : pivot.hi);
+  Vec greatest = least;
+  RunningSum sum;
+  RunningSum sum_squares;
+  for_each_vector(rows, [&](std::size_t row, std::size_t count) SIGMAFIT_LAMBDA {
+    const Vec value = load(column.hi + row, count, pivot.hi);
+    Vec distance = value - pivot.hi;
+    if constexpr (HasLow) distance += load(column.lo + row, count, pivot.lo) - pivot.lo;
+    least = lesser(least, HasLow ? distance : value);
+    greatest = greater(greatest, HasLow ? distance : value);
+    Vec weighted = distance;
+    if constexpr (Weighted) weighted *= load(weights + row, count, 0);
+    sum.add(weighted);
+    sum_squares.add(weighted, distance);
+  });
+  const auto bound = [&](double found) { return HasLow ? pivot + DD{found, 0} : DD{found, 0}; };
+  return {bound(reduce(least, lesser<Vec>)), bound(reduce(greatest, greater<Vec>)),
+          sum_lanes(sum.total()), sum_lanes(sum_squares.total())};
+}
+
+inline Survey survey(Column column, const double* weights, std::size_t rows, DD pivot) {
+  const auto with_low = weights ? survey_as<true, true> : survey_as<true, false>;
+  const auto without = weights ? survey_as<false, true> : survey_as<false, false>;
+  return (column.lo ? with_low : without)(column, weights, rows, pivot);
+}
+
+/// The logarithm of a long product of positive numbers: mantissas multiply, exponents add.
+class LogOfProduct {
+ public:
+  /// So many mantissas, each below 2, can be multiplied between calls of `normalize`.
+  static constexpr std::size_t capacity = 512;
+
+  SIGMAFIT_INLINE void multiply(Vec factor) {
+    const auto subnormal = factor < 0x1p-1022;
+    product_ *= take_exponent(subnormal ? factor * 0x1p64 : factor);
+    exponents_ -= __builtin_bit_cast(Bits, subnormal) & 64U;
+  }
+
+  void normalize() { product_ = take_exponent(product_); }
+
+  [[nodiscard]] double value() const {
+    std::uint64_t exponent = 0;
+    for (std::size_t lane = 0; lane < lanes; ++lane) exponent += exponents_[lane];
+    const double mantissa = reduce(product_, [](Vec a, Vec b) { return a * b; });
+    return __builtin_log(mantissa) +
+           static_cast<double>(static_cast<std::int64_t>(exponent)) * __builtin_log(2.0);
+  }
+
+ private:
+  SIGMAFIT_INLINE Vec take_exponent(Vec v) {
+    exponents_ += (to_bits(v) >> 52U) - 1023U;
+    return from_bits((to_bits(v) & ((std::uint64_t{1} << 52U) - 1)) | to_bits(splat(1)));
+  }
+
+  Vec product_ = splat(1);
+  Bits exponents_{};
+};
+
+inline WeightTotals scale_weights(const double* weights, std::size_t rows, double greatest,
+                                  double scale, double* output) {
+  RunningSum sum;
+  RunningSum sum_squares;
+  LogOfProduct logs;
+  constexpr std::size_t stretch = LogOfProduct::capacity * lanes;
+  for (std::size_t first = 0; first < rows; first += stretch) {
+    const auto step = [&](std::size_t row, std::size_t count) SIGMAFIT_LAMBDA {
+      const Vec weight = load(weights + first + row, count, 0) * scale;
+      store(output + first + row, count, weight);
+      sum.add(weight);
+      sum_squares.add(weight, weight);
+      logs.multiply(load(weights + first + row, count, 1));
+    };
+    for_each_vector(lesser(stretch, rows - first), step);
+    logs.normalize();
+  }
+  std::size_t heaviest = 0;
+  while (heaviest + lanes < rows &&
+         nan_lanes(load(weights + heaviest) == greatest ? splat(__builtin_nan("")) : Vec{}) == 0) {
+    heaviest += lanes;
+  }
+  while (heaviest + 1 < rows && weights[heaviest] != greatest) ++heaviest;
+  return {sum_lanes(sum.total()), sum_lanes(sum_squares.total()), logs.value(), heaviest};
+}
+
+inline std::size_t find_suspects(const Column* columns, std::size_t column_count,
+                                 const double* weights, std::size_t rows, std::uint32_t* suspects) {
+  std::size_t found = 0;
+  constexpr std::size_t stretch = 64;  // rows per word of flags
+  for (std::size_t first = 0; first < rows; first += stretch) {
+    const std::size_t length = lesser(stretch, rows - first);
+    std::uint64_t flags = 0;
+    // 0 * x is NaN exactly when x is not finite.
+    const auto flag = [&](const double* values, auto probe) SIGMAFIT_LAMBDA {
+      for_each_vector(length, [&](std::size_t row, std::size_t count) SIGMAFIT_LAMBDA {
+        flags |= std::uint64_t{nan_lanes(probe(load(values + first + row, count, 1)))} << row;
+      });
+    };
+    for (std::size_t j = 0; j < column_count; ++j) flag(columns[j].hi, [](Vec x) { return x * 0; });
+    if (weights) flag(weights, [](Vec w) { return w > 0 ? w * 0 : splat(__builtin_nan("")); });
+    for (; flags != 0; flags &= flags - 1) {
+      suspects[found++] = static_cast<std::uint32_t>(first) + __builtin_ctzll(flags);
+    }
+  }
+  return found;
+}
+
+}  // namespace SIGMAFIT_TARGET
+}  // namespace sigmafit

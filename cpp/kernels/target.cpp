@@ -1,0 +1,28 @@
+// Compiled once per instruction set; see lanes.hpp.
+#include "kernels/convert.hpp"
+#include "kernels/kernel.hpp"
+#include "kernels/merge.hpp"
+#include "kernels/predict.hpp"
+#include "kernels/products.hpp"
+#include "kernels/survey.hpp"
+#include "solve/solver.hpp"
+
+namespace sigmafit {
+
+extern const Kernel SIGMAFIT_KERNEL_SYMBOL;
+const Kernel SIGMAFIT_KERNEL_SYMBOL = {
+    .name = SIGMAFIT_KERNEL_NAME,
+    .to_columns = to_columns,
+    .widen_integers = widen_integers,
+    .survey = survey,
+    .scale_weights = scale_weights,
+    .find_suspects = find_suspects,
+    .workspace_bytes = workspace_bytes,
+    .sum_products = sum_products,
+    .predict = predict,
+    .merge = merge<double>,
+    .solve_bytes = Solver<double>::workspace_bytes,
+    .solve = solve<double>,
+};
+
+}  // namespace sigmafit

@@ -1,0 +1,18 @@
+// Moments as bytes: the payload of the format in docs/format.md.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "moments.hpp"
+
+namespace sigmafit {
+
+/// Appends the moments to `bytes`.
+void serialize(const Moments& moments, std::string& bytes);
+
+/// Takes one Moments off the front of `bytes`. Throws std::invalid_argument if they do not hold
+/// one, before allocating more than they could fill.
+Moments deserialize(std::string_view& bytes);
+
+}  // namespace sigmafit

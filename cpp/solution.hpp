@@ -1,0 +1,45 @@
+// The fits of all targets of a Moments.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "driver.hpp"
+#include "moments.hpp"
+
+namespace sigmafit {
+
+struct Model {
+  std::size_t degree = 1;
+  bool intercept = true;
+  double ridge = 0;
+};
+
+/// A target has no usable row.
+struct NoRows : std::exception {
+  NoRows(std::size_t target, std::uint64_t dropped) : target(target), dropped(dropped) {}
+  [[nodiscard]] const char* what() const noexcept override { return "no usable row"; }
+
+  std::size_t target;
+  std::uint64_t dropped;
+};
+
+/// Arrays run over targets and then terms, and the constant is always among the terms.
+struct Solution {
+  std::shared_ptr<const Moments> moments;
+  Model model;
+  std::size_t terms = 0;
+  std::vector<Outcome<double>> outcomes;
+  std::vector<double> params;
+  std::vector<DD> shifted;
+  /// Only on request, since they take as long again. See SolveJob.
+  std::vector<double> errors, error_exponents;
+};
+
+enum class Detail : std::uint8_t { coefficients, errors };
+
+/// Throws NoRows, and std::invalid_argument if the moments' degree is below the model's.
+Solution solve(std::shared_ptr<const Moments> moments, const Model& model, Detail detail,
+               const Heartbeat& heartbeat);
+
+}  // namespace sigmafit

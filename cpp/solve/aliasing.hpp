@@ -1,0 +1,113 @@
+// Decides whether what is left of a term, after the earlier terms, is only rounding noise.
+#pragma once
+
+#include "solve/factor.hpp"
+#include "solve/shifted_terms.hpp"
+
+namespace sigmafit {
+inline namespace SIGMAFIT_TARGET {
+
+/// A remainder r = sum(c[k] * term[k]) is noise if |r|^2 is within what the solve's rounding or
+/// the rounding of the stored predictors can produce. A predictor x with unit roundoff u moves r
+/// by about u * rms(x) * |dr/dx|, of which four times is allowed.
+template <class T>
+class AliasTest {
+ public:
+  using Number = Pair<T>;
+
+  AliasTest(Arena& arena, const ShiftedTerms<T>& terms, const SolveJob<T>& job)
+      : terms_(terms),
+        job_(job),
+        lower_terms_(terms.basis.below_degree[job.degree]),
+        jitter_(arena.take<T>(terms.basis.predictors)),
+        scratch_(arena.take<Number>(terms.count)),
+        divisors_(arena.take<std::size_t>(terms.count)),
+        divisor_factor_(arena, lesser(lower_terms_, std::size_t{1} << job.degree), 0) {}
+
+  void prepare() {
+    const Monomials& basis = terms_.basis;
+    for (std::size_t v = 0; v < basis.predictors; ++v) {
+      const T zero = terms_.zero(v).hi;
+      const T sum = job_.sums.values[basis.column_sum(v)].hi;
+      const T square = job_.sums.values[basis.column_square(v)].hi;
+      const double roundoff = job_.types[v].roundoff;
+      jitter_[v] =
+          16 * roundoff * roundoff * ((square - 2 * zero * sum) / terms_.weight() + zero * zero);
+    }
+  }
+
+  /// The solve's own share, given size = sum(|c[k]| * |term[k]|).
+  static T solve_noise(T size) { return 0x1p-90 * size * size; }
+
+  /// `remainder` holds c for the terms up to and including t, and `pivot` is |r|^2.
+  Mask<T> is_noise(std::size_t t, const Number* remainder, T pivot, T size) {
+    const T own = solve_noise(size);
+    const StorageNoise bound = storage_noise(t, remainder, false);
+    const Mask<T> suspect = pivot <= own + bound.fine + bound.coarse;
+    if (!any(suspect && pivot > own)) return suspect;
+
+    // A float32 may well be exact, so its noise counts only up to 1/64 of the term's own spread.
+    const auto [fine, coarse] = storage_noise(t, remainder, true);
+    const T lead = remainder[t].hi;
+    const T cap = any(coarse > 0) ? lead * lead * left_by_divisors(t) / 4096 : T{};
+    return pivot <= own + fine + lesser(coarse, cap);
+  }
+
+ private:
+  struct StorageNoise {
+    T fine, coarse;  ///< from float64 predictors, and from shorter ones
+  };
+
+  /// Unless `exact`, an upper bound from the triangle inequality.
+  StorageNoise storage_noise(std::size_t t, const Number* remainder, bool exact) {
+    const Monomials& basis = terms_.basis;
+    StorageNoise noise{};
+    for (std::size_t v = 0; v < basis.predictors && v < t; ++v) {
+      if (job_.types[v].roundoff == 0) continue;
+      T bound{};
+      std::size_t m = 0;
+      for (; m < lower_terms_ && basis.times(m, v) <= t; ++m) {
+        const T power = T{} + (basis.power(m, v) + 1.0);
+        const Number coefficient = remainder[basis.times(m, v)];
+        bound += magnitude(coefficient.hi) * power * terms_.norm(m);
+        if (exact) scratch_[m] = coefficient * widened(power);
+      }
+      const T derivative = exact ? terms_.squared_norm(scratch_, m).hi : bound * bound;
+      (job_.types[v].roundoff > 0x1p-53 ? noise.coarse : noise.fine) += jitter_[v] * derivative;
+    }
+    return noise;
+  }
+
+  /// The squared norm of what a term's proper divisors leave of it.
+  T left_by_divisors(std::size_t t) {
+    const Monomials& basis = terms_.basis;
+    divisor_factor_.clear();
+    std::size_t found = 0;
+    const auto left_of = [&](std::size_t term) {
+      for (std::size_t k = 0; k < found; ++k) scratch_[k] = terms_.gram(term, divisors_[k]);
+      return terms_.gram(term, term) - divisor_factor_.forward(scratch_);
+    };
+    for (std::size_t m = 0; m < lesser(lower_terms_, t); ++m) {
+      bool divides = true;
+      for (std::size_t v = 0; divides && v < basis.predictors; ++v) {
+        divides = basis.power(m, v) <= basis.power(t, v);
+      }
+      if (!divides) continue;
+      const Number pivot = left_of(m);
+      divisor_factor_.append(scratch_, pivot, pivot.hi <= solve_noise(terms_.norm(m)));
+      divisors_[found++] = m;
+    }
+    return greater(left_of(t).hi, T{});
+  }
+
+  const ShiftedTerms<T>& terms_;
+  const SolveJob<T>& job_;
+  std::size_t lower_terms_;  ///< those below the model's degree
+  T* jitter_;                ///< per predictor, (4 * u * rms)^2 in its frame's unit
+  Number* scratch_;
+  std::size_t* divisors_;
+  Factor<T> divisor_factor_;
+};
+
+}  // namespace SIGMAFIT_TARGET
+}  // namespace sigmafit
