@@ -1,0 +1,36 @@
+"""Errors and warnings."""
+
+import sys
+import warnings
+
+
+class Error(Exception):
+    """The base of all errors that sigmafit raises."""
+
+
+class DataError(Error, ValueError):
+    """The data cannot be used as it is."""
+
+
+class OptionError(Error, ValueError):
+    """An argument other than the data is not valid."""
+
+
+class MissingWarning(UserWarning):
+    """Rows with missing values were left out."""
+
+
+class RankWarning(UserWarning):
+    """Some terms are explained by earlier ones, and have no coefficient."""
+
+
+class RangeWarning(UserWarning):
+    """A result lies outside float64's range, and is reported as 0 or infinity."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the line that called into the package."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("sigmafit."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, category, stacklevel=level)

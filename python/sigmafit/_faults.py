@@ -1,0 +1,52 @@
+"""Words for what the core reports by number."""
+
+from typing import Any
+
+from sigmafit import _core
+from sigmafit._columns import Columns, listing
+from sigmafit._errors import DataError, MissingWarning, warn
+
+_QUANTITIES = ("plain numbers", "time stamps", "durations")
+
+
+def explain(fault: _core.Fault, columns: Columns) -> DataError:
+    problem, column, *details = fault.args
+    if problem == "no_rows":
+        return no_rows(details[0], "" if columns.single else f" for {columns.y[column]!r}")
+    name = columns.name(column)
+    if problem == "quantity":
+        expected, found = (_QUANTITIES[code] for code in details)
+        return DataError(f"column {name!r} was fitted as {expected}, but here holds {found}")
+    row, value = details
+    what = {
+        "missing": 'a missing value; missing="drop" leaves such rows out',
+        "infinite": f"{value} cannot be fitted; make it NaN to leave the row out",
+        "negative_weight": f"the weight {value} is negative",
+        "overflow": "the residual is beyond the range of float64",
+    }[problem]
+    return DataError(f"row {row}, column {name!r}: {what}")
+
+
+def no_rows(dropped: int, whose: str = "") -> DataError:
+    why = (
+        f"{dropped:,} had a missing value"
+        if dropped
+        else "the data is empty, or all its weights are 0"
+    )
+    return DataError(f"no usable rows{whose}: {why}")
+
+
+def warn_of_dropped(used: Any, dropped: Any, columns: Columns, note: str = "") -> None:
+    """Warn once if any target lost rows. The counts are per target."""
+    most = int(dropped.max())
+    if most == 0:
+        return
+    total = int((used + dropped).max())
+    if dropped.min() == most:
+        message = f"left out {most:,} of {total:,} rows for missing values"
+    else:
+        losers = [name for name, count in zip(columns.y, dropped, strict=True) if count]
+        message = (
+            f"left out up to {most:,} of {total:,} rows for missing values, for {listing(losers)}"
+        )
+    warn(message + note, MissingWarning)

@@ -1,0 +1,238 @@
+"""The sufficient statistics as a value."""
+
+import threading
+from typing import Any, NamedTuple
+
+from sigmafit import _core
+from sigmafit._arrays import Array
+from sigmafit._columns import Columns, find_column, listing, selectors
+from sigmafit._errors import DataError, OptionError
+from sigmafit._faults import explain, no_rows, warn_of_dropped
+from sigmafit._fit import Fit, check_widths, for_targets
+from sigmafit._options import (
+    Missing,
+    checked_degree,
+    checked_intercept,
+    checked_ridge,
+    missing_policy,
+)
+from sigmafit._rows import Rows, gather
+from sigmafit._settings import thread_limit
+
+
+class _Contents(NamedTuple):
+    """Immutable, so that a `Moments` changes in one assignment or not at all."""
+
+    sums: _core.Moments
+    columns: Columns
+
+    def plus(self, other: "_Contents") -> "_Contents":
+        try:
+            return _Contents(self.sums.plus(other.sums), self.columns)
+        except _core.Fault as fault:
+            raise explain(fault, self.columns) from None
+
+
+def accumulate(rows: Rows, degree: int, policy: int, threads: int | None) -> _core.Moments:
+    degree = checked_degree(degree, len(rows.columns.x))
+    try:
+        return _core.accumulate(rows.source, degree, policy, thread_limit(threads))
+    except _core.Fault as fault:
+        raise explain(fault, rows.columns) from None
+
+
+class Moments:
+    """The sums that least squares needs, for polynomials up to `degree`.
+
+    They add across updates, files and machines, and any lower degree or subset of the predictors
+    can be fitted from them without the data. A new `Moments` is empty, and its first update
+    fixes its columns.
+    """
+
+    __slots__ = ("_contents", "_degree", "_lock")
+    __hash__ = None  # type: ignore[assignment]
+
+    def __init__(self, degree: int = 1) -> None:
+        self._degree = checked_degree(degree, 1)
+        self._contents: _Contents | None = None
+        self._lock = threading.Lock()
+
+    @classmethod
+    def _of(cls, sums: _core.Moments, columns: Columns, degree: int) -> "Moments":
+        """The core keeps degree 0 as degree 1, and otherwise knows the degree itself."""
+        moments = cls(0 if degree == 0 and sums.degree == 1 else sums.degree)
+        moments._contents = _Contents(sums, columns)
+        return moments
+
+    def update(
+        self,
+        x: Any = None,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        missing: Missing = "drop",
+        threads: int | None = None,
+    ) -> "Moments":
+        """Add rows, and return this object. After an error it is as it was."""
+        rows = gather(x, y, weights)
+        added = _Contents(
+            accumulate(rows, self._degree, missing_policy(missing), threads), rows.columns
+        )
+        used, dropped = added.sums.rows(), added.sums.dropped()
+        # Before the change, since a warning may be set to raise.
+        warn_of_dropped(used, dropped, rows.columns)
+        if not used.any() and not dropped.any():
+            return self
+        with self._lock:
+            if self._contents is None:
+                self._contents = added
+            else:
+                check_widths(self._contents.columns, added.columns)
+                self._contents = self._contents.plus(added)
+        return self
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if not isinstance(other, Moments):
+            return NotImplemented
+        mine, theirs = self._contents, other._contents
+        total = Moments(other._degree if mine is None and theirs is not None else self._degree)
+        if mine is None or theirs is None:
+            total._contents = mine or theirs
+            return total
+        if self._degree != other._degree:
+            raise DataError(f"Moments of degree {self._degree} and {other._degree} cannot be added")
+        total._contents = mine.plus(_aligned(theirs, mine.columns))
+        return total
+
+    def __radd__(self, other: int) -> "Moments":
+        """`sum` starts from 0."""
+        return self + Moments() if type(other) is int and other == 0 else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        """Whether every bit is the same."""
+        if not isinstance(other, Moments):
+            return NotImplemented
+        return self.__getstate__() == other.__getstate__()
+
+    def fit(
+        self,
+        *,
+        degree: int | None = None,
+        x: Any = None,
+        intercept: bool = True,
+        ridge: float = 0.0,
+    ) -> Fit:
+        """Fit this or a lower `degree`, on all predictors or on those that `x` names.
+
+        A subset uses the rows that were complete in all columns.
+        """
+        thread_limit(None)
+        sums, columns = self._filled()
+        degree = self._degree if degree is None else checked_degree(degree, 1)
+        if degree > self._degree:
+            raise OptionError(
+                f"these Moments hold sums up to degree {self._degree}; "
+                f"take them with degree={degree} to fit that"
+            )
+        if x is not None:
+            chosen = [find_column(wanted, columns.x, "this Moments") for wanted in selectors(x)]
+            checked_degree(self._degree, len(chosen))
+            if len(set(chosen)) < len(columns.x):
+                note = ", counting those in the predictors that this fit does not use"
+                warn_of_dropped(sums.rows(), sums.dropped(), columns, note)
+            sums = sums.select(chosen)
+            columns = columns._replace(x=tuple(columns.x[v] for v in chosen))
+        intercept = checked_intercept(intercept, degree > 0 and bool(columns.x))
+        try:
+            solution, params, noteworthy = _core.solve(
+                sums, degree, intercept, checked_ridge(ridge), columns.single
+            )
+        except _core.Fault as fault:
+            raise explain(fault, columns) from None
+        fit = Fit(solution, params, columns)
+        if noteworthy:
+            fit._warn_of_terms()
+        return fit
+
+    @property
+    def degree(self) -> int:
+        """The highest degree that can be fitted."""
+        return self._degree
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the predictors, then of the targets."""
+        contents = self._contents
+        return contents.columns.x + contents.columns.y if contents else ()
+
+    @property
+    def n(self) -> Any:
+        """The number of rows used."""
+        contents = self._contents
+        return for_targets(contents.sums.rows(), contents.columns) if contents else 0
+
+    @property
+    def n_dropped(self) -> Any:
+        """The number of rows left out for missing values."""
+        contents = self._contents
+        return for_targets(contents.sums.dropped(), contents.columns) if contents else 0
+
+    def mean(self) -> Any:
+        """The weighted means of the predictors and then of the target."""
+        sums, columns = self._filled()
+        return for_targets(sums.mean().copy(), columns)
+
+    def cov(self) -> Any:
+        """Their covariance matrix, as `numpy.cov` gives it with the weights as `aweights`."""
+        sums, columns = self._filled()
+        return _matrices(sums.covariance(), columns)
+
+    def corr(self) -> Any:
+        """Their correlation matrix; NaN for a constant column."""
+        sums, columns = self._filled()
+        return _matrices(sums.correlation(), columns)
+
+    def _filled(self) -> _Contents:
+        contents = self._contents
+        if contents is None:
+            raise no_rows(0)
+        return contents
+
+    def __repr__(self) -> str:
+        return f"<Moments of degree {self._degree}, n={self.n}, columns {listing(self.columns, 6)}>"
+
+    def __getstate__(self) -> bytes:
+        from sigmafit._format import encode
+
+        sums, columns = self._contents or (None, None)
+        return encode("moments", {"degree": self._degree}, columns, sums)
+
+    def __setstate__(self, state: bytes) -> None:
+        from sigmafit._format import decode
+
+        model, columns, sums = decode(state, "moments")
+        Moments.__init__(self, model["degree"])
+        if columns is not None and sums is not None:
+            self._contents = _Contents(sums, columns)
+
+
+def _matrices(flattened: Array, columns: Columns) -> Any:
+    width = len(columns.x) + 1
+    return for_targets(flattened.reshape(-1, width, width).copy(), columns)
+
+
+def _aligned(contents: _Contents, wanted: Columns) -> _Contents:
+    """The same sums with their predictors in the wanted order."""
+    own = contents.columns
+    same_y = own.y == wanted.y or (
+        len(own.y) == len(wanted.y) and not (own.y_named or wanted.y_named)
+    )
+    both_lone = len(own.x) == len(wanted.x) == 1 and {*own.x, *wanted.x} == {"x", "x0"}
+    if same_y and (own.x == wanted.x or both_lone):
+        return contents
+    if same_y and sorted(own.x) == sorted(wanted.x) and len(set(own.x)) == len(own.x):
+        return _Contents(contents.sums.select([own.x.index(name) for name in wanted.x]), wanted)
+    raise DataError(
+        f"Moments of different columns cannot be added: {listing(wanted.x + wanted.y)} "
+        f"and {listing(own.x + own.y)}"
+    )
