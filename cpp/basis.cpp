@@ -96,9 +96,12 @@ Basis::Basis(std::size_t predictor_count, std::size_t highest_degree)
     const std::size_t tail = d - head;
     for (std::size_t left = below_degree_[head]; left < below_degree_[head + 1]; ++left) {
       const std::size_t count = ranking.from(tail, terms_[left].predictor);
-      runs_.push_back({static_cast<std::uint32_t>(left),
-                       static_cast<std::uint32_t>(below_degree_[tail + 1] - count),
-                       static_cast<std::uint32_t>(count)});
+      Run run{static_cast<std::uint32_t>(left),
+              static_cast<std::uint32_t>(below_degree_[tail + 1] - count),
+              static_cast<std::uint32_t>(count)};
+      // This way round, a lone product shares its left factor with the next.
+      if (count == 1) std::swap(run.left, run.right);
+      runs_.push_back(run);
     }
   }
 

@@ -32,7 +32,7 @@ struct Block {
 
 /// Rows per block: few enough for the L2 cache, and enough to repay the merge of their sums.
 inline std::size_t block_rows_for(const Layout& layout) {
-  constexpr std::size_t cached_values = 16384;
+  constexpr std::size_t cached_values = 32768;
   constexpr std::size_t step = 256;
   const std::size_t fitting = cached_values / (layout.types.size() + 1) / step * step;
   const std::size_t fewest = layout.targets() <= 64 ? 8 * step : step;

@@ -32,6 +32,16 @@ double exact_origin(double least, double greatest, double mean) {
   return std::copysign(origin, mean);
 }
 
+/// The value from which a column's mean is measured. That of the heaviest row finds the mean
+/// exactly even if the row outweighs the rest; 0 is cheaper, and will do where the values are
+/// plainly far apart for their size.
+DD pivot_for(const Block& block, Column column, std::size_t heaviest_row) {
+  const double value = column.hi[heaviest_row];
+  if (column.lo) return {value, column.lo[heaviest_row]};
+  const bool spread_out = std::abs(value - column.hi[block.rows - 1]) > 0x1p-16 * std::abs(value);
+  return {spread_out && !block.weights ? 0 : value, 0};
+}
+
 /// Places a column's frame, and returns the shift into it. Low words cost half as much again, so
 /// a column that is not raised to powers gives up some centring to be rid of them.
 Shift place_frame(const Survey& survey, DD pivot, double weight, bool has_low, bool has_powers,
@@ -71,8 +81,7 @@ std::optional<Sums> BlockSummer::sum(const Block& block, bool known_clean) {
   WeightTotals totals{rows, rows, 0, 0};
   double* weights = nullptr;
   if (block.weights) {
-    const Survey range =
-        run.survey({block.weights, nullptr}, nullptr, block.rows, {*block.weights, 0});
+    const Survey range = run.survey({block.weights, nullptr}, nullptr, block.rows, DD{});
     if (!known_clean && !(std::isfinite(range.sum) && range.least.hi > 0)) return std::nullopt;
     sums.tally.weight_exponent = 2 * std::trunc(exponent_of(range.greatest.hi) / 2);
     weights = scaled_weights_.reserve(block.rows);
@@ -82,11 +91,10 @@ std::optional<Sums> BlockSummer::sum(const Block& block, bool known_clean) {
   sums.tally.squared_weights = totals.sum_squares;
   sums.tally.log_weights = totals.sum_logs;
 
-  // Measuring from the heaviest row finds the mean exactly even if that row outweighs the rest.
   Shift* shifts = shifts_.reserve(block.columns.size());
   for (std::size_t j = 0; j < block.columns.size(); ++j) {
     const Column column = block.columns[j];
-    const DD pivot{column.hi[totals.heaviest_row], column.lo ? column.lo[totals.heaviest_row] : 0};
+    const DD pivot = pivot_for(block, column, totals.heaviest_row);
     const Survey survey = run.survey(column, weights, block.rows, pivot);
     if (!known_clean && !std::isfinite(survey.sum)) return std::nullopt;
     shifts[j] = place_frame(survey, pivot, totals.sum, column.lo != nullptr,

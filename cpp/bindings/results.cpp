@@ -116,6 +116,7 @@ void bind_moments(py::module_& module) {
       .def_property_readonly("quantities",
                              [](const Moments& m) {
                                std::vector<int> codes;
+                               codes.reserve(m.types.size());
                                for (const auto type : m.types) codes.push_back(int(type.quantity));
                                return codes;
                              })

@@ -52,6 +52,14 @@ SIGMAFIT_INLINE double multiply_add(double a, double b, double c) {
   return has_fma ? __builtin_fma(a, b, c) : a * b + c;
 }
 
+/// Keeps the compiler from loading a value again for each use.
+SIGMAFIT_INLINE Vec in_register(Vec v) {
+#ifdef __x86_64__
+  asm("" : "+v"(v));
+#endif
+  return v;
+}
+
 /// Bit i is set where lane i is NaN.
 SIGMAFIT_INLINE unsigned nan_lanes(Vec v) {
 #if SIGMAFIT_LANES == 8

@@ -45,10 +45,11 @@ inline void predict(const Expansion& expansion, const Prediction* predictions, s
                     void* workspace) {
   auto* const slots = static_cast<Slot*>(workspace);
   prepare_terms(expansion, slots);
+  Prefetcher idle(nullptr, 0, 0);
   VecPair sums[strip_steps];
   for (std::size_t first = 0; first < expansion.rows; first += strip_rows) {
     const std::size_t rows = lesser(strip_rows, expansion.rows - first);
-    expand_terms(expansion, first, rows, slots);
+    expand_terms(expansion, first, rows, slots, idle);
     for (std::size_t k = 0; k < count; ++k) {
       combine_terms(slots, predictions[k].coefficients, expansion.term_count, steps_for(rows),
                     sums);

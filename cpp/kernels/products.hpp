@@ -1,12 +1,7 @@
-// Sums of products to about 100 bits, at four operations a product.
-//
-// An accumulator s starts at a bias of twice the most that its sum can reach, which by
-// Cauchy-Schwarz is the product of the two norms. Every s then lies within a factor of two of
-// the next, so s - t below is exact, and the second FMA recovers what the first rounded away:
-//
-//     t = fma(a, b, s);  c += fma(a, b, s - t);  s = t
+// Sums any list of products over strips, a few products at a time.
 #pragma once
 
+#include "kernels/line.hpp"
 #include "kernels/strip.hpp"
 
 namespace sigmafit {
@@ -17,110 +12,67 @@ constexpr std::size_t group_limit = lanes == 4 ? 5 : 6;
 /// Products whose per-lane totals are held at once.
 constexpr std::size_t batch_limit = 720;
 
-enum class LowWords : std::uint8_t { none, left, both };
+/// Prefetches in a step of a group, against one in a step of shifting a column.
+constexpr std::size_t fetches_per_group = 2;
 
 struct Factors {
   const Slot* left;
   const Slot* right;
 };
 
-/// Spreads prefetches for the next block evenly over this block's arithmetic.
-class Prefetcher {
- public:
-  static constexpr std::size_t line = 64;
-
-  Prefetcher(const Upcoming* spans, std::size_t count, std::size_t calls)
-      : span_(spans), end_(spans + count) {
-    std::size_t bytes = 0;
-    for (std::size_t i = 0; i < count; ++i) bytes += spans[i].bytes;
-    stride_ = lesser((bytes / (calls * strip_steps * 2) + 8) & ~std::size_t{7}, line);
-  }
-
-  /// Where the next loop over a strip starts fetching, twice a step and `stride` apart.
-  const char* next(const void* idle) {
-    if (span_ != end_ && offset_ >= span_->bytes) {
-      ++span_;
-      offset_ = 0;
-    }
-    if (span_ == end_) return static_cast<const char*>(idle);
-    const char* start = span_->start + offset_;
-    offset_ += strip_steps * 2 * stride_;
-    return start;
-  }
-
-  [[nodiscard]] std::size_t stride() const { return stride_; }
-
- private:
-  const Upcoming* span_;
-  const Upcoming* end_;
-  std::size_t offset_ = 0;
-  std::size_t stride_;
-};
-
-template <std::size_t Count, LowWords Low>
+/// If `Split` is not 0, the products before it share their left factor, and so do the rest.
+template <std::size_t Count, LowWords Low, std::size_t Split = 0>
 void sum_group(const Factors* factors, std::size_t steps, VecPair* totals, Prefetcher& prefetcher) {
-  Vec sums[Count];
-  Vec errors[Count];
+  const auto bias = [&](std::size_t k) { return factors[k].left->norm * factors[k].right->norm; };
+  const auto read = [](const Slot* slot, std::size_t row) SIGMAFIT_LAMBDA {
+    return VecPair{in_register(at_row(slot->hi, row)), at_row(slot->lo, row)};
+  };
+  BiasedSum sums[Count];
 #pragma GCC unroll 8
-  for (std::size_t k = 0; k < Count; ++k) {
-    sums[k] = factors[k].left->norm * factors[k].right->norm;
-    errors[k] = Vec{};
-  }
-  const char* ahead = prefetcher.next(factors[0].left);
-  const std::size_t stride = prefetcher.stride();
-  for (std::size_t i = 0; i < steps; ++i) {
-    __builtin_prefetch(ahead, 0, 2);
-    __builtin_prefetch(ahead + stride, 0, 2);
-    ahead += 2 * stride;
+  for (std::size_t k = 0; k < Count; ++k) sums[k].start(bias(k));
+  Fetch fetch = prefetcher.take(fetches_per_group * steps);
+  for (std::size_t row = 0; row < steps * lanes; row += lanes) {
+    for (std::size_t i = 0; i < fetches_per_group; ++i) fetch.step();
+    VecPair left{};
 #pragma GCC unroll 8
     for (std::size_t k = 0; k < Count; ++k) {
-      const Vec a = factors[k].left->hi[i];
-      const Vec b = factors[k].right->hi[i];
-      const Vec sum = multiply_add(a, b, sums[k]);
-      Vec error;
-      if constexpr (has_fma) {
-        error = multiply_add(a, b, sums[k] - sum);
-      } else {
-        const VecPair product = two_product(a, b);
-        error = (product.hi + (sums[k] - sum)) + product.lo;
-      }
-      if constexpr (Low != LowWords::none) error = multiply_add(factors[k].left->lo[i], b, error);
-      if constexpr (Low == LowWords::both) error = multiply_add(a, factors[k].right->lo[i], error);
-      errors[k] += error;
-      sums[k] = sum;
+      if (Split == 0 || k == 0 || k == Split) left = read(factors[k].left, row);
+      sums[k].template add<Low>(left, read(factors[k].right, row));
     }
   }
 #pragma GCC unroll 8
-  for (std::size_t k = 0; k < Count; ++k) {
-    const Vec bias = factors[k].left->norm * factors[k].right->norm;
-    totals[k] = totals[k] + VecPair{sums[k] - bias, errors[k]};
-  }
+  for (std::size_t k = 0; k < Count; ++k) sums[k].finish(bias(k), totals[k]);
 }
 
 using GroupLoop = void (*)(const Factors*, std::size_t, VecPair*, Prefetcher&);
 
-template <std::size_t Count = group_limit>
-GroupLoop group_loop(std::size_t count, LowWords low) {
-  if constexpr (Count > 1) {
-    if (count < Count) return group_loop<Count - 1>(count, low);
+template <std::size_t Count, std::size_t Split = Count>
+GroupLoop exact_group_loop(std::size_t split) {
+  if constexpr (Split > 0) {
+    if (split < Split) return exact_group_loop<Count, Split - 1>(split);
   }
-  if (low == LowWords::none) return sum_group<Count, LowWords::none>;
-  if (low == LowWords::left) return sum_group<Count, LowWords::left>;
-  return sum_group<Count, LowWords::both>;
+  return sum_group<Count, LowWords::none, Split>;
 }
 
-/// Lane i of the result is the sum over the lanes of totals[i].
-template <std::size_t Count = lanes>
-SIGMAFIT_INLINE VecPair sum_across_lanes(const VecPair* totals) {
-  if constexpr (Count == 1) {
-    return *totals;
-  } else {
-    VecPair a = sum_across_lanes<Count / 2>(totals);
-    VecPair b = sum_across_lanes<Count / 2>(totals + Count / 2);
-    exchange<Count / 2>(a.hi, b.hi);
-    exchange<Count / 2>(a.lo, b.lo);
-    return a + b;
+/// The fastest loop for these products.
+template <std::size_t Count = group_limit>
+GroupLoop group_loop(const Factors* factors, std::size_t count) {
+  if constexpr (Count > 1) {
+    if (count < Count) return group_loop<Count - 1>(factors, count);
   }
+  bool left_low = false;
+  std::size_t lefts = 1;
+  std::size_t split = Count;
+  for (std::size_t k = 0; k < Count; ++k) {
+    if (factors[k].right->has_low) return sum_group<Count, LowWords::both>;
+    left_low = left_low || factors[k].left->has_low;
+    if (k > 0 && factors[k].left != factors[k - 1].left) {
+      ++lefts;
+      split = k;
+    }
+  }
+  return left_low ? sum_group<Count, LowWords::left>
+                  : exact_group_loop<Count>(lefts > 2 ? 0 : split);
 }
 
 /// Up to `batch_limit` consecutive products of a job, in groups, with their per-lane totals.
@@ -158,15 +110,7 @@ class Batch {
     }
   }
 
-  void add_totals_to_job() const {
-    DD* sums = job_.sums + first_;
-    for (std::size_t k = 0; k < count_; k += lanes) {
-      const VecPair totals = sum_across_lanes(totals_ + k);
-      for (std::size_t lane = 0; lane < lesser(lanes, count_ - k); ++lane) {
-        sums[k + lane] = sums[k + lane] + DD{totals.hi[lane], totals.lo[lane]};
-      }
-    }
-  }
+  void add_totals_to_job() const { add_totals(totals_, count_, job_.sums + first_); }
 
  private:
   struct Group {
@@ -187,12 +131,7 @@ class Batch {
     std::size_t first = 0;
     for (std::size_t g = 0; g < group_count_; ++g) {
       const std::size_t size = static_cast<unsigned>(count_ - first) / unsigned(group_count_ - g);
-      LowWords low = LowWords::none;
-      for (std::size_t k = first; k < first + size; ++k) {
-        if (factors_[k].left->has_low) low = greater(low, LowWords::left);
-        if (factors_[k].right->has_low) low = LowWords::both;
-      }
-      groups_[g] = {group_loop(size, low), first};
+      groups_[g] = {group_loop(factors_ + first, size), first};
       first += size;
     }
   }
@@ -214,6 +153,7 @@ inline std::size_t workspace_bytes(std::size_t columns, bool weighted, std::size
 }
 
 inline void sum_products(const ProductJob& job, void* workspace) {
+  if (is_plain_line(job)) return sum_line(job);
   const std::size_t rows = job.expansion.rows;
   const std::size_t terms = job.expansion.term_count;
   const std::size_t columns = terms + job.target_count;
@@ -232,21 +172,24 @@ inline void sum_products(const ProductJob& job, void* workspace) {
 
   std::size_t products = job.target_count * (terms + 1);
   for (std::size_t r = 0; r < job.run_count; ++r) products += job.runs[r].count;
-  const std::size_t loops = (products / group_limit + 1) * (rows / strip_rows + 1);
-  Prefetcher prefetcher(job.upcoming, job.upcoming_count, loops);
+  const std::size_t fetches = (products + group_limit - 1) / group_limit * fetches_per_group +
+                              job.target_count + shifted_columns(job.expansion) +
+                              (job.weights ? columns : 0);
+  Prefetcher prefetcher(job.upcoming, job.upcoming_count, fetches * steps_for(rows));
 
   // A single batch keeps its totals per lane until the end of the block.
   const bool single_batch = products <= batch_limit;
   if (single_batch) batch.advance();
   for (std::size_t first = 0; first < rows; first += strip_rows) {
     const std::size_t count = lesser(strip_rows, rows - first);
-    expand_terms(job.expansion, first, count, right);
+    expand_terms(job.expansion, first, count, right, prefetcher);
     for (std::size_t k = 0; k < job.target_count; ++k) {
-      shift_column(job.targets[k], job.target_shifts[k], first, count, right[terms + k]);
+      shift_column(job.targets[k], job.target_shifts[k], first, count, right[terms + k],
+                   prefetcher);
     }
     if (job.weights) {
       for (std::size_t j = 0; j < columns; ++j) {
-        weigh_slot(right[j], job.weights + first, count, left[j]);
+        weigh_slot(right[j], job.weights + first, count, left[j], prefetcher);
       }
     }
     if (single_batch) {

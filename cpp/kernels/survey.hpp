@@ -7,33 +7,46 @@
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {
 
-template <bool HasLow, bool Weighted>
+enum class Pivot : std::uint8_t { zero, one_word, two_words };
+
+template <Pivot From, bool Weighted>
 Survey survey_as(Column column, const double* weights, std::size_t rows, DD pivot) {
   // With low words, only the distance from the pivot tells neighbouring values apart.
-  Vec least = splat(HasLow ? 0 : pivot.hi);
-  Vec greatest = least;
+  constexpr bool has_low = From == Pivot::two_words;
+  RunningRange range(splat(has_low ? 0 : column.hi[0]));
   RunningSum sum;
   RunningSum sum_squares;
+  // Summing by FMA leaves the adders, which some CPUs have besides, to the range.
+  const Vec ones = in_register(splat(1));
   for_each_vector(rows, [&](std::size_t row, std::size_t count) SIGMAFIT_LAMBDA {
-    const Vec value = load(column.hi + row, count, pivot.hi);
-    Vec distance = value - pivot.hi;
-    if constexpr (HasLow) distance += load(column.lo + row, count, pivot.lo) - pivot.lo;
-    least = lesser(least, HasLow ? distance : value);
-    greatest = greater(greatest, HasLow ? distance : value);
-    Vec weighted = distance;
-    if constexpr (Weighted) weighted *= load(weights + row, count, 0);
-    sum.add(weighted);
-    sum_squares.add(weighted, distance);
+    const Vec value = in_register(load(column.hi + row, count, has_low ? pivot.hi : column.hi[0]));
+    Vec distance = From == Pivot::zero ? value : value - pivot.hi;
+    if constexpr (has_low) distance += load(column.lo + row, count, pivot.lo) - pivot.lo;
+    range.add(has_low ? distance : value);
+    if (Weighted || count < lanes) {
+      static constexpr double unweighted[] = {1, 1, 1, 1, 1, 1, 1, 1};
+      const Vec weighted = distance * load(Weighted ? weights + row : unweighted, count, 0);
+      sum.add(weighted);
+      sum_squares.add(weighted, distance);
+    } else {
+      sum.add(distance, ones);
+      sum_squares.add(distance, distance);
+    }
   });
-  const auto bound = [&](double found) { return HasLow ? pivot + DD{found, 0} : DD{found, 0}; };
-  return {bound(reduce(least, lesser<Vec>)), bound(reduce(greatest, greater<Vec>)),
-          sum_lanes(sum.total()), sum_lanes(sum_squares.total())};
+  const auto bound = [&](double found) { return has_low ? pivot + DD{found, 0} : DD{found, 0}; };
+  return {bound(range.least()), bound(range.greatest()), sum_lanes(sum.total()),
+          sum_lanes(sum_squares.total())};
+}
+
+template <bool Weighted>
+Survey survey_with(Column column, const double* weights, std::size_t rows, DD pivot) {
+  if (column.lo) return survey_as<Pivot::two_words, Weighted>(column, weights, rows, pivot);
+  if (pivot.hi != 0) return survey_as<Pivot::one_word, Weighted>(column, weights, rows, pivot);
+  return survey_as<Pivot::zero, Weighted>(column, weights, rows, pivot);
 }
 
 inline Survey survey(Column column, const double* weights, std::size_t rows, DD pivot) {
-  const auto with_low = weights ? survey_as<true, true> : survey_as<true, false>;
-  const auto without = weights ? survey_as<false, true> : survey_as<false, false>;
-  return (column.lo ? with_low : without)(column, weights, rows, pivot);
+  return (weights ? survey_with<true> : survey_with<false>)(column, weights, rows, pivot);
 }
 
 /// The logarithm of a long product of positive numbers: mantissas multiply, exponents add.

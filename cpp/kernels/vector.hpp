@@ -46,10 +46,16 @@ SIGMAFIT_INLINE void store(double* to, std::size_t count, Vec v) {
 /// all but the last call, so partial loads and stores cost nothing in the loop.
 template <class Body>
 SIGMAFIT_INLINE void for_each_vector(std::size_t rows, Body body) {
-  const std::size_t whole = rows - rows % lanes;
-#pragma GCC unroll 4
-  for (std::size_t row = 0; row < whole; row += lanes) body(row, lanes);
-  if (whole < rows) body(whole, rows % lanes);
+  std::size_t row = 0;
+  // Four at a time, which brings a RunningSum's parts back to their registers.
+  for (; row + 4 * lanes <= rows; row += 4 * lanes) {
+    body(row, lanes);
+    body(row + lanes, lanes);
+    body(row + 2 * lanes, lanes);
+    body(row + 3 * lanes, lanes);
+  }
+  for (; row + lanes <= rows; row += lanes) body(row, lanes);
+  if (row < rows) body(row, rows - row);
 }
 
 template <class Pattern, std::size_t... Lane>
@@ -118,6 +124,26 @@ class RunningSum {
   }
 
   Vec first_{}, second_{}, third_{}, last_{};
+};
+
+/// The same for the least and greatest values, in two parts.
+class RunningRange {
+ public:
+  explicit RunningRange(Vec start) : least_{start, start}, greatest_{start, start} {}
+
+  SIGMAFIT_INLINE void add(Vec v) {
+    least_ = {least_.lo, lesser(least_.hi, v)};
+    greatest_ = {greatest_.lo, greater(greatest_.hi, v)};
+  }
+  [[nodiscard]] SIGMAFIT_INLINE double least() const {
+    return reduce(lesser(least_.hi, least_.lo), [](Vec a, Vec b) { return lesser(a, b); });
+  }
+  [[nodiscard]] SIGMAFIT_INLINE double greatest() const {
+    return reduce(greater(greatest_.hi, greatest_.lo), [](Vec a, Vec b) { return greater(a, b); });
+  }
+
+ private:
+  VecPair least_, greatest_;
 };
 
 }  // namespace SIGMAFIT_TARGET

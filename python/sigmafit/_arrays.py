@@ -1,6 +1,7 @@
 """From whatever holds numbers in memory to arrays that the core can read in place."""
 
 import datetime as dt
+import math
 from numbers import Complex, Integral, Number, Real
 from typing import Any, TypeAlias
 
@@ -73,8 +74,9 @@ def _from_objects(array: Array, name: str, mask: Array | None) -> tuple[Array, A
         }
         index = next(i for i, cell in enumerate(cells) if type(cell) in odd and not absent[i])
         what = "text" if isinstance(cells[index], str | bytes) else type(cells[index]).__name__
+        row = index // math.prod(array.shape[1:])
         raise DataError(
-            f"{name} holds {what} ({cells[index]!r}) in row {index // (cells.size // len(np.atleast_1d(array)))}; "
+            f"{name} holds {what} ({cells[index]!r}) in row {row}; "
             "a column must be all real numbers or all times"
         )
     converted = _convert(present, dtypes.pop() if len(dtypes) == 1 else "f8", name)

@@ -192,7 +192,8 @@ class Fit:
         from sigmafit._format import decode
 
         model, columns, sums = decode(state, "fit")
-        assert columns is not None and sums is not None
+        if columns is None or sums is None:
+            raise DataError("the saved fit has no sums")
         solution, params, _ = _core.solve(
             sums, model["degree"], model["intercept"], model["ridge"], columns.single
         )

@@ -1,0 +1,102 @@
+"""Fits on arrays."""
+
+from functools import partial
+from typing import Any
+
+import array_peers as peers
+import numpy as np
+import pytest
+from race import LIMIT, OURS, REFERENCE, Entrant, Race, entries, run
+
+
+def problem(
+    rows: int,
+    predictors: int = 0,
+    degree: int = 1,
+    dtype: str = "f8",
+    order: Any = "C",
+    offset: float = 0,
+    weighted: bool = False,
+    gaps: bool = False,
+) -> peers.Problem:
+    rng = np.random.default_rng(rows)
+    shape = (rows, predictors) if predictors else (rows,)
+    x = rng.normal(offset, 1, shape) if degree == 1 else rng.uniform(-1, 1, shape)
+    y = 1 + x.reshape(rows, -1) @ rng.normal(size=predictors or 1) + rng.normal(size=rows)
+    if gaps:
+        y[rng.random(rows) < 0.01] = np.nan
+    weights = rng.uniform(0.5, 2, rows) if weighted else None
+    return peers.Problem(x.astype(dtype, order), y.astype(dtype), degree, weights, gaps)
+
+
+LINE: dict[str, Entrant] = {
+    OURS: peers.sigmafit,
+    "polyfit": peers.polyfit,
+    "linregress": peers.linregress,
+    "polars-ds": peers.polars_ds,
+    "scikit-learn": peers.scikit_learn,
+    "intelex": peers.intelex,
+}
+SEVERAL: dict[str, Entrant] = {
+    OURS: peers.sigmafit,
+    "numpy normal equations": peers.normal_equations,
+    "lstsq": peers.lstsq,
+    "polars-ds": peers.polars_ds,
+    "scikit-learn": peers.scikit_learn,
+    "intelex": peers.intelex,
+}
+POLYNOMIAL: dict[str, Entrant] = {
+    OURS: peers.sigmafit,
+    "Polynomial.fit": peers.polynomial_fit,
+    "polyfit": peers.polyfit,
+}
+READ: dict[str, Entrant] = {LIMIT: peers.limit}
+
+
+def without(entrants: dict[str, Entrant], *names: str) -> dict[str, Entrant]:
+    return {name: entrant for name, entrant in entrants.items() if name not in names}
+
+
+GOALS = [
+    Race("line, 100 rows", partial(problem, 100), LINE, 5),
+    Race("line, 1e4 rows", partial(problem, 10**4), LINE, 6),
+    Race(
+        "line, 1e6 rows",
+        partial(problem, 10**6),
+        LINE | {REFERENCE: peers.reference},
+        side_goals={REFERENCE: 1000},
+    ),
+    Race(
+        "line, 1e7 rows",
+        partial(problem, 10**7),
+        LINE | READ | {"numpy sums": peers.numpy_sums},
+        6,
+        {"numpy sums": 2, LIMIT: 1 / 1.5},
+    ),
+    Race("1,000 x 5", partial(problem, 1000, 5), SEVERAL, 2),
+    Race("2e6 x 10", partial(problem, 2 * 10**6, 10), SEVERAL | READ, 2),
+    Race("degree 3, 5e6 rows", partial(problem, 5 * 10**6, degree=3), POLYNOMIAL | READ, 30),
+    Race("degree 10, 5e6 rows", partial(problem, 5 * 10**6, degree=10), POLYNOMIAL | READ, 30),
+]
+
+line, several = partial(problem, 7_000_003), partial(problem, 1_500_001, 8)
+FAST_SEVERAL = without(SEVERAL, "lstsq", "scikit-learn")
+NEIGHBOURS = [
+    Race("line, 7e6 rows, float32", partial(line, dtype="f4"), LINE, tolerance=1e-3),
+    Race(
+        "line, 7e6 rows, weights",
+        partial(line, weighted=True),
+        without(LINE, "linregress", "polars-ds"),
+    ),
+    Race("line, 7e6 rows, 1% missing", partial(line, gaps=True), LINE),
+    Race("1.5e6 x 8, mean 4 sd from 0", partial(several, offset=4), FAST_SEVERAL),
+    Race("1.5e6 x 8, Fortran order", partial(several, order="F"), FAST_SEVERAL),
+    Race("1.5e6 x 8, float32", partial(several, dtype="f4"), FAST_SEVERAL, tolerance=1e-3),
+    Race("1.5e6 x 8, weights", partial(several, weighted=True), without(FAST_SEVERAL, "polars-ds")),
+    Race("1.5e6 x 8, 1% missing", partial(several, gaps=True), FAST_SEVERAL),
+]
+
+
+@pytest.mark.parametrize(("race", "entrant"), list(entries(GOALS + NEIGHBOURS)))
+def test_fit(benchmark: Any, race: Race, entrant: str) -> None:
+    run(benchmark, race, entrant)

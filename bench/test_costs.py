@@ -1,0 +1,57 @@
+"""Memory and start-up time, each in a process of its own."""
+
+import statistics
+import subprocess
+import sys
+from typing import Any
+
+import pytest
+
+PEAK = """
+def peak_megabytes():
+    with open("/proc/self/status") as status:
+        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
+"""
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+
+def measure(script: str) -> float:
+    command = [sys.executable, "-W", "ignore", "-c", PEAK + script]
+    return float(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("name", "shape", "dtype", "options"),
+    [
+        ("line, 1e8 rows", (10**8, 1), "f8", ""),
+        ("degree 20, 2e7 rows of float32", (2 * 10**7, 1), "f4", "degree=20"),
+        ("1e6 x 99, weights and gaps", (10**6, 99), "f8", "weights=y"),
+        ("1e6 x 99 of int64, weights and gaps", (10**6, 99), "i8", "weights=y"),
+    ],
+)
+def test_extra_memory(
+    record_property: Any, name: str, shape: Any, dtype: str, options: str
+) -> None:
+    megabytes = measure(f"""
+import numpy as np, sigmafit as sf
+rng = np.random.default_rng(0)
+x = rng.integers(2**62, size={shape}) if "{dtype}" == "i8" else rng.random({shape}, "{dtype}")
+y = rng.random(len(x))
+y[::100] = np.nan
+before = peak_megabytes()
+assert sf.fit(x, y, {options}).n == len(y) * 0.99
+print(peak_megabytes() - before)
+""")
+    record_property(f"extra memory: {name}", (f"{megabytes:.1f} MB", "16 MB"))
+
+
+def test_import_time(record_property: Any) -> None:
+    script = """
+import numpy, time
+start = time.perf_counter()
+import sigmafit
+print(time.perf_counter() - start)
+"""
+    seconds = statistics.median(measure(script) for _ in range(9))
+    record_property("`import sigmafit`, beyond numpy", (f"{seconds * 1e3:.1f} ms", "15 ms"))

@@ -1,0 +1,157 @@
+// Tests of the core that need no Python, so that they can run under sanitizers and emulators.
+// The data lie exactly on known polynomials, so the true answers are known.
+#include <cmath>
+#include <cstdio>
+#include <limits>
+#include <random>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "accumulate.hpp"
+#include "array_source.hpp"
+#include "evaluate.hpp"
+#include "kernels/dispatch.hpp"
+#include "serialize.hpp"
+
+using namespace sigmafit;
+
+namespace {
+
+int passed = 0;
+int failed = 0;
+
+void check(bool condition, const std::string& behaviour) {
+  ++(condition ? passed : failed);
+  if (!condition) std::printf("FAILED under %s: %s\n", kernel().name, behaviour.c_str());
+}
+
+Array array_of(const std::vector<double>& values, std::size_t columns = 1) {
+  const auto row_stride = static_cast<std::ptrdiff_t>(columns * sizeof(double));
+  return {
+      {reinterpret_cast<const char*>(values.data()), row_stride, sizeof(double)}, {}, columns, {}};
+}
+
+/// Rows on y = 3 + 1 * x0 + 2 * x1 + ..., with small whole numbers for x and the weights.
+struct Plane {
+  Plane(std::size_t rows, std::size_t predictors) : predictors(predictors) {
+    std::mt19937 random(rows);
+    for (std::size_t i = 0; i < rows; ++i) {
+      y.push_back(3);
+      weights.push_back(static_cast<double>(1 + random() % 7));
+      for (std::size_t v = 0; v < predictors; ++v) {
+        x.push_back(static_cast<double>(100 + random() % 1000));
+        y.back() += static_cast<double>(v + 1) * x.back();
+      }
+    }
+  }
+
+  [[nodiscard]] ArraySource source(bool weighted = false) const {
+    std::vector arrays{array_of(x, predictors), array_of(y)};
+    if (weighted) arrays.push_back(array_of(weights));
+    return {arrays, y.size(), predictors, weighted};
+  }
+
+  [[nodiscard]] bool is_found_by(const Solution& solution) const {
+    for (std::size_t t = 0; t < solution.terms; ++t) {
+      const std::size_t truth = t == 0 ? 3 : (t <= predictors ? t : 0);
+      if (solution.params[t] != static_cast<double>(truth)) return false;
+    }
+    return solution.outcomes[0].residual == 0;
+  }
+
+  std::size_t predictors;
+  std::vector<double> x, y, weights;
+};
+
+Solution fit(ArraySource source, const Model& model, std::size_t threads = 1) {
+  auto moments = accumulate(source, model.degree, Missing::drop, {threads, {}});
+  return solve(std::make_shared<Moments>(std::move(moments)), model, Detail::errors, {});
+}
+
+std::string bytes_of(const Moments& moments) {
+  std::string bytes;
+  serialize(moments, bytes);
+  return bytes;
+}
+
+void exact_data_give_exact_answers_at_every_tail_length() {
+  for (std::size_t rows = 250; rows < 268; ++rows) {
+    for (const auto& [predictors, degree] : {std::pair{1U, 1U}, {1U, 4U}, {3U, 2U}, {11U, 1U}}) {
+      const Plane plane(rows, predictors);
+      for (const bool weighted : {false, true}) {
+        check(plane.is_found_by(fit(plane.source(weighted), {degree})), "exact coefficients");
+      }
+    }
+  }
+  const Plane wide(300, 45);
+  check(wide.is_found_by(fit(wide.source(), {})), "exact coefficients of wide data");
+}
+
+void ridge_and_no_intercept_match_their_formulas() {
+  const std::vector<double> x{0, 1, 2, 3, 4};
+  const std::vector<double> y{1, 3, 2, 5, 4};
+  const ArraySource source({array_of(x), array_of(y)}, 5, 1, false);
+  check(fit(source, {1, false, 0}).params[1] == 38.0 / 30, "no intercept");
+  check(fit(source, {1, true, 1}).params[1] == 8.0 / 11, "ridge");
+  check(fit(source, {1, false, 2}).params[1] == 38.0 / 32, "ridge without an intercept");
+}
+
+void threads_change_neither_bits_nor_errors() {
+  Plane plane(200'000, 4);
+  for (std::size_t i = 0; i < plane.y.size(); i += 997) plane.y[i] = std::nan("");
+  const Solution alone = fit(plane.source(), {}, 1);
+  const Solution together = fit(plane.source(), {}, 4);
+  check(plane.is_found_by(together), "exact coefficients with gaps");
+  check(bytes_of(*alone.moments) == bytes_of(*together.moments), "the same bits");
+
+  std::vector<double> residuals(plane.y.size());
+  ArraySource source = plane.source();
+  predict(together, source, residuals.data(), {4, {}});
+  check(std::isnan(residuals[997]) && std::abs(residuals.back()) < 1e-20, "residuals");
+
+  for (std::size_t i = 123'456; i < plane.y.size(); i += 1000) {
+    plane.y[i] = std::numeric_limits<double>::infinity();
+  }
+  try {
+    fit(plane.source(), {}, 4);
+    check(false, "infinity is refused");
+  } catch (const BadValue& bad) {
+    check(bad.row == 123'456, "the first error wins");
+  }
+}
+
+void damaged_bytes_are_refused_or_harmless() {
+  const std::string bytes = bytes_of(*fit(Plane(30, 2).source(true), {2}).moments);
+  std::mt19937 random(1);
+  int refused = 0;
+  for (int trial = 0; trial < 2000; ++trial) {
+    std::string damaged = bytes.substr(0, bytes.size() - (trial % 10 == 0 ? random() % 99 : 0));
+    damaged[random() % (trial % 2 == 0 ? 200 : damaged.size())] = static_cast<char>(random());
+    try {
+      std::string_view view = damaged;
+      solve(std::make_shared<Moments>(deserialize(view)), {1, trial % 3 != 0}, Detail::errors, {});
+    } catch (const std::invalid_argument&) {
+      ++refused;
+    } catch (const NoRows&) {
+      ++refused;
+    }
+  }
+  std::string_view whole = bytes;
+  check(refused > 200 && bytes_of(deserialize(whole)) == bytes, "bytes are checked, and kept");
+}
+
+}  // namespace
+
+int main() {
+  for (const Kernel* usable : usable_kernels()) {
+    use_kernel(usable->name);
+    std::printf("kernel %s\n", usable->name);
+    exact_data_give_exact_answers_at_every_tail_length();
+    ridge_and_no_intercept_match_their_formulas();
+    threads_change_neither_bits_nor_errors();
+    damaged_bytes_are_refused_or_harmless();
+  }
+  std::printf("%d passed, %d failed\n", passed, failed);
+  return failed == 0 ? 0 : 1;
+}
