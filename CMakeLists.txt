@@ -23,6 +23,11 @@ add_library(sigmafit_core STATIC
   cpp/array_source.cpp
   cpp/basis.cpp
   cpp/block_sums.cpp
+  cpp/csv/cell.cpp
+  cpp/csv/csv_source.cpp
+  cpp/csv/number.cpp
+  cpp/csv/records.cpp
+  cpp/csv/time.cpp
   cpp/describe.cpp
   cpp/driver.cpp
   cpp/evaluate.cpp
@@ -52,7 +57,7 @@ check_cxx_symbol_exists(__x86_64__ "" SIGMAFIT_X86_64)
 check_cxx_symbol_exists(__aarch64__ "" SIGMAFIT_AARCH64)
 add_kernel(portable 2 0)
 if(SIGMAFIT_X86_64)
-  set(avx2_flags -mavx2 -mfma -mbmi -mbmi2)
+  set(avx2_flags -mavx2 -mfma -mbmi -mbmi2 -mpclmul)
   add_kernel(avx2 4 1 ${avx2_flags})
   add_kernel(avx512 8 1 ${avx2_flags} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
 elseif(SIGMAFIT_AARCH64)
@@ -62,7 +67,13 @@ endif()
 if(SIGMAFIT_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
-  pybind11_add_module(_core cpp/bindings/arrays.cpp cpp/bindings/module.cpp cpp/bindings/results.cpp)
+  pybind11_add_module(_core
+    cpp/bindings/arrays.cpp
+    cpp/bindings/csv.cpp
+    cpp/bindings/module.cpp
+    cpp/bindings/pass.cpp
+    cpp/bindings/results.cpp
+  )
   target_link_libraries(_core PRIVATE sigmafit_core)
   install(TARGETS _core DESTINATION sigmafit)
 endif()

@@ -10,6 +10,8 @@ import pytest
 # These pin OpenBLAS to an older kernel, which would handicap numpy. They are read on its import.
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(variable, None)
+# Installed packages start from compiled bytecode, so the timed processes may keep theirs.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture(autouse=True)

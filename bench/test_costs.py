@@ -1,10 +1,15 @@
 """Memory and start-up time, each in a process of its own."""
 
+import io
 import statistics
 import subprocess
 import sys
+import timeit
+from functools import partial
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytest
 
 PEAK = """
@@ -55,3 +60,49 @@ print(time.perf_counter() - start)
 """
     seconds = statistics.median(measure(script) for _ in range(9))
     record_property("`import sigmafit`, beyond numpy", (f"{seconds * 1e3:.1f} ms", "15 ms"))
+
+
+@linux_only
+@pytest.mark.parametrize(("columns", "megabytes"), [(9, 200), (9, 2000), (100, 200)])
+def test_memory_of_a_file(
+    record_property: Any, tmp_path: Path, columns: int, megabytes: int
+) -> None:
+    rows = io.BytesIO()
+    np.savetxt(rows, np.random.default_rng(0).normal(size=(10_000, columns)), "%.4f", ",")
+    with (path := tmp_path / "large.csv").open("wb") as file:
+        while file.tell() < megabytes * 1e6:
+            file.write(rows.getvalue())
+    peak = measure(f"""
+import contextlib, io
+from sigmafit._cli import main
+with contextlib.redirect_stdout(io.StringIO()):
+    assert main(["fit", {str(path)!r}, "-y", "0"]) == 0
+print(peak_megabytes())
+""")
+    path.unlink()
+    record_property(
+        f"whole process: {megabytes:,} MB of CSV, {columns} columns", (f"{peak:.0f} MB", "150 MB")
+    )
+
+
+def test_a_small_file_from_the_command_line(record_property: Any) -> None:
+    pytest.importorskip("statsmodels")
+    path = str(Path(__file__).parents[1] / "examples" / "houses.csv")
+    script = f"""
+import pandas, statsmodels.api as sm
+frame = pandas.read_csv({path!r})
+print(sm.OLS(frame["price"], sm.add_constant(frame[["area", "age"]])).fit().params.to_json())
+"""
+
+    def seconds(*arguments: str) -> float:
+        command = partial(
+            subprocess.run, [sys.executable, *arguments], check=True, capture_output=True
+        )
+        return statistics.median(timeit.repeat(command, number=1, repeat=5))
+
+    ours, theirs = (
+        seconds("-m", "sigmafit", "fit", path, "-y", "price", "--json"),
+        seconds("-c", script),
+    )
+    goal = f"half of pandas and statsmodels' {theirs * 1e3:,.0f} ms"
+    record_property("whole process: `sigmafit fit` of a small file", (f"{ours * 1e3:.0f} ms", goal))

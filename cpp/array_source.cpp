@@ -26,10 +26,11 @@ class ArraySource::ArrayReader : public Source::Reader {
  public:
   explicit ArrayReader(const ArraySource& source) : source_(source) {}
 
-  bool claim(std::size_t piece) override {
-    row_ = piece * source_.piece_rows_;
+  void open(const Piece& piece) override {
+    row_ = piece.number * source_.piece_rows_;
     end_ = std::min(row_ + source_.piece_rows_, source_.rows_);
-    return row_ < end_;
+    likely_next_ = row_ + (piece.number + 1 - opened_) * source_.piece_rows_;
+    opened_ = piece.number + 1;
   }
 
   const Block* next() override {
@@ -54,17 +55,18 @@ class ArraySource::ArrayReader : public Source::Reader {
   }
 
  private:
-  /// The memory of the piece's next block, where that is dense enough to be worth fetching.
+  /// The memory of the next block, where that is dense enough to be worth fetching.
   std::span<const Upcoming> find_upcoming() {
     upcoming_.clear();
-    const std::size_t rows = std::min(source_.block_rows_, end_ - row_);
-    if (rows == 0) return {};
+    const std::size_t first = row_ < end_ ? row_ : likely_next_;
+    if (first >= source_.rows_) return {};
+    const std::size_t rows = std::min(source_.block_rows_, source_.rows_ - first);
     for (const Array& array : source_.arrays_) {
       const auto stride = static_cast<std::size_t>(array.values.row_stride);
       const bool by_rows = array.values.column_stride < array.values.row_stride;
       if (stride > std::max<std::size_t>(2 * array.columns * array.encoding.bytes, 64)) continue;
       for (std::size_t j = 0; j < (by_rows ? 1 : array.columns); ++j) {
-        upcoming_.push_back({array.values.at(row_, j), rows * stride});
+        upcoming_.push_back({array.values.at(first, j), rows * stride});
       }
     }
     return upcoming_;
@@ -72,6 +74,8 @@ class ArraySource::ArrayReader : public Source::Reader {
 
   const ArraySource& source_;
   std::size_t row_ = 0, end_ = 0;
+  std::size_t opened_ = 0;
+  std::size_t likely_next_ = 0;  ///< the next piece's first row, if threads keep taking turns
   Buffer<double> values_;
   Buffer<Column> columns_;
   std::vector<Upcoming> upcoming_;
@@ -94,10 +98,15 @@ ArraySource::ArraySource(std::vector<Array> arrays, std::size_t rows, std::size_
 std::size_t ArraySource::plan(std::size_t products_per_row) {
   block_rows_ = block_rows_for(layout_);
   const std::size_t blocks = piece_products / (block_rows_ * products_per_row) + 1;
-  piece_rows_ = block_rows_ * std::max<std::size_t>(blocks, rows_ / block_rows_ / 64);
-  piece_rows_ = std::min(piece_rows_, block_rows_ * blocks * 16);
+  // Longer pieces for long input, as long as there are enough to balance the threads.
+  piece_rows_ = block_rows_ * std::clamp(rows_ / block_rows_ / 128, blocks, 8 * blocks);
   const std::size_t pieces = (rows_ + piece_rows_ - 1) / piece_rows_;
   return std::min(pieces, rows_ / (thread_products / products_per_row + 1));
+}
+
+bool ArraySource::claim(Piece& piece) {
+  claimed_rows_ = std::min(piece.number * piece_rows_, rows_);
+  return claimed_rows_ < rows_;
 }
 
 std::unique_ptr<Source::Reader> ArraySource::reader() {

@@ -46,8 +46,10 @@ class ArraySource : public Source {
   ArraySource(std::vector<Array> arrays, std::size_t rows, std::size_t predictors, bool weighted);
 
   [[nodiscard]] const Layout& layout() const override { return layout_; }
-  [[nodiscard]] std::size_t rows() const { return rows_; }
+  [[nodiscard]] std::optional<std::size_t> rows() const override { return rows_; }
   std::size_t plan(std::size_t products_per_row) override;
+  bool claim(Piece& piece) override;
+  [[nodiscard]] std::uint64_t progress() const override { return claimed_rows_; }
   std::unique_ptr<Reader> reader() override;
 
  private:
@@ -56,7 +58,7 @@ class ArraySource : public Source {
   std::vector<Array> arrays_;
   std::size_t rows_;
   Layout layout_;
-  std::size_t block_rows_ = 0, piece_rows_ = 0;
+  std::size_t block_rows_ = 0, piece_rows_ = 0, claimed_rows_ = 0;
 };
 
 }  // namespace sigmafit

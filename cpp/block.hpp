@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -35,7 +36,7 @@ inline std::size_t block_rows_for(const Layout& layout) {
   constexpr std::size_t cached_values = 32768;
   constexpr std::size_t step = 256;
   const std::size_t fitting = cached_values / (layout.types.size() + 1) / step * step;
-  const std::size_t fewest = layout.targets() <= 64 ? 8 * step : step;
+  const std::size_t fewest = step * (layout.targets() > 64 ? 1 : (layout.predictors > 32 ? 4 : 8));
   return std::max(fitting, fewest);
 }
 
@@ -45,7 +46,10 @@ struct BadValue : std::exception {
 
   BadValue(Problem problem, std::uint64_t row, std::size_t column, double value)
       : problem(problem), row(row), column(column), value(value) {}
-  [[nodiscard]] const char* what() const noexcept override { return "bad value"; }
+  [[nodiscard]] const char* what() const noexcept override {
+    constexpr std::array names{"missing", "infinite", "negative_weight", "overflow"};
+    return names[static_cast<std::size_t>(problem)];
+  }
 
   Problem problem;
   std::uint64_t row;

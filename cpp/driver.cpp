@@ -4,10 +4,12 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <deque>
 #include <exception>
 #include <limits>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <system_error>
 #include <thread>
 #include <vector>
@@ -17,31 +19,87 @@
 namespace sigmafit {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-constexpr auto heartbeat_interval = std::chrono::milliseconds(50);
+/// Calls a heartbeat no more often than it is worth.
+class Pacer {
+ public:
+  explicit Pacer(const Heartbeat& heartbeat) : heartbeat_(heartbeat) {}
 
-/// The state that the threads of one `drive` share.
+  void beat() {
+    if (!heartbeat_) return;
+    const auto now = Clock::now();
+    if (due_ == Clock::time_point{}) due_ = now + interval;
+    if (now < due_) return;
+    due_ = now + interval;
+    heartbeat_();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr auto interval = std::chrono::milliseconds(50);
+
+  const Heartbeat& heartbeat_;
+  Clock::time_point due_;
+};
+
+/// One thread's path from the source to the sink.
+class Hand {
+ public:
+  Hand(Source& source, Sink& sink) : reader_(source.reader()), worker_(sink.worker()) {}
+
+  template <class Abandoned>
+  Sink::Commit process(const Piece& piece, Abandoned abandoned) {
+    reader_->open(piece);
+    while (!abandoned()) {
+      const Block* block = reader_->next();
+      if (block == nullptr) break;
+      try {
+        worker_->consume(*block);
+      } catch (const BadValue& bad) {
+        reader_->locate(bad);
+        throw;
+      }
+    }
+    return worker_->finish_piece();
+  }
+
+ private:
+  std::unique_ptr<Source::Reader> reader_;
+  std::unique_ptr<Sink::Worker> worker_;
+};
+
+void drive_alone(Source& source, Sink& sink, Pacer& pacer) {
+  Hand hand(source, sink);
+  for (Piece piece; source.claim(piece); ++piece.number) {
+    if (piece.number > 0) pacer.beat();
+    if (const auto commit = hand.process(piece, [] { return false; })) commit();
+  }
+}
+
+/// The calling thread leads: it keeps a queue of claimed pieces filled, and works in between.
 class Crew {
  public:
-  Crew(Source& source, Sink& sink, std::size_t threads)
-      : source_(source), sink_(sink), lead_limit_(4 * threads) {}
+  Crew(Source& source, std::size_t threads) : source_(source), depth_(2 * threads) {}
 
-  /// Works until no piece is left. The calling thread alone passes a heartbeat.
-  void work(const Heartbeat* heartbeat) noexcept {
-    std::size_t piece = 0;
-    try {
-      const auto reader = source_.reader();
-      const auto worker = sink_.worker();
-      while (claim(*reader, piece)) {
-        while (const Block* block = reader->next()) {
-          if (piece >= end_) return;
-          worker->consume(*block);
-        }
-        commit(piece, worker->finish_piece());
-        if (heartbeat && *heartbeat && piece > 0) beat(*heartbeat);
+  void lead(Hand& hand, Pacer& pacer) {
+    std::unique_lock lock(mutex_);
+    while (!closed_ || !queue_.empty()) {
+      // Results wait in memory for their turn, so claims may not run far ahead of commits.
+      if (!closed_ && queue_.size() < depth_ && claimed_ < committed_ + 3 * depth_) {
+        claim(lock, pacer);
+      } else if (!queue_.empty()) {
+        work(lock, hand);
+      } else {
+        committed_more_.wait(lock);
       }
-    } catch (...) {
-      fail(piece);
+    }
+  }
+
+  void follow(Hand& hand) {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      queued_more_.wait(lock, [&] { return closed_ || !queue_.empty(); });
+      if (queue_.empty()) return;
+      work(lock, hand);
     }
   }
 
@@ -50,67 +108,75 @@ class Crew {
   }
 
  private:
-  bool claim(Source::Reader& reader, std::size_t& piece) {
-    const std::scoped_lock claiming(claim_mutex_);
-    piece = claimed_++;
-    {
-      // Results wait in memory for their turn, so no thread may run far ahead.
-      std::unique_lock lock(commit_mutex_);
-      committed_changed_.wait(lock, [&] { return piece < committed_ + lead_limit_ || error_; });
-    }
-    return piece < end_ && reader.claim(piece);
-  }
+  using Lock = std::unique_lock<std::mutex>;
 
-  void commit(std::size_t piece, Sink::Commit result) {
-    const std::scoped_lock lock(commit_mutex_);
-    if (piece != committed_) {
-      waiting_.emplace(piece, std::move(result));
-      return;
-    }
-    while (true) {
-      if (result) result();
-      auto next = waiting_.extract(++committed_);
-      if (!next) break;
-      result = std::move(next.mapped());
-    }
-    committed_changed_.notify_all();
-  }
-
-  void beat(const Heartbeat& heartbeat) {
-    const auto now = Clock::now();
-    if (next_beat_ == Clock::time_point{}) next_beat_ = now + heartbeat_interval;
-    if (now < next_beat_) return;
-    next_beat_ = now + heartbeat_interval;
+  /// Runs a task outside the lock. Its failure counts as that of the given piece.
+  template <class Task>
+  bool attempt(Lock& lock, std::size_t piece, Task task) {
+    lock.unlock();
     try {
-      heartbeat();
+      task();
+      lock.lock();
+      return true;
     } catch (...) {
-      fail(0);
+      lock.lock();
+      fail(piece);
+      return false;
+    }
+  }
+
+  void claim(Lock& lock, Pacer& pacer) {
+    Piece piece{claimed_++, nullptr};
+    if (!attempt(lock, 0, [&] { pacer.beat(); })) return;
+    bool found = false;
+    attempt(lock, piece.number, [&] { found = source_.claim(piece); });
+    if (found && !closed_) {
+      queue_.push_back(std::move(piece));
+      queued_more_.notify_one();
+    } else {
+      closed_ = true;
+      queued_more_.notify_all();
+    }
+  }
+
+  void work(Lock& lock, Hand& hand) {
+    const Piece piece = std::move(queue_.front());
+    queue_.pop_front();
+    const auto abandoned = [&] { return piece.number >= end_; };
+    Sink::Commit commit;
+    if (!attempt(lock, piece.number, [&] { commit = hand.process(piece, abandoned); })) return;
+    finished_.emplace(piece.number, std::move(commit));
+
+    // Only the thread that holds the next result commits, so commits never overlap.
+    while (committed_ < end_) {
+      const auto next = finished_.extract(committed_);
+      if (!next || (next.mapped() && !attempt(lock, committed_, std::cref(next.mapped())))) return;
+      ++committed_;
+      committed_more_.notify_one();
     }
   }
 
   /// Abandons this piece and all later ones. Earlier ones go on, since their error would win.
   void fail(std::size_t piece) {
-    const std::scoped_lock lock(commit_mutex_);
     if (piece < end_) {
       end_ = piece;
       error_ = std::current_exception();
     }
-    committed_changed_.notify_all();
+    std::erase_if(queue_, [&](const Piece& queued) { return queued.number >= end_; });
+    closed_ = true;
+    queued_more_.notify_all();
+    committed_more_.notify_one();
   }
 
   Source& source_;
-  Sink& sink_;
-  const std::size_t lead_limit_;
-  Clock::time_point next_beat_;
+  const std::size_t depth_;
+  std::mutex mutex_;
+  std::condition_variable queued_more_, committed_more_;
+  std::deque<Piece> queue_;
+  std::map<std::size_t, Sink::Commit> finished_;
+  std::size_t claimed_ = 0, committed_ = 0;
+  bool closed_ = false;
   std::atomic<std::size_t> end_ = std::numeric_limits<std::size_t>::max();
-
-  std::mutex claim_mutex_;
-  std::size_t claimed_ = 0;
-
-  std::mutex commit_mutex_;
-  std::condition_variable committed_changed_;
-  std::size_t committed_ = 0;
-  std::map<std::size_t, Sink::Commit> waiting_;
   std::exception_ptr error_;
 };
 
@@ -118,18 +184,25 @@ class Crew {
 
 // Threads are started per call: there is no pool for fork() to orphan or for callers to share.
 void drive(Source& source, Sink& sink, const Schedule& schedule) {
-  std::size_t threads = std::max<std::size_t>(source.plan(sink.products_per_row()), 1);
+  std::size_t threads = source.plan(sink.products_per_row());
   if (threads > 1) {
     threads = std::min(threads, schedule.threads != 0 ? schedule.threads : default_threads());
   }
-  Crew crew(source, sink, threads);
+  Pacer pacer(schedule.heartbeat);
+  if (threads <= 1) return drive_alone(source, sink, pacer);
+
+  Crew crew(source, threads);
+  std::vector<Hand> hands;
+  hands.reserve(threads);
+  while (hands.size() < threads) hands.emplace_back(source, sink);
   std::vector<std::thread> helpers;
   helpers.reserve(threads - 1);
   try {
-    while (helpers.size() + 1 < threads) helpers.emplace_back([&] { crew.work(nullptr); });
+    for (std::size_t i = 1; i < threads; ++i)
+      helpers.emplace_back([&, i] { crew.follow(hands[i]); });
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do
   }
-  crew.work(&schedule.heartbeat);
+  crew.lead(hands[0], pacer);
   for (std::thread& helper : helpers) helper.join();
   crew.rethrow();
 }

@@ -5,10 +5,16 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "block.hpp"
 
 namespace sigmafit {
+
+struct Piece {
+  std::size_t number = 0;
+  std::shared_ptr<const void> contents;  ///< for a source that cannot fetch them later
+};
 
 /// Rows in numbered pieces, whose boundaries depend on the input alone.
 class Source {
@@ -17,17 +23,26 @@ class Source {
   class Reader {
    public:
     virtual ~Reader() = default;
-    /// Takes a piece, or returns false past the last. Pieces are claimed in order, one at a time.
-    virtual bool claim(std::size_t piece) = 0;
+    /// May wait for the piece before it to be opened, which the driver guarantees to do.
+    virtual void open(const Piece& piece) = 0;
     /// The piece's next block, valid until the next call; null after its last.
     virtual const Block* next() = 0;
+    /// May throw an error that says better where a value of the last block came from.
+    virtual void locate(const BadValue& /*bad*/) {}
   };
 
   virtual ~Source() = default;
   [[nodiscard]] virtual const Layout& layout() const = 0;
+  /// The number of rows, where that is known beforehand.
+  [[nodiscard]] virtual std::optional<std::size_t> rows() const { return std::nullopt; }
   /// Sizes the pieces for a sink that spends this many products on a row, and returns how many
   /// threads the work is worth.
   virtual std::size_t plan(std::size_t products_per_row) = 0;
+  /// Returns false past the last piece. Pieces are claimed in order on the calling thread, so a
+  /// stream is read where it was opened, and where Ctrl-C can interrupt the wait.
+  virtual bool claim(Piece& piece) = 0;
+  /// How much has been claimed, in rows or bytes.
+  [[nodiscard]] virtual std::uint64_t progress() const = 0;
   virtual std::unique_ptr<Reader> reader() = 0;
 };
 

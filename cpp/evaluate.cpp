@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <stdexcept>
+#include <utility>
 
 #include "accumulate.hpp"
 #include "describe.hpp"
@@ -28,7 +29,9 @@ std::size_t products_per_prediction(const Solution& solution) {
 
 class PredictionSink : public Sink {
  public:
-  PredictionSink(const Solution& solution, double* output) : solution_(solution), output_(output) {}
+  /// Writes in place if there is an `output`, and otherwise through `write`.
+  PredictionSink(const Solution& solution, double* output, const RowWriter* write)
+      : solution_(solution), output_(output), write_(write) {}
 
   [[nodiscard]] std::size_t products_per_row() const override {
     return products_per_prediction(solution_);
@@ -42,7 +45,9 @@ class PredictionSink : public Sink {
 
     void consume(const Block& block) override {
       const std::size_t targets = sink_.solution_.outcomes.size();
-      double* output = sink_.output_ + block.first_row * targets;
+      if (sink_.write_) piece_.resize(piece_.size() + block.rows * targets);
+      double* output = sink_.write_ ? &piece_[piece_.size() - block.rows * targets]
+                                    : sink_.output_ + block.first_row * targets;
       if (targets == 1) return evaluator_.evaluate(block, output, 0);
       const std::size_t stride = column_stride(block.rows);
       double* columns = columns_.reserve(targets * stride);
@@ -53,14 +58,21 @@ class PredictionSink : public Sink {
           targets);
     }
 
+    Commit finish_piece() override {
+      if (piece_.empty()) return {};
+      return [write = sink_.write_, rows = std::exchange(piece_, {})] { (*write)(rows); };
+    }
+
    private:
     const PredictionSink& sink_;
+    std::vector<double> piece_;
     Evaluator evaluator_;
     Buffer<double> columns_;
   };
 
   const Solution& solution_;
   double* output_;
+  const RowWriter* write_;
 };
 
 /// Takes the moments of the residuals and of the observed values, as targets with no predictor.
@@ -174,17 +186,30 @@ void Evaluator::evaluate(const Block& block, double* output, std::size_t stride)
 
 void predict(const Solution& solution, Source& source, double* output, const Schedule& schedule) {
   check_layout(solution, source.layout());
-  PredictionSink sink(solution, output);
+  PredictionSink sink(solution, output, nullptr);
   drive(source, sink, schedule);
 }
 
-std::vector<Score> score(const Solution& solution, Source& source, const Schedule& schedule) {
+void predict(const Solution& solution, Source& source, const RowWriter& write,
+             const Schedule& schedule) {
+  check_layout(solution, source.layout());
+  PredictionSink sink(solution, nullptr, &write);
+  drive(source, sink, schedule);
+}
+
+Moments residual_moments(const Solution& solution, Source& source, const Schedule& schedule) {
   check_layout(solution, source.layout());
   if (source.layout().targets() == 0) throw std::invalid_argument("a score needs the targets");
   ScoreSink sink(solution, source.layout());
   drive(source, sink, schedule);
-  const Moments moments = sink.take();
-  std::vector<Score> scores(solution.outcomes.size());
+  return sink.take();
+}
+
+std::vector<Score> scores_of(const Moments& moments) {
+  if (moments.basis().predictors != 0 || moments.targets() % 2 != 0) {
+    throw std::invalid_argument("these are not the moments of residuals");
+  }
+  std::vector<Score> scores(moments.targets() / 2);
   for (const Cohort& cohort : moments.cohorts) {
     const Description description(moments, cohort);
     for (std::size_t place = 0; place < cohort.targets.size(); ++place) {

@@ -28,8 +28,14 @@ class Evaluator {
   Buffer<std::byte> workspace_;
 };
 
-/// Writes fitted values, or residuals if the source has targets: a row of targets per input row.
+/// Receives rows of results in input order.
+using RowWriter = std::function<void(std::span<const double>)>;
+
+/// Fitted values, or residuals if the source has targets: a row of targets per input row. The
+/// first form needs a source that knows its number of rows.
 void predict(const Solution& solution, Source& source, double* output, const Schedule& schedule);
+void predict(const Solution& solution, Source& source, const RowWriter& write,
+             const Schedule& schedule);
 
 struct Score {
   std::uint64_t rows, dropped;
@@ -37,7 +43,11 @@ struct Score {
   double spread;     ///< the same of the target about its own mean
 };
 
-/// One Score per target, over its complete rows.
-std::vector<Score> score(const Solution& solution, Source& source, const Schedule& schedule);
+/// The moments of each target's residuals and then of the targets, over its complete rows. They
+/// add across sources.
+Moments residual_moments(const Solution& solution, Source& source, const Schedule& schedule);
+
+/// One Score per target, from `residual_moments`.
+std::vector<Score> scores_of(const Moments& moments);
 
 }  // namespace sigmafit

@@ -1,15 +1,18 @@
 // Tests of the core that need no Python, so that they can run under sanitizers and emulators.
 // The data lie exactly on known polynomials, so the true answers are known.
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <limits>
 #include <random>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "accumulate.hpp"
 #include "array_source.hpp"
+#include "csv/csv_source.hpp"
 #include "evaluate.hpp"
 #include "kernels/dispatch.hpp"
 #include "serialize.hpp"
@@ -141,6 +144,56 @@ void damaged_bytes_are_refused_or_harmless() {
   check(refused > 200 && bytes_of(deserialize(whole)) == bytes, "bytes are checked, and kept");
 }
 
+/// The moments of a text's first and third fields, or the line of its first error.
+std::string outcome_of(const std::string& text, char separator, std::size_t piece_bytes,
+                       std::size_t threads, Quantity quantity = Quantity::number) {
+  const auto spelling = std::make_shared<Spelling>(Spelling{{"na"}, {-9}, {" "}, {"-"}});
+  const CellFormat number{Quantity::number, "", '.', ',', "", spelling};
+  const CellFormat first{quantity, "%Y-%m-%d", '.', 0, "", spelling};
+  const Stream read = [&text, offset = std::size_t{0}](std::size_t count) mutable {
+    return text.substr(std::exchange(offset, std::min(offset + count, text.size())), count);
+  };
+  CsvSource source(read, {{separator, '\n'}, {3, true}, 1, {{0, first}, {2, number}}, 1, false},
+                   piece_bytes);
+  try {
+    const Moments moments = accumulate(source, 1, Missing::drop, {threads, {}});
+    const Sums& sums = moments.cohorts[0].sums;
+    return std::to_string(sums.rows) + " rows to " + std::to_string(sums.frames[1].greatest.hi);
+  } catch (const BadText& bad) {
+    return std::string(bad.what()) + " in line " + std::to_string(bad.line);
+  }
+}
+
+void text_reads_the_same_wherever_it_is_cut() {
+  std::string text;
+  for (int i = 0; i < 40; ++i) {
+    text += std::to_string(i) + (i % 3 == 0 ? ",\"a,\n\"\"b\"," : ",5\" c,") + std::to_string(i) +
+            ".5e1\r\n";
+  }
+  for (const std::size_t size : {1, 5, 64, 65, 300, 0}) {
+    check(outcome_of(text, ',', size, 3) == "40 rows to 395.000000", "whole records");
+    check(outcome_of(text + "1,a,b\n" + text, ',', size, 3) == "text in line 55", "line numbers");
+  }
+
+  // Random damage must give the same rows or the same error at any cut, and touch no stray byte.
+  std::mt19937 random(2);
+  const std::string dates = "2024-02-29 10:00:00.5+01:00,a,1\n2024-03-01T1:02 pm,b,\"1,000\"\n";
+  const std::string_view alphabet = "\"\"\n\r,, \t#-+.e0123456789:\xff";
+  for (int trial = 0; trial < 1500; ++trial) {
+    std::string damaged = trial % 3 == 0 ? dates : text.substr(0, random() % 300);
+    for (auto edits = random() % 4; edits > 0; --edits) {
+      damaged.insert(random() % (damaged.size() + 1), 1 + random() % 9 / 8 * 30,
+                     alphabet[random() % alphabet.size()]);
+    }
+    const char separator = trial % 5 == 0 ? ' ' : ',';
+    if (separator == ' ') std::ranges::replace(damaged, ',', ' ');
+    const Quantity quantity = trial % 3 == 0 ? Quantity::time_stamp : Quantity::number;
+    const bool same = outcome_of(damaged, separator, 1 + random() % 90, 1, quantity) ==
+                      outcome_of(damaged, separator, 4000, 1, quantity);
+    if (!same || trial == 0) check(same, "the same outcome at any cut of: " + damaged);
+  }
+}
+
 }  // namespace
 
 int main() {
@@ -151,6 +204,7 @@ int main() {
     ridge_and_no_intercept_match_their_formulas();
     threads_change_neither_bits_nor_errors();
     damaged_bytes_are_refused_or_harmless();
+    text_reads_the_same_wherever_it_is_cut();
   }
   std::printf("%d passed, %d failed\n", passed, failed);
   return failed == 0 ? 0 : 1;

@@ -1,5 +1,6 @@
 #include "bindings/arrays.hpp"
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -109,6 +110,24 @@ class ArrayCollector {
 };
 
 }  // namespace
+
+void GrowingArray::append(std::span<const double> values) {
+  if (size_ + values.size() > capacity_) {
+    capacity_ = (size_ + values.size()) * 3 / 2;
+    void* grown = std::realloc(values_.get(), capacity_ * sizeof(double));
+    if (grown == nullptr) throw std::bad_alloc();
+    std::ignore = values_.release();
+    values_.reset(static_cast<double*>(grown));
+  }
+  std::ranges::copy(values, values_.get() + size_);
+  size_ += values.size();
+}
+
+py::array_t<double> GrowingArray::release(std::size_t columns) {
+  if (size_ == 0) return py::array_t<double>({size_, columns});
+  const py::capsule owner(values_.get(), [](void* values) { std::free(values); });
+  return py::array_t<double>({size_ / columns, columns}, values_.release(), owner);
+}
 
 ArraySource source_of_arrays(const py::tuple& arrays) {
   ArrayCollector collector;

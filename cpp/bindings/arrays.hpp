@@ -4,6 +4,10 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
+#include <cstdlib>
+#include <memory>
+#include <span>
+
 #include "array_source.hpp"
 
 namespace sigmafit {
@@ -13,6 +17,18 @@ namespace py = pybind11;
 /// A source over (x, y, weights), which must outlive it. Each is None, an array of one or two
 /// dimensions, an (array, mask) tuple, or a list of those.
 ArraySource source_of_arrays(const py::tuple& arrays);
+
+/// Rows of unknown number on their way into an array. It grows without holding two copies.
+class GrowingArray {
+ public:
+  /// Needs no GIL.
+  void append(std::span<const double> values);
+  py::array_t<double> release(std::size_t columns);
+
+ private:
+  std::unique_ptr<double, decltype(&std::free)> values_{nullptr, &std::free};
+  std::size_t size_ = 0, capacity_ = 0;
+};
 
 /// Results are shared between callers, so they are read-only.
 template <class T>

@@ -4,32 +4,20 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
+#include <system_error>
 
 #include "accumulate.hpp"
 #include "bindings/arrays.hpp"
+#include "bindings/csv.hpp"
+#include "bindings/pass.hpp"
 #include "bindings/results.hpp"
+#include "csv/csv_source.hpp"
 #include "evaluate.hpp"
 #include "kernels/dispatch.hpp"
 #include "processors.hpp"
 
 namespace sigmafit {
 namespace {
-
-/// Lets other Python threads run, unless the work is over sooner than the GIL would come back.
-class Unlocked {
- public:
-  Unlocked(std::size_t rows, std::size_t terms) {
-    if ((rows + 100) * terms * terms > 100'000) released_.emplace();
-  }
-
- private:
-  std::optional<py::gil_scoped_release> released_;
-};
-
-std::size_t width_of(const Layout& layout, std::size_t degree) {
-  return Basis::count(layout.predictors, degree) + layout.targets();
-}
 
 /// Whether rows were dropped, a term is aliased or a parameter is out of range.
 bool needs_warning(const Solution& solution) {
@@ -47,12 +35,13 @@ py::tuple present(Solution solution, bool flat) {
   return py::make_tuple(std::move(solution), std::move(params), warn);
 }
 
-Moments accumulate_rows(const py::tuple& arrays, std::size_t degree, int missing,
-                        std::size_t threads) {
-  ArraySource source = source_of_arrays(arrays);
+Moments accumulate_rows(py::handle rows, std::size_t threads, py::handle watcher,
+                        std::size_t degree, int missing) {
+  Pass pass(rows, threads, watcher);
   degree = std::max<std::size_t>(degree, 1);
-  const Unlocked unlocked(source.rows(), width_of(source.layout(), degree));
-  return accumulate(source, degree, static_cast<Missing>(missing), {threads, check_signals});
+  const Layout& layout = pass.source().layout();
+  const auto unlocked = pass.unlock(Basis::count(layout.predictors, degree) + layout.targets());
+  return accumulate(pass.source(), degree, static_cast<Missing>(missing), pass.schedule());
 }
 
 py::tuple solve_moments(std::shared_ptr<Moments> moments, std::size_t degree, bool intercept,
@@ -65,30 +54,40 @@ py::tuple solve_moments(std::shared_ptr<Moments> moments, std::size_t degree, bo
   return present(std::move(solution), flat);
 }
 
-py::tuple fit_rows(const py::tuple& arrays, std::size_t degree, int missing, std::size_t threads,
+py::tuple fit_rows(py::handle rows, std::size_t threads, std::size_t degree, int missing,
                    bool intercept, double ridge, bool flat) {
-  auto moments = std::make_shared<Moments>(accumulate_rows(arrays, degree, missing, threads));
+  auto moments =
+      std::make_shared<Moments>(accumulate_rows(rows, threads, py::none(), degree, missing));
   return solve_moments(std::move(moments), degree, intercept, ridge, flat);
 }
 
-py::array_t<double> predict_rows(const Solution& solution, const py::tuple& arrays,
-                                 std::size_t threads) {
-  ArraySource source = source_of_arrays(arrays);
-  py::array_t<double> output({source.rows(), solution.outcomes.size()});
-  double* data = output.mutable_data();
-  {
-    const Unlocked unlocked(source.rows(), solution.terms + solution.outcomes.size());
-    predict(solution, source, data, {threads, check_signals});
+py::array_t<double> predict_rows(py::handle rows, std::size_t threads, py::handle watcher,
+                                 const Solution& solution) {
+  Pass pass(rows, threads, watcher);
+  const std::size_t targets = solution.outcomes.size();
+  const auto run = [&](const auto& destination) {
+    const auto unlocked = pass.unlock(solution.terms + targets);
+    predict(solution, pass.source(), destination, pass.schedule());
+  };
+  if (const auto count = pass.source().rows()) {
+    py::array_t<double> output({*count, targets});
+    run(output.mutable_data());
+    return output;
   }
-  return output;
+  GrowingArray output;
+  run(RowWriter([&](std::span<const double> values) { output.append(values); }));
+  return output.release(targets);
 }
 
-py::tuple score_rows(const Solution& solution, const py::tuple& arrays, std::size_t threads) {
-  ArraySource source = source_of_arrays(arrays);
-  const std::vector<Score> scores = [&] {
-    const Unlocked unlocked(source.rows(), solution.terms + solution.outcomes.size());
-    return score(solution, source, {threads, check_signals});
-  }();
+Moments residual_moments_of(py::handle rows, std::size_t threads, py::handle watcher,
+                            const Solution& solution) {
+  Pass pass(rows, threads, watcher);
+  const auto unlocked = pass.unlock(solution.terms + solution.outcomes.size());
+  return residual_moments(solution, pass.source(), pass.schedule());
+}
+
+py::tuple score_columns(const Moments& moments) {
+  const std::vector<Score> scores = scores_of(moments);
   const auto column = [&](auto value) {
     return tabulate(scores.size(), [&](std::size_t k) { return value(scores[k]); });
   };
@@ -105,9 +104,12 @@ void bind_faults(py::module_& module) {
     try {
       std::rethrow_exception(std::move(thrown));
     } catch (const BadValue& bad) {
-      constexpr std::array problems{"missing", "infinite", "negative_weight", "overflow"};
-      const char* problem = problems.at(static_cast<std::size_t>(bad.problem));
-      py::set_error(fault, py::make_tuple(problem, bad.column, bad.row, bad.value));
+      py::set_error(fault, py::make_tuple(bad.what(), bad.column, bad.row, bad.value));
+    } catch (const BadText& bad) {
+      py::set_error(fault, py::make_tuple(bad.what(), bad.field, bad.line, py::bytes(bad.cell),
+                                          py::bytes(bad.record)));
+    } catch (const std::system_error& error) {
+      py::set_error(PyExc_OSError, py::make_tuple(error.code().value(), error.code().message()));
     } catch (const WrongQuantity& wrong) {
       py::set_error(fault,
                     py::make_tuple("quantity", wrong.column, static_cast<int>(wrong.expected),
@@ -138,11 +140,17 @@ PYBIND11_MODULE(_core, module) {
   using namespace sigmafit;
   bind_faults(module);
   bind_settings(module);
+  bind_csv(module);
   bind_moments(module);
   bind_solution(module);
-  module.def("accumulate", accumulate_rows);
+  const auto def_pass = [&](const char* name, auto function, auto... options) {
+    module.def(name, function, py::arg("source"), py::arg("threads"), py::arg("watcher"),
+               py::pos_only(), py::arg(options)...);
+  };
+  def_pass("accumulate", accumulate_rows, "degree", "missing");
   module.def("solve", solve_moments);
   module.def("fit", fit_rows);
-  module.def("predict", predict_rows);
-  module.def("score", score_rows);
+  def_pass("predict", predict_rows, "solution");
+  def_pass("residual_moments", residual_moments_of, "solution");
+  module.def("scores_of", score_columns);
 }

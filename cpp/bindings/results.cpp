@@ -2,6 +2,7 @@
 
 #include <pybind11/stl.h>
 
+#include "bindings/pass.hpp"
 #include "describe.hpp"
 #include "serialize.hpp"
 
@@ -97,11 +98,6 @@ auto per_outcome(double Outcome<double>::* field) {
 }
 
 }  // namespace
-
-void check_signals() {
-  const py::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-}
 
 py::array_t<double> params_of(const Solution& solution, bool flat) {
   return per_term(solution, solution.params, flat);

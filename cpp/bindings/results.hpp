@@ -12,7 +12,4 @@ void bind_solution(py::module_& module);
 /// The parameters of the model's terms: a vector if `flat`, else a row per target.
 py::array_t<double> params_of(const Solution& solution, bool flat);
 
-/// Runs Python's signal handlers, so that Ctrl-C stops the work.
-void check_signals();
-
 }  // namespace sigmafit

@@ -83,18 +83,14 @@ inline void to_columns(const Strided& input, double* output, std::size_t output_
 
 inline bool widen_integers(const double* bits, std::size_t rows, bool is_signed, bool is_time,
                            DD factor, double* hi, double* lo) {
-  // Each 32-bit half is laid into the mantissa of a power of two, which is then subtracted.
-  const std::uint64_t sign_flip = is_signed ? std::uint64_t{1} << 63U : 0;
-  const double upper_offset = is_signed ? 0x1p84 + 0x1p63 : 0x1p84;
   const bool has_factor = factor.hi != 1;
   Bits low_words{};
   for_each_vector(rows, [&](std::size_t row, std::size_t count) SIGMAFIT_LAMBDA {
-    const Bits biased = to_bits(load(bits + row, count, 0)) ^ sign_flip;
-    const Vec upper = from_bits((biased >> 32U) | to_bits(splat(0x1p84))) - upper_offset;
-    const Vec lower = from_bits((biased & 0xFFFFFFFFU) | to_bits(splat(0x1p52))) - 0x1p52;
-    VecPair value = ordered_sum(upper, lower);
+    const Bits integers = to_bits(load(bits + row, count, 0));
+    VecPair value = from_integers(integers, is_signed);
     if (has_factor) value = value * splat(factor);
-    if (is_time) value.hi = biased == 0 ? splat(__builtin_nan("")) : value.hi;
+    if (is_time)
+      value.hi = integers == std::uint64_t{1} << 63U ? splat(__builtin_nan("")) : value.hi;
     low_words |= to_bits(value.lo) << 1U;
     store(hi + row, count, value.hi);
     store(lo + row, count, value.lo);

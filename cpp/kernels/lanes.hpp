@@ -1,4 +1,5 @@
-// The only code that differs between instruction sets: vector width and fused multiply-add.
+// What differs between instruction sets: vector width and fused multiply-add. (For text, see
+// byte_lanes.hpp.)
 //
 // The build compiles kernels/target.cpp once per instruction set and sets the three macros
 // below. Everything compiled that way lives in the target's own namespace, so the linker can

@@ -1,5 +1,7 @@
 // Compiled once per instruction set; see lanes.hpp.
 #include "kernels/convert.hpp"
+#include "kernels/decimals.hpp"
+#include "kernels/fields.hpp"
 #include "kernels/kernel.hpp"
 #include "kernels/merge.hpp"
 #include "kernels/predict.hpp"
@@ -14,6 +16,8 @@ const Kernel SIGMAFIT_KERNEL_SYMBOL = {
     .name = SIGMAFIT_KERNEL_NAME,
     .to_columns = to_columns,
     .widen_integers = widen_integers,
+    .find_fields = find_fields,
+    .parse_decimals = parse_decimals,
     .survey = survey,
     .scale_weights = scale_weights,
     .find_suspects = find_suspects,

@@ -58,6 +58,16 @@ SIGMAFIT_INLINE void for_each_vector(std::size_t rows, Body body) {
   if (row < rows) body(row, rows - row);
 }
 
+/// 64-bit integers, exactly.
+SIGMAFIT_INLINE VecPair from_integers(Bits integers, bool is_signed) {
+  // Each 32-bit half is laid into the mantissa of a power of two, which is then subtracted.
+  const Bits biased = integers ^ (is_signed ? std::uint64_t{1} << 63U : 0);
+  const double upper_offset = is_signed ? 0x1p84 + 0x1p63 : 0x1p84;
+  const Vec upper = from_bits((biased >> 32U) | to_bits(0x1p84)) - upper_offset;
+  const Vec lower = from_bits((biased & 0xFFFFFFFFU) | to_bits(0x1p52)) - 0x1p52;
+  return ordered_sum(upper, lower);
+}
+
 template <class Pattern, std::size_t... Lane>
 SIGMAFIT_INLINE Vec shuffle(Vec a, Vec b, std::index_sequence<Lane...> /*lanes*/) {
 #ifdef __clang__

@@ -1,6 +1,7 @@
 """Least squares in one pass: faster than the normal equations, more accurate than QR."""
 
 from sigmafit._api import corr, fit, moments
+from sigmafit._csv.options import CSV
 from sigmafit._errors import (
     DataError,
     Error,
@@ -17,6 +18,7 @@ from sigmafit._statistics import Variance
 __version__ = "0.1.0"
 
 __all__ = [
+    "CSV",
     "DataError",
     "Error",
     "Fit",

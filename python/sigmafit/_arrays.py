@@ -21,6 +21,8 @@ def as_array(value: object, name: str) -> tuple[Array, Values]:
     """The plain array of a value, and what the core should be given for it."""
     if type(value) is np.ndarray and value.dtype.kind in "fiub":
         return value, value
+    if isinstance(value, str):
+        raise DataError(f"{name} is the text {value!r}; a column's name needs data=")
     try:
         array = np.asarray(value)
     except ValueError as error:

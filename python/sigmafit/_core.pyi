@@ -3,18 +3,22 @@
 Arrays that it returns have a leading axis of targets.
 """
 
+from collections.abc import Callable
 from typing import Any, TypeAlias, final
 
 from numpy.typing import NDArray
 
 _Array: TypeAlias = NDArray[Any]
 _Source: TypeAlias = Any
-"""(x, y, weights): each None, an array, an (array, mask) tuple, or a list of those."""
+"""A Source, or (x, y, weights): each None, an array, an (array, mask) tuple, or a list of those."""
+_Watcher: TypeAlias = Callable[[int], None] | None
 _Solved: TypeAlias = tuple[Solution, _Array, bool]
 """The solution, its parameters, and whether anything calls for a warning."""
 
 MAX_DEGREE: int
 MAX_TERMS: int
+MAX_COLUMNS: int
+MAX_RECORD_BYTES: int
 
 class Fault(Exception):
     """Bad data, as (problem, column, *details)."""
@@ -65,26 +69,82 @@ class Solution:
     def out_of_range(self) -> _Array: ...
     def unit_errors(self) -> tuple[_Array, _Array]: ...
 
-def accumulate(source: _Source, degree: int, missing: int, threads: int, /) -> Moments: ...
+@final
+class Spelling:
+    def __init__(
+        self,
+        missing_texts: list[bytes],
+        missing_values: list[float],
+        spacers: list[bytes],
+        minus_signs: list[bytes],
+        /,
+    ) -> None: ...
+
+@final
+class CellFormat:
+    def __init__(
+        self,
+        quantity: int,
+        time_format: bytes,
+        decimal: str,
+        thousands: str,
+        symbol: bytes,
+        spelling: Spelling,
+        /,
+    ) -> None: ...
+
+class Source: ...
+
+@final
+class CsvSource(Source):
+    def __init__(
+        self,
+        text: tuple[int, int, int] | Callable[[int], bytes],
+        dialect: bytes,
+        width: int,
+        starts_with_value: bool,
+        first_line: int,
+        fields: list[tuple[int, CellFormat]],
+        predictors: int,
+        weighted: bool,
+        piece_bytes: int,
+        /,
+    ) -> None:
+        """`text` is (descriptor, begin, end) or a `read` function. It serves one pass."""
+    @property
+    def next_line(self) -> int: ...
+
+def split_records(
+    text: bytes, dialect: bytes, encoding: str, cell_limit: int, /
+) -> tuple[list[tuple[int, int, list[str], int]], int]:
+    """(offset, line, cells, quotes) of each non-blank record, and the offset after the last."""
+
+def read_cells(cells: list[str], format: CellFormat, /) -> _Array:
+    """NaN for a missing cell, and infinity for one that the format cannot read."""
+
+def accumulate(
+    source: _Source, threads: int, watcher: _Watcher, /, degree: int, missing: int
+) -> Moments: ...
 def solve(
     moments: Moments, degree: int, intercept: bool, ridge: float, flat: bool, /
 ) -> _Solved: ...
 def fit(
     source: _Source,
+    threads: int,
     degree: int,
     missing: int,
-    threads: int,
     intercept: bool,
     ridge: float,
     flat: bool,
     /,
 ) -> _Solved: ...
-def predict(solution: Solution, source: _Source, threads: int, /) -> _Array:
+def predict(source: _Source, threads: int, watcher: _Watcher, /, solution: Solution) -> _Array:
     """Fitted values, or residuals if the source has targets: a row of targets per input row."""
 
-def score(
-    solution: Solution, source: _Source, threads: int, /
-) -> tuple[_Array, _Array, _Array, _Array]:
+def residual_moments(
+    source: _Source, threads: int, watcher: _Watcher, /, solution: Solution
+) -> Moments: ...
+def scores_of(residual_moments: Moments, /) -> tuple[_Array, _Array, _Array, _Array]:
     """Rows used, rows dropped, root mean squared error, and the target's standard deviation."""
 
 def default_threads() -> int: ...

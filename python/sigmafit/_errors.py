@@ -12,6 +12,10 @@ class DataError(Error, ValueError):
     """The data cannot be used as it is."""
 
 
+class FileMissing(DataError, FileNotFoundError):
+    """There is no such file."""
+
+
 class OptionError(Error, ValueError):
     """An argument other than the data is not valid."""
 
@@ -34,3 +38,8 @@ def warn(message: str, category: type[Warning]) -> None:
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("sigmafit."):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, category, stacklevel=level)
+
+
+def unreadable(path: str, error: OSError) -> DataError:
+    kind = FileMissing if isinstance(error, FileNotFoundError) else DataError
+    return kind(f"cannot read {path}: {error.strerror}")

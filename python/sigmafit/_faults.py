@@ -7,24 +7,25 @@ from sigmafit._columns import Columns, listing
 from sigmafit._errors import DataError, MissingWarning, warn
 
 _QUANTITIES = ("plain numbers", "time stamps", "durations")
+PROBLEMS = {
+    "missing": 'a missing value; missing="drop" leaves such rows out',
+    "infinite": "{} is infinite and cannot be fitted; make it missing to leave the row out",
+    "negative_weight": "the weight {} is negative",
+    "overflow": "the residual is beyond the range of float64",
+}
 
 
-def explain(fault: _core.Fault, columns: Columns) -> DataError:
+def explain(fault: _core.Fault, columns: Columns, place: str = "") -> DataError:
     problem, column, *details = fault.args
     if problem == "no_rows":
         return no_rows(details[0], "" if columns.single else f" for {columns.y[column]!r}")
     name = columns.name(column)
     if problem == "quantity":
         expected, found = (_QUANTITIES[code] for code in details)
-        return DataError(f"column {name!r} was fitted as {expected}, but here holds {found}")
+        where = f"in {place}" if place else "here"
+        return DataError(f"column {name!r} was fitted as {expected}, but {where} holds {found}")
     row, value = details
-    what = {
-        "missing": 'a missing value; missing="drop" leaves such rows out',
-        "infinite": f"{value} cannot be fitted; make it NaN to leave the row out",
-        "negative_weight": f"the weight {value} is negative",
-        "overflow": "the residual is beyond the range of float64",
-    }[problem]
-    return DataError(f"row {row}, column {name!r}: {what}")
+    return DataError(f"row {row}, column {name!r}: {PROBLEMS[problem].format(value)}")
 
 
 def no_rows(dropped: int, whose: str = "") -> DataError:

@@ -1,5 +1,6 @@
 """The result of a fit."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from sigmafit._arrays import Array, is_one_value
 from sigmafit._columns import Columns, listing
 from sigmafit._errors import DataError, RangeWarning, RankWarning, warn
 from sigmafit._faults import explain, warn_of_dropped
-from sigmafit._rows import Rows, gather
+from sigmafit._rows import gather_like, total
 from sigmafit._settings import thread_limit
 from sigmafit._statistics import Statistics, Variance
 
@@ -109,19 +110,23 @@ class Fit:
 
         return Moments._of(self._solution.moments, self._columns, self._solution.degree)
 
-    def predict(self, x: Any = None) -> Any:
+    def predict(self, x: Any = None, *, data: Any = None) -> Any:
         """Fitted values; NaN for a row with a missing predictor. One number gives one number."""
-        return self._evaluate(x, None, needs_y=False)
+        return self._evaluate(x, None, data, with_targets=False)
 
-    def residuals(self, x: Any = None, y: Any = None) -> Any:
+    def residuals(self, x: Any = None, y: Any = None, *, data: Any = None) -> Any:
         """`y - predict(x)`, without cancellation."""
-        return self._evaluate(x, y, needs_y=True)
+        return self._evaluate(x, y, data, with_targets=True)
 
-    def score(self, x: Any = None, y: Any = None, *, weights: Any = None) -> Score:
+    def score(
+        self, x: Any = None, y: Any = None, *, data: Any = None, weights: Any = None
+    ) -> Score:
         """R², mean squared error and row count on other data. R² is scikit-learn's."""
-        rows = self._conforming(gather(x, y, weights))
+        with gather_like(self._columns, x, y, weights, data) as rows:
+            work = partial(_core.residual_moments, solution=self._solution)
+            sums = total(rows, work, thread_limit(None), None)
         try:
-            n, dropped, error, spread = _core.score(self._solution, rows.source, thread_limit(None))
+            n, dropped, error, spread = _core.scores_of(sums)
         except _core.Fault as fault:
             raise explain(fault, self._columns) from None
         warn_of_dropped(n, dropped, self._columns)
@@ -129,22 +134,17 @@ class Fit:
             r2 = np.where(spread > 0, 1 - (error / spread) ** 2, error == 0)
             return Score(*map(self._shaped, (np.where(n > 1, r2, np.nan), error**2, n)))
 
-    def _evaluate(self, x: Any, y: Any, needs_y: bool) -> Any:
-        is_scalar = is_one_value(x)
+    def _evaluate(self, x: Any, y: Any, data: Any, with_targets: bool) -> Any:
+        is_scalar = data is None and is_one_value(x)
         if is_scalar:
             x, y = (v if v is None else v[None] if hasattr(v, "ndim") else [v] for v in (x, y))
-        rows = self._conforming(gather(x, y, None, needs_y))
-        try:
-            values = _core.predict(self._solution, rows.source, thread_limit(None))
-        except _core.Fault as fault:
-            raise explain(fault, self._columns) from None
+        with gather_like(self._columns, x, y, None, data, with_targets) as rows:
+            work = partial(_core.predict, solution=self._solution)
+            parts = list(rows.run(work, thread_limit(None), None))
+        values = parts[0] if len(parts) == 1 else np.concatenate(parts)
         if self._columns.single:
             return values.item() if is_scalar else values[:, 0]
         return values[0] if is_scalar else values
-
-    def _conforming(self, rows: Rows) -> Rows:
-        check_widths(self._columns, rows.columns)
-        return rows
 
     def summary(self) -> str:
         """The fit as a table."""
@@ -162,6 +162,8 @@ class Fit:
         return {
             "x": list(columns.x),
             "y": columns.y[0] if columns.single else list(columns.y),
+            "weights": columns.weights,
+            "left_out": list(columns.left_out),
             "degree": solution.degree,
             "ridge": solution.ridge,
             **{name: plain(getattr(self, name)) for name in names},
@@ -220,15 +222,6 @@ def for_targets(per_target: Array, columns: Columns) -> Any:
     if not columns.single:
         return per_target
     return per_target.item() if per_target.ndim == 1 else per_target[0]
-
-
-def check_widths(fitted: Columns, given: Columns) -> None:
-    for name, expected, found in (("x", fitted.x, given.x), ("y", fitted.y, given.y or fitted.y)):
-        if len(found) != len(expected):
-            raise DataError(
-                f"{name} must have the shape (n, {len(expected)}), for the columns "
-                f"{listing(expected)}, but has {len(found)} in each row"
-            )
 
 
 def plain(value: Any) -> Any:

@@ -36,8 +36,10 @@ def decode(data: bytes, kind: str) -> tuple[dict[str, Any], Columns | None, _cor
             raise ValueError(f"it holds {fields['kind']!r}, not {kind!r}")
         if fields["columns"] is None:
             return fields["model"], None, None
-        columns = Columns(**fields["columns"])
-        columns = columns._replace(x=tuple(columns.x), y=tuple(columns.y))
+        names: Any = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in fields["columns"].items()
+        }
+        columns = Columns(**names)
         sums = _core.Moments.from_bytes(payload)
         if (sums.predictors, sums.targets) != (len(columns.x), len(columns.y)):
             raise ValueError("its names do not match its sums")

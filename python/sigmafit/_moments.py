@@ -1,6 +1,7 @@
 """The sufficient statistics as a value."""
 
 import threading
+from functools import partial
 from typing import Any, NamedTuple
 
 from sigmafit import _core
@@ -8,7 +9,7 @@ from sigmafit._arrays import Array
 from sigmafit._columns import Columns, find_column, listing, selectors
 from sigmafit._errors import DataError, OptionError
 from sigmafit._faults import explain, no_rows, warn_of_dropped
-from sigmafit._fit import Fit, check_widths, for_targets
+from sigmafit._fit import Fit, for_targets
 from sigmafit._options import (
     Missing,
     checked_degree,
@@ -16,8 +17,11 @@ from sigmafit._options import (
     checked_ridge,
     missing_policy,
 )
-from sigmafit._rows import Rows, gather
+from sigmafit._rows import Rows, gather, gather_like, total
 from sigmafit._settings import thread_limit
+
+# An unnamed vector and a matrix of one column are the same thing.
+_LONE_NAMES = {"x": "x0", "y": "y0"}
 
 
 class _Contents(NamedTuple):
@@ -33,12 +37,12 @@ class _Contents(NamedTuple):
             raise explain(fault, self.columns) from None
 
 
-def accumulate(rows: Rows, degree: int, policy: int, threads: int | None) -> _core.Moments:
+def accumulate(
+    rows: Rows, degree: int, policy: int, threads: int | None, progress: bool | None
+) -> _core.Moments:
     degree = checked_degree(degree, len(rows.columns.x))
-    try:
-        return _core.accumulate(rows.source, degree, policy, thread_limit(threads))
-    except _core.Fault as fault:
-        raise explain(fault, rows.columns) from None
+    work = partial(_core.accumulate, degree=degree, missing=policy)
+    return total(rows, work, thread_limit(threads), progress)
 
 
 class Moments:
@@ -69,15 +73,25 @@ class Moments:
         x: Any = None,
         y: Any = None,
         *,
+        data: Any = None,
         weights: Any = None,
         missing: Missing = "drop",
         threads: int | None = None,
+        progress: bool | None = None,
     ) -> "Moments":
-        """Add rows, and return this object. After an error it is as it was."""
-        rows = gather(x, y, weights)
-        added = _Contents(
-            accumulate(rows, self._degree, missing_policy(missing), threads), rows.columns
-        )
+        """Add rows, and return this object. After an error it is as it was.
+
+        With `data`, an omitted `x`, `y` or `weights` means the columns used so far.
+        """
+        if self._contents is None:
+            rows = gather(x, y, weights, data)
+        else:
+            known = self._contents.columns
+            weights = known.weights if weights is None and data is not None else weights
+            rows = gather_like(known, x, y, weights, data)
+        with rows:
+            sums = accumulate(rows, self._degree, missing_policy(missing), threads, progress)
+        added = _Contents(sums, rows.columns)
         used, dropped = added.sums.rows(), added.sums.dropped()
         # Before the change, since a warning may be set to raise.
         warn_of_dropped(used, dropped, rows.columns)
@@ -87,7 +101,10 @@ class Moments:
             if self._contents is None:
                 self._contents = added
             else:
-                check_widths(self._contents.columns, added.columns)
+                known = self._contents.columns
+                known.check_widths(added.columns)
+                if known.x_named and added.columns.x_named:
+                    added = _aligned(added, known)
                 self._contents = self._contents.plus(added)
         return self
 
@@ -95,14 +112,14 @@ class Moments:
         if not isinstance(other, Moments):
             return NotImplemented
         mine, theirs = self._contents, other._contents
-        total = Moments(other._degree if mine is None and theirs is not None else self._degree)
+        result = Moments(other._degree if mine is None and theirs is not None else self._degree)
         if mine is None or theirs is None:
-            total._contents = mine or theirs
-            return total
+            result._contents = mine or theirs
+            return result
         if self._degree != other._degree:
             raise DataError(f"Moments of degree {self._degree} and {other._degree} cannot be added")
-        total._contents = mine.plus(_aligned(theirs, mine.columns))
-        return total
+        result._contents = mine.plus(_aligned(theirs, mine.columns))
+        return result
 
     def __radd__(self, other: int) -> "Moments":
         """`sum` starts from 0."""
@@ -224,14 +241,17 @@ def _matrices(flattened: Array, columns: Columns) -> Any:
 def _aligned(contents: _Contents, wanted: Columns) -> _Contents:
     """The same sums with their predictors in the wanted order."""
     own = contents.columns
-    same_y = own.y == wanted.y or (
-        len(own.y) == len(wanted.y) and not (own.y_named or wanted.y_named)
+    own_x, own_y, wanted_x, wanted_y = (
+        [name.strip().casefold() if named else _LONE_NAMES.get(name, name) for name in names]
+        for c in (own, wanted)
+        for names, named in ((c.x, c.x_named), (c.y, c.y_named))
     )
-    both_lone = len(own.x) == len(wanted.x) == 1 and {*own.x, *wanted.x} == {"x", "x0"}
-    if same_y and (own.x == wanted.x or both_lone):
-        return contents
-    if same_y and sorted(own.x) == sorted(wanted.x) and len(set(own.x)) == len(own.x):
-        return _Contents(contents.sums.select([own.x.index(name) for name in wanted.x]), wanted)
+    if own_y == wanted_y:
+        if own_x == wanted_x and (own.x == wanted.x or len(set(own_x)) == len(own_x)):
+            return contents
+        if sorted(own_x) == sorted(wanted_x):
+            order = [find_column(name, own.x, "the Moments") for name in wanted.x]
+            return _Contents(contents.sums.select(order), wanted)
     raise DataError(
         f"Moments of different columns cannot be added: {listing(wanted.x + wanted.y)} "
         f"and {listing(own.x + own.y)}"

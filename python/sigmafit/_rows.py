@@ -1,46 +1,126 @@
 """A call's data: what the core reads, and the names that its answers need."""
 
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, Self, TypeAlias, TypeVar
 
+from sigmafit import _core
 from sigmafit._arrays import Array, as_array
 from sigmafit._columns import Columns, unnamed_columns
 from sigmafit._errors import DataError, OptionError
+from sigmafit._faults import explain
+from sigmafit._progress import Progress
+from sigmafit._roles import Request, Targets
+
+Result = TypeVar("Result")
+Work: TypeAlias = Callable[[Any, int, Any], Result]
+"""A pass of the core, given a source, a thread limit and a watcher of its progress."""
 
 
 class Rows:
-    __slots__ = ("columns", "source")
+    """Data in one or more parts, such as files. Use it once, in a `with` block."""
 
-    def __init__(self, source: Any, columns: Columns) -> None:
-        self.source = source
-        self.columns = columns
+    columns: Columns
+    is_vector: bool
+    """Whether `x` was one column, as opposed to a matrix or a list."""
+    place = ""
+    """The part that is being read, for messages."""
+    small_source: Any = None
+    """The core's source, if the data is so small that it needs no parts and no progress."""
+
+    def run(self, work: Work[Result], threads: int, progress: bool | None) -> Iterator[Result]:
+        """The result of each part, of which there is at least one."""
+        raise NotImplementedError
+
+    def swap(self) -> None:
+        """Make the targets the predictors, and the other way round."""
+        raise NotImplementedError
+
+    def explain(self, fault: _core.Fault) -> DataError:
+        return explain(fault, self.columns, self.place)
+
+    def close(self) -> None:
+        pass
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
-def gather(x: object, y: object, weights: object, needs_y: bool = True) -> Rows:
+class ArrayRows(Rows):
+    def __init__(self, x: object, y: object, weights: object) -> None:
+        x_array, x_values = as_array(x, "x")
+        shape = x_array.shape
+        if not 0 < len(shape) < 3:
+            raise _wrong_dimensions(x_array, "x", "(n,) or (n, columns)")
+        y_values = weight_values = None
+        y_shape: tuple[int, ...] = (0,)
+        if y is not None:
+            y_array, y_values = as_array(y, "y")
+            y_shape = y_array.shape[1:]
+            if not 0 < y_array.ndim < 3 or y_shape == (0,):
+                raise _wrong_dimensions(y_array, "y", "(n,) or (n, columns)")
+            if len(y_array) != shape[0]:
+                raise _wrong_length(x_array, y_array, "y")
+        if weights is not None:
+            weight_array, weight_values = as_array(weights, "weights")
+            if weight_array.ndim != 1:
+                raise _wrong_dimensions(weight_array, "weights", "(n,)")
+            if len(weight_array) != shape[0]:
+                raise _wrong_length(x_array, weight_array, "weights")
+            if weight_array.dtype.kind in "Mm":
+                raise DataError("weights must be plain numbers, not times")
+        self.columns = unnamed_columns(shape[1:], y_shape)
+        self._shape = shape
+        self._source: Any = (x_values, y_values, weight_values)
+        if shape[0] <= 10_000:
+            self.small_source = self._source
+
+    @property
+    def is_vector(self) -> bool:  # type: ignore[override]
+        return len(self._shape) == 1
+
+    def swap(self) -> None:
+        x, y, weights = self._source
+        self._source = y, x, weights
+        self.columns = self.columns.swapped()
+
+    def run(self, work: Work[Result], threads: int, progress: bool | None) -> Iterator[Result]:
+        with Progress(progress, self._shape[0], " rows") as bar:
+            try:
+                result = work(self._source, threads, bar.watcher())
+            except _core.Fault as fault:
+                raise self.explain(fault) from None
+            bar.advance(self._shape[0])
+        yield result
+
+
+def gather(x: Any, y: Any, weights: Any, data: Any, targets: Targets = "required") -> Rows:
     """Check that the inputs pair up."""
-    if x is None or (y is None and needs_y):
-        raise OptionError(f"{'x' if x is None else 'y'} is required")
-    x_array, x_values = as_array(x, "x")
-    shape = x_array.shape
-    if not 0 < len(shape) < 3:
-        raise _wrong_dimensions(x_array, "x", "(n,) or (n, columns)")
-    y_values = weight_values = None
-    y_shape: tuple[int, ...] = (0,)
-    if y is not None:
-        y_array, y_values = as_array(y, "y")
-        y_shape = y_array.shape[1:]
-        if not 0 < y_array.ndim < 3 or y_shape == (0,):
-            raise _wrong_dimensions(y_array, "y", "(n,) or (n, columns)")
-        if len(y_array) != shape[0]:
-            raise _wrong_length(x_array, y_array, "y")
-    if weights is not None:
-        weight_array, weight_values = as_array(weights, "weights")
-        if weight_array.ndim != 1:
-            raise _wrong_dimensions(weight_array, "weights", "(n,)")
-        if len(weight_array) != shape[0]:
-            raise _wrong_length(x_array, weight_array, "weights")
-        if weight_array.dtype.kind in "Mm":
-            raise DataError("weights must be plain numbers, not times")
-    return Rows((x_values, y_values, weight_values), unnamed_columns(shape[1:], y_shape))
+    if data is not None:
+        from sigmafit._csv.rows import FileRows
+
+        return FileRows(data, Request(x, y, weights, targets))
+    if x is None or (y is None and targets == "required"):
+        raise OptionError(f"{'x' if x is None else 'y'} is required, or data= with named columns")
+    return ArrayRows(x, y, weights)
+
+
+def gather_like(
+    fitted: Columns, x: Any, y: Any, weights: Any, data: Any, with_targets: bool = True
+) -> Rows:
+    """The same for more rows of known columns, which `data` is searched for by default."""
+    if data is not None:
+        x = fitted.x if x is None else x
+        y = fitted.y if y is None and with_targets else y
+    rows = gather(x, y, weights, data, "required" if with_targets else "optional")
+    try:
+        fitted.check_widths(rows.columns)
+    except DataError:
+        rows.close()
+        raise
+    return rows
 
 
 def _wrong_dimensions(array: Array, name: str, expected: str) -> DataError:
@@ -51,3 +131,17 @@ def _wrong_length(x: Array, other: Array, name: str) -> DataError:
     transposed = len(other) in x.shape[1:] or len(x) in other.shape[1:]
     hint = "; rows must run along the first axis" if transposed else ""
     return DataError(f"x has {len(x):,} rows but {name} has {len(other):,}{hint}")
+
+
+def total(
+    rows: Rows, work: Work[_core.Moments], threads: int, progress: bool | None
+) -> _core.Moments:
+    """The sum of the moments of all parts."""
+    parts = rows.run(work, threads, progress)
+    sums = next(parts)
+    try:
+        for part in parts:
+            sums = sums.plus(part)
+    except _core.Fault as fault:
+        raise rows.explain(fault) from None
+    return sums

@@ -1,0 +1,21 @@
+#include "bindings/pass.hpp"
+
+namespace sigmafit {
+
+void check_signals() {
+  const py::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+Pass::Pass(py::handle rows, std::size_t threads, py::handle watcher)
+    : source_(PyTuple_Check(rows.ptr())
+                  ? &arrays_.emplace(source_of_arrays(py::reinterpret_borrow<py::tuple>(rows)))
+                  : &rows.cast<Source&>()) {
+  schedule_ = {threads, [this, watcher] {
+                 const py::gil_scoped_acquire gil;
+                 check_signals();
+                 if (!watcher.is_none()) watcher(source_->progress());
+               }};
+}
+
+}  // namespace sigmafit

@@ -1,0 +1,89 @@
+#include "csv/cell.hpp"
+
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "csv/scanner.hpp"
+#include "kernels/dispatch.hpp"
+
+namespace sigmafit {
+namespace {
+
+constexpr double missing = std::numeric_limits<double>::quiet_NaN();
+
+std::string_view trim_blanks(std::string_view text) {
+  const auto is_blank = [](char c) { return c == ' ' || c == '\t' || c == '\r'; };
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+/// Points at 10^0. Each step from there adds an error of about 2^-105.
+const DD* powers_of_ten() {
+  constexpr std::size_t middle = decimal_exponent_limit;
+  static const auto table = [] {
+    std::array<DD, 2 * middle + 2> powers{};
+    powers.back() = {missing, 0};
+    powers[middle] = {1, 0};
+    for (std::size_t i = 1; i <= middle; ++i) {
+      powers[middle + i] = powers[middle + i - 1] * DD{10, 0};
+      powers[middle - i] = DD{1, 0} / powers[middle + i];
+    }
+    return powers;
+  }();
+  return &table[middle];
+}
+
+}  // namespace
+
+std::string_view trim_cell(std::string_view raw) {
+  raw = trim_blanks(raw);
+  if (raw.size() < 2 || raw.front() != '"' || raw.back() != '"') return raw;
+  return trim_blanks(raw.substr(1, raw.size() - 2));
+}
+
+std::string unescape(std::string_view raw) {
+  const std::string_view inner = trim_cell(raw);
+  if (!trim_blanks(raw).starts_with('"')) return std::string(inner);
+  std::string text;
+  for (std::size_t i = 0; i < inner.size(); i += inner.substr(i, 2) == R"("")" ? 2 : 1) {
+    text += inner[i];
+  }
+  return text;
+}
+
+std::optional<DD> read_cell(std::string_view raw, const CellFormat& format) {
+  const std::string_view text = trim_cell(raw);
+  const Spelling& spelling = *format.spelling;
+  const auto spells = [&](const std::string& marker) { return equals_ignoring_case(text, marker); };
+  if (text.empty() || std::ranges::any_of(spelling.missing_texts, spells)) return DD{missing, 0};
+  if (format.quantity != Quantity::number) return read_time(text, format.time_format);
+  const auto number = read_number(text, format);
+  if (!number) return std::nullopt;
+  return DD{std::ranges::count(spelling.missing_values, *number) != 0 ? missing : *number, 0};
+}
+
+std::size_t read_column(const Cells& cells, const CellFormat& format, double* hi, double* lo) {
+  const bool is_time = format.quantity != Quantity::number;
+  const bool by_kernel = !is_time && format.symbol.empty();
+  const bool any_left =
+      !by_kernel || kernel().parse_decimals(cells, format.decimal, powers_of_ten(), hi);
+  std::size_t read = any_left ? 0 : cells.count;
+  for (; read < cells.count; ++read) {
+    if (by_kernel && !std::isnan(hi[read])) continue;
+    const std::int32_t* ends = cells.ends + cells.records[read] + cells.field;
+    const auto value = read_cell({cells.text + ends[0] + 1, cells.text + ends[1]}, format);
+    if (!value) break;
+    hi[read] = value->hi;
+    if (is_time) lo[read] = value->lo;
+  }
+  if (by_kernel) {
+    for (const double marker : format.spelling->missing_values) {
+      std::replace(hi, hi + read, marker, missing);
+    }
+  }
+  return read;
+}
+
+}  // namespace sigmafit

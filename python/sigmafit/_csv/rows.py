@@ -1,0 +1,88 @@
+"""Files as a call's data."""
+
+import glob
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+from sigmafit import _core
+from sigmafit._csv.file import CsvFile
+from sigmafit._csv.options import CSV
+from sigmafit._errors import FileMissing, OptionError, unreadable
+from sigmafit._progress import Progress
+from sigmafit._roles import Request
+from sigmafit._rows import Result, Rows, Work
+
+
+def _files_of(data: Any, options: CSV) -> Iterator[tuple[Any, CSV]]:
+    if isinstance(data, CSV):
+        yield from _files_of(data.path, data)
+    elif isinstance(data, list | tuple):
+        for item in data:
+            yield from _files_of(item, options)
+    elif hasattr(data, "read"):
+        yield data, options
+    elif isinstance(data, str | os.PathLike):
+        path = os.path.expanduser(os.fsdecode(data))
+        is_pattern = any(c in path for c in "*?[") and not os.path.lexists(path)
+        paths = sorted(glob.glob(path, recursive=True)) if is_pattern else [path]
+        if not paths:
+            raise FileMissing(f"no file matches {path}")
+        yield from ((found, options) for found in paths)
+    else:
+        raise OptionError(
+            f"data must be a path, a binary file or sf.CSV, not {type(data).__name__}"
+        )
+
+
+def _size_of(file: Any) -> int:
+    """0 where it is not known."""
+    try:
+        return os.stat(file).st_size if isinstance(file, str) else 0
+    except OSError as error:
+        raise unreadable(file, error) from None
+
+
+class FileRows(Rows):
+    """The first file settles the columns, and the others line up with it by name."""
+
+    def __init__(self, data: Any, request: Request) -> None:
+        self._files = list(_files_of(data, CSV(None)))
+        if not self._files:
+            raise OptionError("data is an empty list of files")
+        self._sizes = [_size_of(file) for file, _ in self._files]
+        with ExitStack() as closer:
+            self._first = CsvFile(*self._files[0], request.names, closer)
+            self._roles = request.resolve(self._first)
+            self._closer = closer.pop_all()
+        self.columns = self._roles.columns
+        self.is_vector = self._roles.is_vector
+
+    def close(self) -> None:
+        self._closer.close()
+
+    def swap(self) -> None:
+        self._roles = self._roles.swapped()
+        self.columns = self._roles.columns
+
+    def run(self, work: Work[Result], threads: int, progress: bool | None) -> Iterator[Result]:
+        with Progress(progress, sum(self._sizes) if all(self._sizes) else None, "B") as bar:
+            file, roles = self._first, self._roles
+            for number, (path, options) in enumerate(self._files):
+                if number > 0:
+                    self.close()
+                    request = Request.by_names(self.columns)
+                    file = CsvFile(path, options, request.names, self._closer)
+                    roles = request.resolve(file)
+                self.place = file.place
+                source = file.source(roles)
+                try:
+                    result = work(source, threads, bar.watcher(file.text.stored_bytes_read))
+                except _core.Fault as fault:
+                    raise (
+                        self.explain(fault) if fault.args[0] == "quantity" else file.explain(fault)
+                    ) from None
+                file.check_last_row(source)
+                bar.advance(self._sizes[number] or file.text.stored_bytes_read(0))
+                yield result

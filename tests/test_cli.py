@@ -1,0 +1,104 @@
+"""The command line."""
+
+import gzip
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from sigmafit._cli import main
+
+COMMAND = [sys.executable, "-m", "sigmafit"]
+POINTS = "0,1\n1,3\n2,2\n3,5\n4,4\n"
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs a command line beside `data.csv`, and returns its status, output and messages."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, text=POINTS):
+        Path("data.csv").write_text(text)
+        try:
+            status = main(line.split())
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def test_two_columns_need_no_option(run):
+    status, out, err = run("fit data.csv")
+    assert (status, err) == (0, "")
+    assert "slope 0.8, intercept 1.4" in out
+    assert "mean squared error 0.72" in out
+
+
+def test_json_and_options(run):
+    text = (
+        "t;a;b;w\n"
+        + "".join(f"x;{row.replace(',', ';')};1\n" for row in POINTS.split())
+        + "x;?;1;1\n"
+    )
+    status, out, err = run("fit data.csv -y b -x 1 --weights w --no-intercept --na ? --json", text)
+    assert status == 0
+    assert json.loads(out)["params"] == [pytest.approx(19 / 15)]
+    assert err == "sigmafit: warning: left out 1 of 6 rows for missing values\n"
+    assert json.loads(run("fit data.csv data.csv --ridge 2 --json")[1])["coef"] == [8 / 11]
+    assert json.loads(run("fit data.csv --degree 2 --json")[1])["terms"] == [
+        "intercept",
+        "0",
+        "0^2",
+    ]
+
+
+def test_corr_and_info(run):
+    assert json.loads(run("corr data.csv --json")[1])["corr"] == [[1, 0.8], [0.8, 1]]
+    assert "0.8000" in run("corr data.csv")[1]
+    assert "portable" in run("info")[1]
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("fit absent.csv", 1, "cannot read absent.csv"),
+        ("fit data.csv -y prize", 1, "did you mean 'price'?"),
+        ("fit data.csv -y price -x town", 1, "data.csv, line 2, column 'town'"),
+        ("fit data.csv --degree 99", 2, "degree must be"),
+        ("fit data.csv --sep ab", 2, "sep must be"),
+        ("fit", 2, "FILE"),
+        ("", 2, "COMMAND"),
+    ],
+)
+def test_failures(run, line, status, message):
+    found, out, err = run(line, "area,town,price\n1,a,2\n2,b,5\n")
+    assert (found, out) == (status, "")
+    assert message in err
+
+
+def test_names_cannot_steer_the_terminal(run):
+    for line in ("fit data.csv", "corr data.csv", "fit data.csv -y nope"):
+        _, out, err = run(line, 'a\x1b[2J,"b\nc"\n' + POINTS * 99)
+        assert "\\x1b[2J" in out + err
+        assert "\x1b" not in out + err
+
+
+def test_compressed_standard_input():
+    data = gzip.compress(POINTS.encode() * 99_999)
+    done = subprocess.run(
+        [*COMMAND, "fit", "-", "--json"], input=data, capture_output=True, check=True
+    )
+    assert json.loads(done.stdout)["params"] == [1.4, 0.8]
+
+
+def test_ctrl_c_stops_a_wait_for_input():
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*COMMAND, "fit", "-"], **pipes) as process:
+        process.stdin.write(POINTS.encode() * 500_000)
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=60) == 130
+        assert process.stdout.read() + process.stderr.read() == b""
