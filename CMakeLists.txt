@@ -17,28 +17,8 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 add_compile_options(-fno-fast-math -ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-psabi)
 include_directories(cpp)
 
-add_library(sigmafit_core STATIC
-  cpp/accumulate.cpp
-  cpp/array_decode.cpp
-  cpp/array_source.cpp
-  cpp/basis.cpp
-  cpp/block_sums.cpp
-  cpp/csv/cell.cpp
-  cpp/csv/csv_source.cpp
-  cpp/csv/number.cpp
-  cpp/csv/records.cpp
-  cpp/csv/time.cpp
-  cpp/describe.cpp
-  cpp/driver.cpp
-  cpp/evaluate.cpp
-  cpp/kernels/dispatch.cpp
-  cpp/moments.cpp
-  cpp/processors.cpp
-  cpp/screen.cpp
-  cpp/serialize.cpp
-  cpp/solution.cpp
-  cpp/sums.cpp
-)
+file(GLOB core_sources CONFIGURE_DEPENDS cpp/*.cpp cpp/csv/*.cpp cpp/groups/*.cpp)
+add_library(sigmafit_core STATIC ${core_sources} cpp/kernels/dispatch.cpp)
 find_package(Threads REQUIRED)
 target_link_libraries(sigmafit_core PUBLIC Threads::Threads)
 
@@ -67,13 +47,8 @@ endif()
 if(SIGMAFIT_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
-  pybind11_add_module(_core
-    cpp/bindings/arrays.cpp
-    cpp/bindings/csv.cpp
-    cpp/bindings/module.cpp
-    cpp/bindings/pass.cpp
-    cpp/bindings/results.cpp
-  )
+  file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+  pybind11_add_module(_core ${binding_sources})
   target_link_libraries(_core PRIVATE sigmafit_core)
   install(TARGETS _core DESTINATION sigmafit)
 endif()

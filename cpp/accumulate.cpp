@@ -4,24 +4,26 @@
 
 namespace sigmafit {
 
+Moments BlockMoments::of(const Block& block) {
+  Moments moments{layout_.types, {}};
+  if (auto sums = summer_.sum_if_clean(block)) {
+    moments.cohorts.push_back({indices(layout_.targets()), std::move(*sums)});
+    return moments;
+  }
+  for (Gaps& gaps : screen_.find_gaps(block, layout_.predictors, missing_)) {
+    Sums kept = summer_.sum_clean(screen_.close_gaps(block, layout_.predictors, gaps));
+    kept.dropped = gaps.missing;
+    moments.cohorts.push_back({std::move(gaps.targets), std::move(kept)});
+  }
+  return moments;
+}
+
 class MomentsSink::Accumulator : public Sink::Worker {
  public:
-  explicit Accumulator(MomentsSink& sink) : sink_(sink), summer_(sink.basis_) {}
+  explicit Accumulator(MomentsSink& sink)
+      : sink_(sink), moments_(sink.layout_, sink.basis_, sink.missing_) {}
 
-  void consume(const Block& block) override {
-    const Layout& layout = sink_.layout_;
-    Moments moments{layout.types, {}};
-    if (auto sums = summer_.sum_if_clean(block)) {
-      moments.cohorts.push_back({indices(layout.targets()), std::move(*sums)});
-    } else {
-      for (Gaps& gaps : screen_.find_gaps(block, layout.predictors, sink_.missing_)) {
-        Sums kept = summer_.sum_clean(screen_.close_gaps(block, layout.predictors, gaps));
-        kept.dropped = gaps.missing;
-        moments.cohorts.push_back({std::move(gaps.targets), std::move(kept)});
-      }
-    }
-    piece_ += std::move(moments);
-  }
+  void consume(const Block& block) override { piece_ += moments_.of(block); }
 
   Commit finish_piece() override {
     return [&total = sink_.total_, piece = std::exchange(piece_, {})]() mutable {
@@ -31,8 +33,7 @@ class MomentsSink::Accumulator : public Sink::Worker {
 
  private:
   MomentsSink& sink_;
-  BlockSummer summer_;
-  Screen screen_;
+  BlockMoments moments_;
   Moments piece_;
 };
 

@@ -10,6 +10,21 @@
 
 namespace sigmafit {
 
+/// One thread's means of turning any block into Moments.
+class BlockMoments {
+ public:
+  BlockMoments(const Layout& layout, std::shared_ptr<const Basis> basis, Missing missing)
+      : layout_(layout), missing_(missing), summer_(std::move(basis)) {}
+
+  Moments of(const Block& block);
+
+ private:
+  const Layout& layout_;
+  Missing missing_;
+  BlockSummer summer_;
+  Screen screen_;
+};
+
 class MomentsSink : public Sink {
  public:
   /// The degree must be at least 1.

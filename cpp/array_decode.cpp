@@ -17,12 +17,17 @@ namespace {
 using Kind = Encoding::Kind;
 constexpr double nan = std::numeric_limits<double>::quiet_NaN();
 
+bool is_integer(const Encoding& encoding) {
+  return encoding.kind == Kind::signed_integer || encoding.kind == Kind::unsigned_integer;
+}
+
 bool is_wide_integer(const Encoding& encoding) {
-  return encoding.kind != Kind::floating && encoding.bytes == 8;
+  return is_integer(encoding) && encoding.bytes == 8;
 }
 
 bool has_low_words(const Encoding& encoding) {
-  return is_wide_integer(encoding) || encoding.bytes > sizeof(double);
+  return is_wide_integer(encoding) || encoding.quantity != Quantity::number ||
+         (encoding.kind == Kind::floating && encoding.bytes > sizeof(double));
 }
 
 /// Whether the columns are native, aligned and contiguous 8-byte values.
@@ -33,7 +38,8 @@ bool is_contiguous(const Array& array) {
 }
 
 bool is_usable_in_place(const Array& array) {
-  return is_contiguous(array) && array.encoding.kind == Kind::floating && !array.mask.start;
+  return is_contiguous(array) && array.encoding.kind == Kind::floating && !array.mask.start &&
+         !array.validity;
 }
 
 template <class T>
@@ -53,6 +59,34 @@ double from_half(std::uint16_t bits) {
   double value = (exponent == 0 ? 2 * fraction : 1024 + fraction) * power_of_two(exponent - 25);
   if (exponent == 31) value = fraction == 0 ? std::numeric_limits<double>::infinity() : nan;
   return bits == magnitude ? value : -value;
+}
+
+/// A signed little-endian integer of any number of 32-bit words.
+DD from_words(const char* from, std::size_t bytes) {
+  DD value{static_cast<double>(read<std::int32_t>(from + bytes - 4, false)), 0};
+  for (std::size_t i = bytes - 4; i > 0; i -= 4) {
+    value = scaled(value, 0x1p32) +
+            DD{static_cast<double>(read<std::uint32_t>(from + i - 4, false)), 0};
+  }
+  return value;
+}
+
+void mark_missing(const Array& array, std::size_t first, std::size_t rows, std::size_t column,
+                  double* hi) {
+  if (array.mask.start) {
+    const Grid mask = array.mask;
+    for (std::size_t i = 0; i < rows; ++i) {
+      if (*mask.at(first + i, column) != 0) hi[i] = nan;
+    }
+  }
+  for (std::size_t i = 0; array.validity && i < rows; ++i) {
+    const std::size_t bit = array.first_bit + first + i;
+    if (bit % 8 == 0 && array.validity[bit / 8] == 0xFF) {
+      i += 7;
+    } else if (!bit_at(array.validity, bit)) {
+      hi[i] = nan;
+    }
+  }
 }
 
 /// 64-bit integers travel as the bits of doubles, and are widened afterwards.
@@ -86,7 +120,14 @@ void convert_column(const Array& array, std::size_t first, std::size_t rows, std
                     double* hi, double* lo) {
   const Encoding& encoding = array.encoding;
   const auto at = [&](std::size_t i) { return array.values.at(first + i, column); };
-  if (encoding.bytes > sizeof(double)) {
+  if (encoding.kind == Kind::bit) {
+    const auto* bits = reinterpret_cast<const std::uint8_t*>(array.values.start);
+    for (std::size_t i = 0; i < rows; ++i)
+      hi[i] = bit_at(bits, array.first_bit + first + i) ? 1 : 0;
+  } else if (encoding.kind == Kind::decimal) {
+    for (std::size_t i = 0; i < rows; ++i)
+      hi[i] = (from_words(at(i), encoding.bytes) * encoding.tick).hi;
+  } else if (encoding.bytes > sizeof(double)) {
     for (std::size_t i = 0; i < rows; ++i) {
       const auto value = read<long double>(at(i), encoding.swapped);
       hi[i] = static_cast<double>(value);
@@ -147,8 +188,9 @@ void decode(const Array& array, std::size_t first, std::size_t rows, double* roo
   }
 
   const std::size_t stride = column_stride(rows);
-  const bool is_kernel_type = !encoding.swapped && encoding.bytes <= 8 &&
-                              (encoding.kind != Kind::floating || encoding.bytes > 2);
+  const bool is_kernel_float =
+      encoding.kind == Kind::floating && (encoding.bytes == 4 || encoding.bytes == 8);
+  const bool is_kernel_type = !encoding.swapped && (is_kernel_float || is_integer(encoding));
   const bool widen_in_place = is_wide_integer(encoding) && is_contiguous(array);
   const bool by_rows = is_kernel_type && !widen_in_place &&
                        array.values.column_stride == static_cast<std::ptrdiff_t>(encoding.bytes);
@@ -164,11 +206,14 @@ void decode(const Array& array, std::size_t first, std::size_t rows, double* roo
     const bool needs_low = is_wide_integer(encoding)
                                ? widen(encoding, widen_in_place ? in_place(j) : hi, rows, hi, lo)
                                : has_low_words(encoding);
-    if (array.mask.start) {
+    if (encoding.quantity != Quantity::number && encoding.bytes < 8) {
       for (std::size_t i = 0; i < rows; ++i) {
-        if (*array.mask.at(first + i, j) != 0) hi[i] = nan;
+        const DD time = two_product(hi[i], encoding.tick.hi);
+        hi[i] = time.hi;
+        lo[i] = time.lo;
       }
     }
+    mark_missing(array, first, rows, j, hi);
     columns[j] = {hi, needs_low ? lo : nullptr};
   }
 }

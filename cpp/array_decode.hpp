@@ -5,6 +5,10 @@
 
 namespace sigmafit {
 
+inline bool bit_at(const std::uint8_t* bits, std::size_t i) {
+  return (bits[i / 8] >> (i % 8) & 1U) != 0;
+}
+
 /// The doubles of room that `decode` needs: none for contiguous float64 columns.
 std::size_t decoding_room(const Array& array, std::size_t rows);
 

@@ -7,19 +7,29 @@
 #include <cstdint>
 #include <exception>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "kernels/kernel.hpp"
 
 namespace sigmafit {
 
+enum class KeyKind : std::uint8_t { integer, text };
+
 /// What every Block of a source holds: the predictors, then the targets, and perhaps weights.
 struct Layout {
   std::vector<ColumnType> types;
   std::size_t predictors = 0;
   bool weighted = false;
+  std::vector<KeyKind> keys;
 
   [[nodiscard]] std::size_t targets() const { return types.size() - predictors; }
+};
+
+/// What says which group a row is in: whole numbers, or else texts. A missing text has no data.
+struct KeyColumn {
+  Column numbers;
+  const std::string_view* texts;
 };
 
 /// A cache-sized run of rows, in which a missing value is NaN. It owns nothing.
@@ -29,6 +39,7 @@ struct Block {
   std::span<const Column> columns;
   const double* weights = nullptr;
   std::span<const Upcoming> upcoming;
+  std::span<const KeyColumn> keys;
 };
 
 /// Rows per block: few enough for the L2 cache, and enough to repay the merge of their sums.
@@ -40,14 +51,15 @@ inline std::size_t block_rows_for(const Layout& layout) {
   return std::max(fitting, fewest);
 }
 
-/// A value that cannot be fitted. The weights count as the column after the last.
+/// A value that cannot be fitted. Columns count the predictors, the targets, the weights if there
+/// are any, and the keys.
 struct BadValue : std::exception {
-  enum class Problem : std::uint8_t { missing, infinite, negative_weight, overflow };
+  enum class Problem : std::uint8_t { missing, infinite, negative_weight, overflow, bad_key };
 
   BadValue(Problem problem, std::uint64_t row, std::size_t column, double value)
       : problem(problem), row(row), column(column), value(value) {}
   [[nodiscard]] const char* what() const noexcept override {
-    constexpr std::array names{"missing", "infinite", "negative_weight", "overflow"};
+    constexpr std::array names{"missing", "infinite", "negative_weight", "overflow", "bad_key"};
     return names[static_cast<std::size_t>(problem)];
   }
 

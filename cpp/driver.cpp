@@ -12,6 +12,7 @@
 #include <optional>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "processors.hpp"
@@ -126,7 +127,8 @@ class Crew {
   }
 
   void claim(Lock& lock, Pacer& pacer) {
-    Piece piece{claimed_++, nullptr};
+    Piece piece;
+    piece.number = claimed_++;
     if (!attempt(lock, 0, [&] { pacer.beat(); })) return;
     bool found = false;
     attempt(lock, piece.number, [&] { found = source_.claim(piece); });
@@ -180,7 +182,54 @@ class Crew {
   std::exception_ptr error_;
 };
 
+/// Tasks as a source and a sink: a piece is one Block of no rows, whose `first_row` is the task.
+class Tasks : public Source, public Sink {
+ public:
+  using Task = std::function<void(std::size_t)>;
+
+  Tasks(std::size_t count, const std::function<Task()>& make_task)
+      : count_(count), make_task_(make_task) {}
+
+  [[nodiscard]] const Layout& layout() const override { return layout_; }
+  std::size_t plan(std::size_t /*products_per_row*/) override { return count_; }
+  bool claim(Piece& piece) override { return piece.number < count_; }
+  [[nodiscard]] std::uint64_t progress() const override { return 0; }
+  std::unique_ptr<Reader> reader() override { return std::make_unique<Numberer>(); }
+  [[nodiscard]] std::size_t products_per_row() const override { return 1; }
+  std::unique_ptr<Worker> worker() override { return std::make_unique<Runner>(make_task_()); }
+
+ private:
+  struct Numberer : Reader {
+    void open(const Piece& piece) override {
+      block.first_row = piece.number;
+      pending = &block;
+    }
+    const Block* next() override { return std::exchange(pending, nullptr); }
+
+    Block block;
+    const Block* pending = nullptr;
+  };
+
+  struct Runner : Worker {
+    explicit Runner(Task task) : task(std::move(task)) {}
+    void consume(const Block& block) override { task(block.first_row); }
+
+    Task task;
+  };
+
+  std::size_t count_;
+  const std::function<Task()>& make_task_;
+  Layout layout_;
+};
+
 }  // namespace
+
+void run_tasks(std::size_t count,
+               const std::function<std::function<void(std::size_t)>()>& make_task,
+               const Schedule& schedule) {
+  Tasks tasks(count, make_task);
+  drive(tasks, tasks, schedule);
+}
 
 // Threads are started per call: there is no pool for fork() to orphan or for callers to share.
 void drive(Source& source, Sink& sink, const Schedule& schedule) {

@@ -13,7 +13,10 @@ namespace sigmafit {
 
 struct Piece {
   std::size_t number = 0;
-  std::shared_ptr<const void> contents;  ///< for a source that cannot fetch them later
+  // For the source's own use.
+  std::shared_ptr<const void> contents;
+  std::uint64_t first_row = 0;
+  std::size_t begin = 0, end = 0;
 };
 
 /// Rows in numbered pieces, whose boundaries depend on the input alone.
@@ -76,5 +79,10 @@ struct Schedule {
 /// Feeds every block to the sink. Neither the result nor the error thrown, which is that of the
 /// earliest piece, depends on the number of threads. No thread outlives the call.
 void drive(Source& source, Sink& sink, const Schedule& schedule);
+
+/// Runs tasks 0 to `count` - 1 on the driver. Each thread calls `make_task` once for its own.
+void run_tasks(std::size_t count,
+               const std::function<std::function<void(std::size_t)>()>& make_task,
+               const Schedule& schedule);
 
 }  // namespace sigmafit

@@ -27,54 +27,6 @@ std::size_t products_per_prediction(const Solution& solution) {
   return 3 * solution.terms * (1 + solution.outcomes.size());
 }
 
-class PredictionSink : public Sink {
- public:
-  /// Writes in place if there is an `output`, and otherwise through `write`.
-  PredictionSink(const Solution& solution, double* output, const RowWriter* write)
-      : solution_(solution), output_(output), write_(write) {}
-
-  [[nodiscard]] std::size_t products_per_row() const override {
-    return products_per_prediction(solution_);
-  }
-  std::unique_ptr<Worker> worker() override { return std::make_unique<Writer>(*this); }
-
- private:
-  class Writer : public Worker {
-   public:
-    explicit Writer(const PredictionSink& sink) : sink_(sink), evaluator_(sink.solution_) {}
-
-    void consume(const Block& block) override {
-      const std::size_t targets = sink_.solution_.outcomes.size();
-      if (sink_.write_) piece_.resize(piece_.size() + block.rows * targets);
-      double* output = sink_.write_ ? &piece_[piece_.size() - block.rows * targets]
-                                    : sink_.output_ + block.first_row * targets;
-      if (targets == 1) return evaluator_.evaluate(block, output, 0);
-      const std::size_t stride = column_stride(block.rows);
-      double* columns = columns_.reserve(targets * stride);
-      evaluator_.evaluate(block, columns, stride);
-      const auto bytes = static_cast<std::ptrdiff_t>(stride * sizeof(double));
-      kernel().to_columns(
-          {reinterpret_cast<const char*>(columns), bytes, targets, block.rows, Scalar::f64}, output,
-          targets);
-    }
-
-    Commit finish_piece() override {
-      if (piece_.empty()) return {};
-      return [write = sink_.write_, rows = std::exchange(piece_, {})] { (*write)(rows); };
-    }
-
-   private:
-    const PredictionSink& sink_;
-    std::vector<double> piece_;
-    Evaluator evaluator_;
-    Buffer<double> columns_;
-  };
-
-  const Solution& solution_;
-  double* output_;
-  const RowWriter* write_;
-};
-
 /// Takes the moments of the residuals and of the observed values, as targets with no predictor.
 class ScoreSink : public Sink {
  public:
@@ -111,7 +63,7 @@ class ScoreSink : public Sink {
         columns_[targets_ + k] = {kept, observed.lo};
       }
       try {
-        accumulator_->consume({block.first_row, block.rows, columns_, block.weights, {}});
+        accumulator_->consume({block.first_row, block.rows, columns_, block.weights, {}, {}});
       } catch (const BadValue& bad) {
         // The input has passed already, so this is a residual that overflowed.
         throw BadValue(BadValue::Problem::overflow, bad.row,
@@ -130,7 +82,7 @@ class ScoreSink : public Sink {
   };
 
   static Layout layout_for(const Layout& input) {
-    Layout layout{std::vector(input.targets(), ColumnType{}), 0, input.weighted};
+    Layout layout{std::vector(input.targets(), ColumnType{}), 0, input.weighted, {}};
     for (std::size_t j = input.predictors; j < input.types.size(); ++j) {
       layout.types.push_back(input.types[j]);
     }
@@ -144,20 +96,67 @@ class ScoreSink : public Sink {
 
 }  // namespace
 
+/// Makes the predictions, in the frames of these sums.
+void Evaluator::run(const Block& block, const Sums& sums) {
+  const Basis& basis = *sums.basis;
+  shifts_.clear();
+  for (std::size_t v = 0; v < basis.predictors; ++v) {
+    const Frame& frame = sums.frames[v];
+    const bool exact = frame.origin.hi == 0 && block.columns[v].lo == nullptr;
+    shifts_.push_back({frame.origin, power_of_two(-frame.exponent), exact});
+  }
+  kernel().predict({block.rows, block.columns.data(), shifts_.data(), basis.terms, solution_.terms},
+                   predictions_.data(), predictions_.size(),
+                   workspace_.reserve(kernel().workspace_bytes(solution_.terms, false, 0)));
+}
+
+// A fitted value's variance is the sum of the squares of the orthonormal combinations at its row.
+void Evaluator::bound(const Block& block, const Band& band, double* output, std::size_t stride) {
+  constexpr std::size_t at_once = 16;
+  const std::size_t terms = solution_.terms;
+  const std::size_t targets = solution_.outcomes.size();
+  double* const variance = coordinates_.reserve((at_once + 1) * stride);
+  double* const coordinates = variance + stride;
+  for (std::size_t c = 0; c < solution_.orthonormal.size(); ++c) {
+    const auto& [members, sums] = solution_.moments->cohorts[c];
+    const double noise = band.for_new_rows ? power_of_two(sums.tally.weight_exponent) : 0;
+    for (std::size_t i = 0; i < block.rows; ++i) {
+      variance[i] = band.for_new_rows && block.weights ? noise / block.weights[i] : noise;
+    }
+    for (std::size_t first = 0; first < terms; first += at_once) {
+      predictions_.clear();
+      for (std::size_t t = first; t < std::min(first + at_once, terms); ++t) {
+        predictions_.push_back({&solution_.orthonormal[c][t * terms],
+                                {},
+                                1,
+                                1,
+                                {},
+                                coordinates + (t - first) * stride});
+      }
+      run(block, sums);
+      for (const Prediction& prediction : predictions_) {
+        for (std::size_t i = 0; i < block.rows; ++i)
+          variance[i] += prediction.output[i] * prediction.output[i];
+      }
+    }
+    for (const auto k : members) {
+      const double* fitted = output + k * stride;
+      for (std::size_t i = 0; i < block.rows; ++i) {
+        const double reach = band.widths[k] * std::sqrt(variance[i]);
+        output[(targets + k) * stride + i] = fitted[i] - reach;
+        output[(2 * targets + k) * stride + i] = fitted[i] + reach;
+      }
+    }
+  }
+}
+
 void Evaluator::evaluate(const Block& block, double* output, std::size_t stride) {
   const Moments& moments = *solution_.moments;
   const Basis& basis = moments.basis();
   const auto unusable = screen_.unusable_rows(block, Missing::drop);
   const bool has_targets = block.columns.size() > basis.predictors;
-  void* workspace = workspace_.reserve(kernel().workspace_bytes(solution_.terms, false, 0));
 
   for (const auto& [targets, sums] : moments.cohorts) {
-    shifts_.clear();
-    for (std::size_t v = 0; v < basis.predictors; ++v) {
-      const Frame& frame = sums.frames[v];
-      const bool exact = frame.origin.hi == 0 && block.columns[v].lo == nullptr;
-      shifts_.push_back({frame.origin, power_of_two(-frame.exponent), exact});
-    }
     predictions_.clear();
     for (std::size_t place = 0; place < targets.size(); ++place) {
       const std::size_t column = basis.predictors + targets[place];
@@ -171,9 +170,7 @@ void Evaluator::evaluate(const Block& block, double* output, std::size_t stride)
           .output = output + targets[place] * stride,
       });
     }
-    kernel().predict(
-        {block.rows, block.columns.data(), shifts_.data(), basis.terms, solution_.terms},
-        predictions_.data(), predictions_.size(), workspace);
+    run(block, sums);
   }
 
   // A predictor with a coefficient of 0 has not spread its NaN.
@@ -184,16 +181,23 @@ void Evaluator::evaluate(const Block& block, double* output, std::size_t stride)
   }
 }
 
-void predict(const Solution& solution, Source& source, double* output, const Schedule& schedule) {
+void predict(const Solution& solution, const Band* band, Source& source,
+             const Destination& destination, const Schedule& schedule) {
   check_layout(solution, source.layout());
-  PredictionSink sink(solution, output, nullptr);
-  drive(source, sink, schedule);
-}
-
-void predict(const Solution& solution, Source& source, const RowWriter& write,
-             const Schedule& schedule) {
-  check_layout(solution, source.layout());
-  PredictionSink sink(solution, nullptr, &write);
+  const std::size_t targets = solution.outcomes.size();
+  if (band && (band->widths.size() != targets || solution.orthonormal.empty())) {
+    throw std::invalid_argument("the band is not that of the fit");
+  }
+  const auto make_compute = [&] {
+    return [band, evaluator = std::make_shared<Evaluator>(solution)](
+               const Block& block, double* output, std::size_t stride) {
+      evaluator->evaluate(block, output, stride);
+      if (band) evaluator->bound(block, *band, output, stride);
+    };
+  };
+  RowSink sink(band ? 3 * targets : targets,
+               products_per_prediction(solution) * (band ? solution.terms : 1), make_compute,
+               destination);
   drive(source, sink, schedule);
 }
 

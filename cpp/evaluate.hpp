@@ -6,10 +6,18 @@
 
 #include "buffer.hpp"
 #include "driver.hpp"
+#include "row_sink.hpp"
 #include "screen.hpp"
 #include "solution.hpp"
 
 namespace sigmafit {
+
+/// Asks for lower and upper bounds after the fitted values. The solution must hold its covariance.
+struct Band {
+  /// Per target: the t quantile times the residual deviation of the scaled target, in its unit.
+  std::vector<double> widths;
+  bool for_new_rows;  ///< whether a row's own noise counts, as 1 / its weight
+};
 
 /// One thread's means of evaluating blocks.
 class Evaluator {
@@ -20,22 +28,24 @@ class Evaluator {
   /// `output + target * stride`. A missing value gives NaN; an infinite one throws BadValue.
   void evaluate(const Block& block, double* output, std::size_t stride);
 
+  /// After `evaluate`, writes the lower and then the upper bounds after the fitted values.
+  void bound(const Block& block, const Band& band, double* output, std::size_t stride);
+
  private:
+  void run(const Block& block, const Sums& sums);
+
   const Solution& solution_;
   Screen screen_;
   std::vector<Shift> shifts_;
   std::vector<Prediction> predictions_;
   Buffer<std::byte> workspace_;
+  Buffer<double> coordinates_;
 };
 
-/// Receives rows of results in input order.
-using RowWriter = std::function<void(std::span<const double>)>;
-
-/// Fitted values, or residuals if the source has targets: a row of targets per input row. The
-/// first form needs a source that knows its number of rows.
-void predict(const Solution& solution, Source& source, double* output, const Schedule& schedule);
-void predict(const Solution& solution, Source& source, const RowWriter& write,
-             const Schedule& schedule);
+/// Fitted values, or residuals if the source has targets: a row of targets per input row, and with
+/// a band two more of bounds.
+void predict(const Solution& solution, const Band* band, Source& source,
+             const Destination& destination, const Schedule& schedule);
 
 struct Score {
   std::uint64_t rows, dropped;

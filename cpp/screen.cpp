@@ -90,7 +90,7 @@ Block Screen::close_gaps(const Block& block, std::size_t predictors, const Gaps&
     return to;
   };
   for (Column& column : columns_) column = {close(column.hi), close(column.lo)};
-  return {block.first_row, kept, columns_, close(block.weights), block.upcoming};
+  return {block.first_row, kept, columns_, close(block.weights), block.upcoming, {}};
 }
 
 }  // namespace sigmafit

@@ -18,12 +18,16 @@ void size_arrays(Solution& solution, std::size_t targets, Detail detail) {
   solution.shifted.resize(targets * solution.terms);
   if (detail == Detail::coefficients) return;
   solution.errors.resize(targets * solution.terms);
-  solution.error_exponents.resize(targets * solution.terms);
 }
 
 /// Fills `solution` for the targets of one cohort, in its own order.
-void solve_cohort(const Sums& sums, const ColumnType* types, const Heartbeat& heartbeat,
-                  Solution& solution) {
+void solve_cohort(const Sums& sums, const ColumnType* types, Detail detail,
+                  const Heartbeat& heartbeat, Solution& solution) {
+  const bool with_covariance = detail == Detail::covariance;
+  if (with_covariance) {
+    solution.orthonormal.emplace_back(solution.terms * solution.terms);
+    solution.orthonormal_unshifted.emplace_back(solution.terms * solution.terms);
+  }
   const auto beat = [](const void* context) { (*static_cast<const Heartbeat*>(context))(); };
   const bool with_errors = !solution.errors.empty();
   const SolveJob<double> job{
@@ -40,16 +44,12 @@ void solve_cohort(const Sums& sums, const ColumnType* types, const Heartbeat& he
       .params = solution.params.data(),
       .shifted = solution.shifted.data(),
       .errors = with_errors ? solution.errors.data() : nullptr,
-      .error_exponents = solution.error_exponents.data(),
+      .orthonormal = with_covariance ? solution.orthonormal.back().data() : nullptr,
+      .orthonormal_unshifted =
+          with_covariance ? solution.orthonormal_unshifted.back().data() : nullptr,
   };
   Buffer<std::byte> workspace;
   kernel().solve(job, workspace.reserve(kernel().solve_bytes(job)));
-
-  // A cohort's targets share their design.
-  for (std::size_t i = solution.terms; i < solution.errors.size(); ++i) {
-    solution.errors[i] = solution.errors[i - solution.terms];
-    solution.error_exponents[i] = solution.error_exponents[i - solution.terms];
-  }
 }
 
 void copy_target(const Solution& from, std::size_t place, Solution& to, std::size_t target) {
@@ -61,7 +61,6 @@ void copy_target(const Solution& from, std::size_t place, Solution& to, std::siz
   copy_row(&Solution::params, from.terms);
   copy_row(&Solution::shifted, from.terms);
   copy_row(&Solution::errors, from.terms);
-  copy_row(&Solution::error_exponents, from.terms);
 }
 
 }  // namespace
@@ -80,7 +79,7 @@ Solution solve(std::shared_ptr<const Moments> moments, const Model& model, Detai
   solution.terms = basis.below_degree[model.degree + 1];
   size_arrays(solution, all.targets(), detail);
   if (all.cohorts.size() == 1) {
-    solve_cohort(all.cohorts[0].sums, all.types.data(), heartbeat, solution);
+    solve_cohort(all.cohorts[0].sums, all.types.data(), detail, heartbeat, solution);
     return solution;
   }
 
@@ -93,11 +92,13 @@ Solution solve(std::shared_ptr<const Moments> moments, const Model& model, Detai
       types[basis.predictors + place] = all.types[basis.predictors + targets[place]];
     }
     size_arrays(part, targets.size(), detail);
-    solve_cohort(sums, types.data(), heartbeat, part);
+    solve_cohort(sums, types.data(), detail, heartbeat, part);
     for (std::size_t place = 0; place < targets.size(); ++place) {
       copy_target(part, place, solution, targets[place]);
     }
   }
+  solution.orthonormal = std::move(part.orthonormal);
+  solution.orthonormal_unshifted = std::move(part.orthonormal_unshifted);
   return solution;
 }
 

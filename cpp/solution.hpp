@@ -32,11 +32,13 @@ struct Solution {
   std::vector<Outcome<double>> outcomes;
   std::vector<double> params;
   std::vector<DD> shifted;
-  /// Only on request, since they take as long again. See SolveJob.
-  std::vector<double> errors, error_exponents;
+  // Only on request, since they take as long again. See SolveJob.
+  std::vector<double> errors;
+  std::vector<std::vector<DD>> orthonormal;                ///< per cohort
+  std::vector<std::vector<double>> orthonormal_unshifted;  ///< per cohort
 };
 
-enum class Detail : std::uint8_t { coefficients, errors };
+enum class Detail : std::uint8_t { coefficients, errors, covariance };
 
 /// Throws NoRows, and std::invalid_argument if the moments' degree is below the model's.
 Solution solve(std::shared_ptr<const Moments> moments, const Model& model, Detail detail,

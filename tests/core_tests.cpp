@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdio>
 #include <limits>
+#include <numeric>
 #include <random>
 #include <stdexcept>
 #include <string>
@@ -14,7 +15,9 @@
 #include "array_source.hpp"
 #include "csv/csv_source.hpp"
 #include "evaluate.hpp"
+#include "groups/table.hpp"
 #include "kernels/dispatch.hpp"
+#include "rolling.hpp"
 #include "serialize.hpp"
 
 using namespace sigmafit;
@@ -52,7 +55,7 @@ struct Plane {
   [[nodiscard]] ArraySource source(bool weighted = false) const {
     std::vector arrays{array_of(x, predictors), array_of(y)};
     if (weighted) arrays.push_back(array_of(weights));
-    return {arrays, y.size(), predictors, weighted};
+    return {{arrays, {}, y.size(), nullptr}, predictors, weighted};
   }
 
   [[nodiscard]] bool is_found_by(const Solution& solution) const {
@@ -94,7 +97,7 @@ void exact_data_give_exact_answers_at_every_tail_length() {
 void ridge_and_no_intercept_match_their_formulas() {
   const std::vector<double> x{0, 1, 2, 3, 4};
   const std::vector<double> y{1, 3, 2, 5, 4};
-  const ArraySource source({array_of(x), array_of(y)}, 5, 1, false);
+  const ArraySource source({{array_of(x), array_of(y)}, {}, 5, nullptr}, 1, false);
   check(fit(source, {1, false, 0}).params[1] == 38.0 / 30, "no intercept");
   check(fit(source, {1, true, 1}).params[1] == 8.0 / 11, "ridge");
   check(fit(source, {1, false, 2}).params[1] == 38.0 / 32, "ridge without an intercept");
@@ -110,7 +113,7 @@ void threads_change_neither_bits_nor_errors() {
 
   std::vector<double> residuals(plane.y.size());
   ArraySource source = plane.source();
-  predict(together, source, residuals.data(), {4, {}});
+  predict(together, nullptr, source, residuals.data(), {4, {}});
   check(std::isnan(residuals[997]) && std::abs(residuals.back()) < 1e-20, "residuals");
 
   for (std::size_t i = 123'456; i < plane.y.size(); i += 1000) {
@@ -153,7 +156,7 @@ std::string outcome_of(const std::string& text, char separator, std::size_t piec
   const Stream read = [&text, offset = std::size_t{0}](std::size_t count) mutable {
     return text.substr(std::exchange(offset, std::min(offset + count, text.size())), count);
   };
-  CsvSource source(read, {{separator, '\n'}, {3, true}, 1, {{0, first}, {2, number}}, 1, false},
+  CsvSource source(read, {{separator, '\n'}, {3, true}, 1, {{0, first}, {2, number}}, 1, false, {}},
                    piece_bytes);
   try {
     const Moments moments = accumulate(source, 1, Missing::drop, {threads, {}});
@@ -194,6 +197,40 @@ void text_reads_the_same_wherever_it_is_cut() {
   }
 }
 
+void members_find_the_plane_too() {
+  const Plane plane(30'000, 2);
+  const auto is_plane = [](const double* result) {
+    const double* params = result + ResultLayout::params;
+    return params[0] == 3 && params[1] == 1 && params[2] == 2;
+  };
+  for (const std::uint64_t folds : {3, 1500}) {
+    GroupTable table({});
+    ArraySource source = plane.source(true);
+    table.add(source, Missing::drop, Dealing{folds, 0, 7}, {3, {}});
+    table.finish({3, {}});
+    std::vector<std::int64_t> places(table.size());
+    std::iota(places.begin(), places.end(), 0);
+    const std::size_t size = table.family().result_layout().size;
+    std::vector<double> results(table.size() * size);
+    table.solve(places.data(), results.data(), {3, {}});
+    check(
+        table.size() == folds && is_plane(results.data()) && is_plane(&results[(folds - 1) * size]),
+        "groups");
+  }
+  const ArraySource source = Plane(0, 2).source();
+  const Family family(source.layout(), {});
+  const Plane shorter(2500, 2);
+  for (const std::size_t window : {9, 128, 700, 9999}) {
+    const std::size_t size = family.result_layout().size;
+    std::vector<double> results(2500 * size);
+    fit_rolling(family, shorter.source().segment(), window, Missing::drop, results.data(), {3, {}});
+    const double* last = &results[2499 * size];
+    check(
+        is_plane(last) && last[ResultLayout::rows] == std::min(static_cast<double>(window), 2500.0),
+        "windows");
+  }
+}
+
 }  // namespace
 
 int main() {
@@ -205,6 +242,7 @@ int main() {
     threads_change_neither_bits_nor_errors();
     damaged_bytes_are_refused_or_harmless();
     text_reads_the_same_wherever_it_is_cut();
+    members_find_the_plane_too();
   }
   std::printf("%d passed, %d failed\n", passed, failed);
   return failed == 0 ? 0 : 1;

@@ -102,3 +102,25 @@ def test_ctrl_c_stops_a_wait_for_input():
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=60) == 130
         assert process.stdout.read() + process.stderr.read() == b""
+
+
+def test_groups_print_csv_whose_keys_stay_text(run):
+    text = "k,x,y\n" + "".join(f"{key},{row}\n" for row in POINTS.split() for key in ("=1+1", "b"))
+    lines = run("fit data.csv --by k", text)[1].splitlines()
+    assert [line.split(",")[:4] for line in lines] == [
+        ["k", "n", "intercept", "x"],
+        ["'=1+1", "5", "1.4", "0.8"],
+        ["b", "5", "1.4", "0.8"],
+    ]
+    assert json.loads(run("fit data.csv --by k --json", text)[1])["keys"] == {"k": ["=1+1", "b"]}
+
+
+def test_select_and_plots(run):
+    text = "year,x,y\n" + "".join(f"{2020 + x % 3},{x},{x * x}\n" for x in range(30))
+    line = "select data.csv -x x -y y --max-degree 4"
+    for split in ("", "--fold-by year", "--holdout 0.3 --plot errors.png"):
+        assert json.loads(run(f"{line} {split} --json", text)[1])["degree"] == 2
+    assert "chosen" in run(line, text)[1]
+    assert run("fit data.csv --plot fit.png")[0] == 0
+    assert all(Path(name).read_bytes().startswith(b"\x89PNG") for name in ("errors.png", "fit.png"))
+    assert run("fit data.csv --plot data.csv")[0] == 2

@@ -69,7 +69,7 @@ class ArrayCollector {
     }
     const bool masked = PyTuple_Check(item.ptr());
     const py::array values = checked(masked ? PyTuple_GetItem(item.ptr(), 0) : item);
-    Array array{grid_of(values), {}, columns_of(values), encoding_of(values.dtype())};
+    Array array{grid_of(values), {}, columns_of(values), encoding_of(values.dtype()), nullptr, 0};
     if (masked) {
       const py::array mask = checked(PyTuple_GetItem(item.ptr(), 1));
       if (mask.itemsize() != 1 || columns_of(mask) != array.columns) {
@@ -81,18 +81,41 @@ class ArrayCollector {
     return array.columns;
   }
 
+  void add_key(py::handle item) {
+    if (!py::isinstance<Texts>(item)) {
+      if (add(item) != 1) throw py::value_error("expected one column of keys");
+      keys_.push_back({arrays_.back(), {}});
+      arrays_.pop_back();
+      return;
+    }
+    const auto& texts = item.cast<const Texts&>();
+    check_rows(static_cast<py::ssize_t>(texts.missing.size()));
+    keys_.push_back({{}, [&texts](std::size_t row) {
+                       if (texts.missing[row] != 0) return std::string_view();
+                       return std::string_view(texts.bytes.data() + texts.ends[row],
+                                               texts.ends[row + 1] - texts.ends[row]);
+                     }});
+  }
+
   ArraySource finish(std::size_t predictors, bool weighted) {
-    return {std::move(arrays_), static_cast<std::size_t>(rows_.value_or(0)), predictors, weighted};
+    return {{std::move(arrays_), std::move(keys_), static_cast<std::size_t>(rows_.value_or(0)),
+             nullptr},
+            predictors,
+            weighted};
   }
 
  private:
+  void check_rows(py::ssize_t rows) {
+    if (rows != rows_.value_or(rows)) throw py::value_error("expected columns of equal length");
+    rows_ = rows;
+  }
+
   py::array checked(py::handle item) {
     if (!item || !py::isinstance<py::array>(item)) throw py::type_error("expected an array");
     auto array = py::reinterpret_borrow<py::array>(item);
-    if (array.ndim() < 1 || array.ndim() > 2 || array.shape(0) != rows_.value_or(array.shape(0))) {
-      throw py::value_error("expected arrays of one or two dimensions and equal length");
-    }
-    rows_ = array.shape(0);
+    if (array.ndim() < 1 || array.ndim() > 2)
+      throw py::value_error("expected one or two dimensions");
+    check_rows(array.shape(0));
     return array;
   }
 
@@ -106,6 +129,7 @@ class ArrayCollector {
   }
 
   std::vector<Array> arrays_;
+  std::vector<KeyArray> keys_;
   std::optional<py::ssize_t> rows_;
 };
 
@@ -135,6 +159,7 @@ ArraySource source_of_arrays(const py::tuple& arrays) {
   collector.add(arrays[1]);
   const std::size_t weights = collector.add(arrays[2]);
   if (weights > 1) throw py::value_error("expected one column of weights");
+  for (std::size_t i = 3; i < arrays.size(); ++i) collector.add_key(arrays[i]);
   return collector.finish(predictors, weights == 1);
 }
 

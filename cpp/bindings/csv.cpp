@@ -92,10 +92,17 @@ void bind_csv(py::module_& module) {
   py::class_<CsvSource, Source>(module, "CsvSource")
       .def(py::init([](const py::object& input, std::string_view dialect, std::size_t width,
                        bool starts_with_value, std::uint64_t first_line, const Wanted& wanted,
-                       std::size_t predictors, bool weighted, std::size_t piece_bytes) {
-        CsvTable table{
-            dialect_of(dialect), {width, starts_with_value}, first_line, {}, predictors, weighted};
+                       std::size_t predictors, bool weighted, const Wanted& keys,
+                       std::size_t piece_bytes) {
+        CsvTable table{dialect_of(dialect),
+                       {width, starts_with_value},
+                       first_line,
+                       {},
+                       predictors,
+                       weighted,
+                       {}};
         for (const auto& [field, format] : wanted) table.columns.push_back({field, format});
+        for (const auto& [field, format] : keys) table.keys.push_back({field, format});
         return std::make_unique<CsvSource>(bytes_of(input), std::move(table), piece_bytes);
       }))
       .def_property_readonly("next_line", &CsvSource::next_line);

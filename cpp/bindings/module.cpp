@@ -7,14 +7,19 @@
 #include <system_error>
 
 #include "accumulate.hpp"
+#include "arrow_source.hpp"
 #include "bindings/arrays.hpp"
 #include "bindings/csv.hpp"
+#include "bindings/families.hpp"
 #include "bindings/pass.hpp"
 #include "bindings/results.hpp"
+#include "bindings/tables.hpp"
 #include "csv/csv_source.hpp"
 #include "evaluate.hpp"
 #include "kernels/dispatch.hpp"
 #include "processors.hpp"
+#include "sample.hpp"
+#include "validate.hpp"
 
 namespace sigmafit {
 namespace {
@@ -64,19 +69,51 @@ py::tuple fit_rows(py::handle rows, std::size_t threads, std::size_t degree, int
 py::array_t<double> predict_rows(py::handle rows, std::size_t threads, py::handle watcher,
                                  const Solution& solution) {
   Pass pass(rows, threads, watcher);
-  const std::size_t targets = solution.outcomes.size();
-  const auto run = [&](const auto& destination) {
-    const auto unlocked = pass.unlock(solution.terms + targets);
-    predict(solution, pass.source(), destination, pass.schedule());
-  };
-  if (const auto count = pass.source().rows()) {
-    py::array_t<double> output({*count, targets});
-    run(output.mutable_data());
-    return output;
+  return pass.per_row(solution.outcomes.size(), solution.terms,
+                      [&](const Destination& destination) {
+                        predict(solution, nullptr, pass.source(), destination, pass.schedule());
+                      });
+}
+
+py::array_t<double> interval_rows(py::handle rows, std::size_t threads, py::handle watcher,
+                                  const Solution& solution, std::vector<double> widths,
+                                  bool for_new_rows) {
+  Pass pass(rows, threads, watcher);
+  const Band band{std::move(widths), for_new_rows};
+  return pass.per_row(3 * solution.outcomes.size(), solution.terms,
+                      [&](const Destination& destination) {
+                        predict(solution, &band, pass.source(), destination, pass.schedule());
+                      });
+}
+
+py::tuple sample_of(py::handle rows, std::size_t threads, py::handle watcher, std::size_t least,
+                    std::uint64_t seed) {
+  Pass pass(rows, threads, watcher);
+  const Layout& layout = pass.source().layout();
+  GrowingArray kept;
+  {
+    const py::gil_scoped_release released;
+    kept.append(sample_rows(pass.source(), least, seed, pass.schedule()));
   }
-  GrowingArray output;
-  run(RowWriter([&](std::span<const double> values) { output.append(values); }));
-  return output.release(targets);
+  return py::make_tuple(kept.release(sample_width(layout)), quantities_of(layout.types));
+}
+
+/// For each model and target, the root mean squared error on the training and on the held rows.
+py::array_t<double> validate_models(
+    const std::shared_ptr<Moments>& training, const Moments& held,
+    const std::vector<std::tuple<std::size_t, bool, double>>& models) {
+  std::vector<double> errors;
+  {
+    const py::gil_scoped_release released;
+    for (const auto& [degree, intercept, ridge] : models) {
+      const Solution solution =
+          solve(training, {degree, intercept, ridge}, Detail::coefficients, check_signals);
+      for (const Moments* rows : {static_cast<const Moments*>(training.get()), &held}) {
+        std::ranges::copy(rms_errors(solution, *rows), std::back_inserter(errors));
+      }
+    }
+  }
+  return tabulate(errors.size(), [&](std::size_t i) { return errors[i]; });
 }
 
 Moments residual_moments_of(py::handle rows, std::size_t threads, py::handle watcher,
@@ -108,6 +145,8 @@ void bind_faults(py::module_& module) {
     } catch (const BadText& bad) {
       py::set_error(fault, py::make_tuple(bad.what(), bad.field, bad.line, py::bytes(bad.cell),
                                           py::bytes(bad.record)));
+    } catch (const StreamFailure& failure) {
+      py::set_error(fault, py::make_tuple("stream", 0, py::bytes(failure.what())));
     } catch (const std::system_error& error) {
       py::set_error(PyExc_OSError, py::make_tuple(error.code().value(), error.code().message()));
     } catch (const WrongQuantity& wrong) {
@@ -141,16 +180,17 @@ PYBIND11_MODULE(_core, module) {
   bind_faults(module);
   bind_settings(module);
   bind_csv(module);
+  bind_tables(module);
+  bind_families(module);
   bind_moments(module);
   bind_solution(module);
-  const auto def_pass = [&](const char* name, auto function, auto... options) {
-    module.def(name, function, py::arg("source"), py::arg("threads"), py::arg("watcher"),
-               py::pos_only(), py::arg(options)...);
-  };
-  def_pass("accumulate", accumulate_rows, "degree", "missing");
+  def_pass(module, "accumulate", accumulate_rows, "degree", "missing");
   module.def("solve", solve_moments);
   module.def("fit", fit_rows);
-  def_pass("predict", predict_rows, "solution");
-  def_pass("residual_moments", residual_moments_of, "solution");
+  def_pass(module, "predict", predict_rows, "solution");
+  def_pass(module, "interval", interval_rows, "solution", "widths", "for_new_rows");
+  def_pass(module, "sample", sample_of, "least", "seed");
+  module.def("validate", validate_models);
+  def_pass(module, "residual_moments", residual_moments_of, "solution");
   module.def("scores_of", score_columns);
 }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "bindings/arrays.hpp"
+#include "row_sink.hpp"
 
 namespace sigmafit {
 
@@ -31,12 +32,38 @@ class Pass {
 
   [[nodiscard]] Source& source() const { return *source_; }
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
-  [[nodiscard]] Unlocked unlock(std::size_t terms) const { return {source_->rows(), terms}; }
+  [[nodiscard]] Unlocked unlock(std::size_t terms) const {
+    return {arrays_ ? arrays_->rows() : std::nullopt, terms};
+  }
+
+  /// Calls write(destination) without the GIL, and returns its `width` results for each row.
+  template <class Write>
+  py::array_t<double> per_row(std::size_t width, std::size_t terms, Write write) const {
+    const auto run = [&](const Destination& destination) {
+      const Unlocked unlocked = unlock(terms + width);
+      write(destination);
+    };
+    if (const auto count = source_->rows()) {
+      py::array_t<double> output({*count, width});
+      run(output.mutable_data());
+      return output;
+    }
+    GrowingArray output;
+    run(RowWriter([&](std::span<const double> values) { output.append(values); }));
+    return output.release(width);
+  }
 
  private:
   std::optional<ArraySource> arrays_;
   Source* source_;
   Schedule schedule_;
 };
+
+/// Binds a function whose first arguments are those of a Pass, and whose others have these names.
+template <class Function, class... Names>
+void def_pass(py::module_& module, const char* name, Function function, Names... options) {
+  module.def(name, function, py::arg("source"), py::arg("threads"), py::arg("watcher"),
+             py::pos_only(), py::arg(options)...);
+}
 
 }  // namespace sigmafit

@@ -4,6 +4,7 @@
 
 #include "bindings/pass.hpp"
 #include "describe.hpp"
+#include "kernels/member_records.hpp"
 #include "serialize.hpp"
 
 namespace sigmafit {
@@ -68,18 +69,6 @@ py::array_t<double> cross_correlation(const Moments& moments) {
   });
 }
 
-/// Each term's predictors, with repeats.
-std::vector<std::vector<std::uint32_t>> factors_of(const Solution& solution) {
-  std::vector<std::vector<std::uint32_t>> factors(solution.terms);
-  for (std::size_t t = 1; t < solution.terms; ++t) {
-    const auto [parent, predictor] = solution.moments->basis().terms[t];
-    factors[t] = factors[parent];
-    factors[t].push_back(predictor);
-  }
-  if (!solution.model.intercept) factors.erase(factors.begin());
-  return factors;
-}
-
 py::array_t<double> per_term(const Solution& solution, const std::vector<double>& values,
                              bool flat) {
   const std::size_t first = solution.model.intercept ? 0 : 1;
@@ -90,14 +79,63 @@ py::array_t<double> per_term(const Solution& solution, const std::vector<double>
   });
 }
 
-auto per_outcome(double Outcome<double>::* field) {
-  return [field](const Solution& solution) {
-    return tabulate(solution.outcomes.size(),
-                    [&](std::size_t k) { return solution.outcomes[k].*field; });
-  };
+/// A row per target, as a member's results start; see ResultLayout.
+py::array_t<double> outcomes_of(const Solution& solution) {
+  const auto places = places_of(*solution.moments);
+  return tabulate(places.size(), ResultLayout::params, [&](std::size_t k, std::size_t field) {
+    const Sums& sums = places[k].cohort->sums;
+    const Outcome<double>& outcome = solution.outcomes[k];
+    return std::array<double, ResultLayout::params>{static_cast<double>(sums.rows),
+                                                    static_cast<double>(sums.dropped),
+                                                    sums.weight().hi,
+                                                    sums.tally.weight_exponent,
+                                                    sums.tally.log_weights,
+                                                    outcome.rank,
+                                                    outcome.total,
+                                                    outcome.regression,
+                                                    outcome.residual,
+                                                    outcome.exponent,
+                                                    outcome.out_of_range}[field];
+  });
+}
+
+Solution solve_again(const Solution& solution, Detail detail) {
+  const py::gil_scoped_release released;
+  return solve(solution.moments, solution.model, detail, check_signals);
+}
+
+/// Per cohort, its targets and a matrix whose columns have the correlations of the parameters.
+py::list covariance_roots(const Solution& solution) {
+  const std::size_t first = solution.model.intercept ? 0 : 1;
+  py::list roots;
+  for (std::size_t c = 0; c < solution.orthonormal_unshifted.size(); ++c) {
+    const auto entry = [&](std::size_t i, std::size_t t) {
+      return solution.orthonormal_unshifted[c][i * solution.terms + first + t];
+    };
+    roots.append(py::make_tuple(solution.moments->cohorts[c].targets,
+                                tabulate(solution.terms, solution.terms - first, entry)));
+  }
+  return roots;
 }
 
 }  // namespace
+
+std::vector<std::vector<std::uint32_t>> factors_of(const Basis& basis, const Model& model) {
+  std::vector<std::vector<std::uint32_t>> factors(basis.below_degree[model.degree + 1]);
+  for (std::size_t t = 1; t < factors.size(); ++t) {
+    factors[t] = factors[basis.terms[t].parent];
+    factors[t].push_back(basis.terms[t].predictor);
+  }
+  if (!model.intercept) factors.erase(factors.begin());
+  return factors;
+}
+
+std::vector<int> quantities_of(const std::vector<ColumnType>& types) {
+  std::vector<int> codes(types.size());
+  std::ranges::transform(types, codes.begin(),
+                         [](ColumnType type) { return static_cast<int>(type.quantity); });
+  return codes;
+}
 
 py::array_t<double> params_of(const Solution& solution, bool flat) {
   return per_term(solution, solution.params, flat);
@@ -109,22 +147,16 @@ void bind_moments(py::module_& module) {
       .def_property_readonly("predictors", [](const Moments& m) { return m.basis().predictors; })
       .def_property_readonly("degree", [](const Moments& m) { return m.basis().degree; })
       .def_property_readonly("targets", &Moments::targets)
-      .def_property_readonly("quantities",
-                             [](const Moments& m) {
-                               std::vector<int> codes;
-                               codes.reserve(m.types.size());
-                               for (const auto type : m.types) codes.push_back(int(type.quantity));
-                               return codes;
-                             })
+      .def_property_readonly("quantities", [](const Moments& m) { return quantities_of(m.types); })
       .def("rows", per_target([=](const Sums& sums) { return count(sums.rows); }))
       .def("dropped", per_target([=](const Sums& sums) { return count(sums.dropped); }))
       .def("weight", per_target([](const Sums& sums) { return sums.weight().hi; }))
       .def("weight_exponent",
            per_target([](const Sums& sums) { return sums.tally.weight_exponent; }))
-      .def("log_weights", per_target([](const Sums& sums) { return sums.tally.log_weights; }))
       .def("least", per_column(&Description::least))
       .def("greatest", per_column(&Description::greatest))
       .def("mean", per_column(&Description::mean))
+      .def("spread", per_column(&Description::spread))
       .def("covariance", per_pair(&Description::covariance))
       .def("correlation", per_pair(&Description::correlation))
       .def("cross_correlation", cross_correlation)
@@ -154,21 +186,15 @@ void bind_solution(py::module_& module) {
       .def_property_readonly("degree", [](const Solution& s) { return s.model.degree; })
       .def_property_readonly("intercept", [](const Solution& s) { return s.model.intercept; })
       .def_property_readonly("ridge", [](const Solution& s) { return s.model.ridge; })
-      .def("factors", factors_of)
-      .def("rank", per_outcome(&Outcome<double>::rank))
-      .def("total", per_outcome(&Outcome<double>::total))
-      .def("regression", per_outcome(&Outcome<double>::regression))
-      .def("residual", per_outcome(&Outcome<double>::residual))
-      .def("exponent", per_outcome(&Outcome<double>::exponent))
-      .def("out_of_range", per_outcome(&Outcome<double>::out_of_range))
-      .def("unit_errors", [](const Solution& s) {
-        const Solution detailed = [&] {
-          const py::gil_scoped_release released;
-          return solve(s.moments, s.model, Detail::errors, check_signals);
-        }();
-        return py::make_tuple(per_term(detailed, detailed.errors, false),
-                              per_term(detailed, detailed.error_exponents, false));
-      });
+      .def("factors", [](const Solution& s) { return factors_of(s.moments->basis(), s.model); })
+      .def("outcomes", outcomes_of)
+      .def("unit_errors",
+           [](const Solution& s) {
+             const Solution detailed = solve_again(s, Detail::errors);
+             return per_term(detailed, detailed.errors, false);
+           })
+      .def("with_covariance", [](const Solution& s) { return solve_again(s, Detail::covariance); })
+      .def("covariance_roots", covariance_roots);
 }
 
 }  // namespace sigmafit

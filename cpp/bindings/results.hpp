@@ -9,6 +9,11 @@ namespace sigmafit {
 void bind_moments(py::module_& module);
 void bind_solution(py::module_& module);
 
+/// Each term's predictors, with repeats.
+std::vector<std::vector<std::uint32_t>> factors_of(const Basis& basis, const Model& model);
+
+std::vector<int> quantities_of(const std::vector<ColumnType>& types);
+
 /// The parameters of the model's terms: a vector if `flat`, else a row per target.
 py::array_t<double> params_of(const Solution& solution, bool flat);
 

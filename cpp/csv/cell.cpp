@@ -19,6 +19,16 @@ std::string_view trim_blanks(std::string_view text) {
   return text;
 }
 
+std::string_view cell_at(const Cells& cells, std::size_t i) {
+  const std::int32_t* ends = cells.ends + cells.records[i] + cells.field;
+  return {cells.text + (ends[0] + 1), cells.text + ends[1]};
+}
+
+bool is_missing(std::string_view text, const Spelling& spelling) {
+  const auto spells = [&](const std::string& marker) { return equals_ignoring_case(text, marker); };
+  return text.empty() || std::ranges::any_of(spelling.missing_texts, spells);
+}
+
 /// Points at 10^0. Each step from there adds an error of about 2^-105.
 const DD* powers_of_ten() {
   constexpr std::size_t middle = decimal_exponent_limit;
@@ -56,8 +66,7 @@ std::string unescape(std::string_view raw) {
 std::optional<DD> read_cell(std::string_view raw, const CellFormat& format) {
   const std::string_view text = trim_cell(raw);
   const Spelling& spelling = *format.spelling;
-  const auto spells = [&](const std::string& marker) { return equals_ignoring_case(text, marker); };
-  if (text.empty() || std::ranges::any_of(spelling.missing_texts, spells)) return DD{missing, 0};
+  if (is_missing(text, spelling)) return DD{missing, 0};
   if (format.quantity != Quantity::number) return read_time(text, format.time_format);
   const auto number = read_number(text, format);
   if (!number) return std::nullopt;
@@ -72,8 +81,7 @@ std::size_t read_column(const Cells& cells, const CellFormat& format, double* hi
   std::size_t read = any_left ? 0 : cells.count;
   for (; read < cells.count; ++read) {
     if (by_kernel && !std::isnan(hi[read])) continue;
-    const std::int32_t* ends = cells.ends + cells.records[read] + cells.field;
-    const auto value = read_cell({cells.text + ends[0] + 1, cells.text + ends[1]}, format);
+    const auto value = read_cell(cell_at(cells, read), format);
     if (!value) break;
     hi[read] = value->hi;
     if (is_time) lo[read] = value->lo;
@@ -84,6 +92,33 @@ std::size_t read_column(const Cells& cells, const CellFormat& format, double* hi
     }
   }
   return read;
+}
+
+void KeyReader::clear() {
+  hi_.clear();
+  lo_.clear();
+  texts_.clear();
+  unescaped_.clear();
+}
+
+std::size_t KeyReader::append(const Cells& cells, const CellFormat& format) {
+  if (format.quantity != Quantity::number) {
+    const std::size_t before = hi_.size();
+    hi_.resize(before + cells.count);
+    lo_.resize(before + cells.count);
+    return read_column(cells, format, hi_.data() + before, lo_.data() + before);
+  }
+  for (std::size_t i = 0; i < cells.count; ++i) {
+    const std::string_view raw = cell_at(cells, i);
+    std::string_view text = trim_cell(raw);
+    if (std::ranges::find(text, '"') != text.end()) text = unescaped_.emplace_back(unescape(raw));
+    texts_.push_back(is_missing(text, *format.spelling) ? std::string_view() : text);
+  }
+  return cells.count;
+}
+
+KeyColumn KeyReader::column() const {
+  return {{hi_.data(), lo_.data()}, texts_.empty() ? nullptr : texts_.data()};
 }
 
 }  // namespace sigmafit

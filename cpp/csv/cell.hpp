@@ -1,13 +1,14 @@
 // From the text of a cell to its value.
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "kernels/kernel.hpp"
+#include "block.hpp"
 
 namespace sigmafit {
 
@@ -39,6 +40,20 @@ std::optional<DD> read_cell(std::string_view raw, const CellFormat& format);
 /// The same for many cells, by the kernel where it can. `lo` is used only for times. Returns how
 /// many cells were read before the first that is not a value.
 std::size_t read_column(const Cells& cells, const CellFormat& format, double* hi, double* lo);
+
+/// Collects a block's keys: texts as they are written, and times as nanoseconds.
+class KeyReader {
+ public:
+  void clear();
+  /// Returns how many cells were read, as `read_column` does.
+  std::size_t append(const Cells& cells, const CellFormat& format);
+  [[nodiscard]] KeyColumn column() const;
+
+ private:
+  std::vector<double> hi_, lo_;
+  std::vector<std::string_view> texts_;
+  std::deque<std::string> unescaped_;
+};
 
 /// The nearest float64 to a trimmed number as people write it.
 std::optional<double> read_number(std::string_view text, const CellFormat& format);

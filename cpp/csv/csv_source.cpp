@@ -53,7 +53,8 @@ class CsvSource::CsvReader : public Source::Reader {
       : source_(source),
         table_(source.table_),
         parts_{Part{Records(table_.dialect)}, Part{Records(table_.dialect)}},
-        columns_(table_.columns.size()) {}
+        columns_(table_.columns.size()),
+        keys_(table_.keys.size()) {}
 
   void open(const Piece& piece) override {
     row_ = row_count_ = 0;
@@ -92,6 +93,7 @@ class CsvSource::CsvReader : public Source::Reader {
       columns_[j] = {values + j * stride,
                      is_time ? values + (columns_.size() + j) * stride : nullptr};
     }
+    for (KeyReader& key : keys_) key.clear();
     while (row_ < std::min(first + wanted, row_count_)) {
       convert_tile(first + wanted - row_, values + (row_ - first), stride);
     }
@@ -99,17 +101,23 @@ class CsvSource::CsvReader : public Source::Reader {
       if (error_) throw *error_;
       return nullptr;
     }
+    key_columns_.clear();
+    for (const KeyReader& key : keys_) key_columns_.push_back(key.column());
     const std::size_t width = source_.layout_.types.size();
     block_ = {first_row_ + first,
               row_ - first,
               {columns_.data(), width},
               table_.weighted ? columns_[width].hi : nullptr,
-              {}};
+              {},
+              key_columns_};
     return &block_;
   }
 
   void locate(const BadValue& bad) override {
-    throw error_at(bad.what(), bad.row - first_row_, table_.columns[bad.column].field);
+    const CsvColumn& column = bad.column < columns_.size()
+                                  ? table_.columns[bad.column]
+                                  : table_.keys[bad.column - columns_.size()];
+    throw error_at(bad.what(), bad.row - first_row_, column.field);
   }
 
  private:
@@ -202,16 +210,24 @@ class CsvSource::CsvReader : public Source::Reader {
   void convert_tile(std::size_t most, double* values, std::size_t stride) {
     const auto [part, index] = place_of(row_);
     std::size_t count = std::min({most, tile_rows, part.records.rows().size() - index});
+    const Records& records = part.records;
+    const std::size_t first = index;
+    const auto convert = [&](std::size_t field, auto read_cells) {
+      const std::size_t read = read_cells(records.cells(first, count, field));
+      if (read == count) return;
+      count = read;
+      row_count_ = row_ + read;
+      error_ = error_at("text", row_count_, field);
+    };
     for (std::size_t j = 0; j < columns_.size(); ++j) {
-      const auto& [field, format] = table_.columns[j];
       double* hi = values + j * stride;
-      const std::size_t read = read_column(part.records.cells(index, count, field), format, hi,
-                                           hi + columns_.size() * stride);
-      if (read < count) {
-        count = read;
-        row_count_ = row_ + read;
-        error_ = error_at("text", row_count_, field);
-      }
+      convert(table_.columns[j].field, [&](const Cells& cells) {
+        return read_column(cells, table_.columns[j].format, hi, hi + columns_.size() * stride);
+      });
+    }
+    for (std::size_t j = 0; j < keys_.size(); ++j) {
+      convert(table_.keys[j].field,
+              [&](const Cells& cells) { return keys_[j].append(cells, table_.keys[j].format); });
     }
     row_ += count;
   }
@@ -229,13 +245,15 @@ class CsvSource::CsvReader : public Source::Reader {
 
   Buffer<double> values_;
   std::vector<Column> columns_;
+  std::vector<KeyReader> keys_;
+  std::vector<KeyColumn> key_columns_;
   Block block_;
 };
 
 CsvSource::CsvSource(Bytes bytes, CsvTable table, std::size_t piece_bytes)
     : bytes_(std::move(bytes)),
       table_(std::move(table)),
-      layout_{{}, table_.predictors, table_.weighted},
+      layout_{{}, table_.predictors, table_.weighted, {}},
       piece_bytes_(piece_bytes != 0 ? piece_bytes : default_piece_bytes(table_.columns.size())) {
   for (const auto& [field, format] : table_.columns) {
     if (field >= table_.shape.width) throw std::invalid_argument("no such field");
@@ -245,6 +263,10 @@ CsvSource::CsvSource(Bytes bytes, CsvTable table, std::size_t piece_bytes)
     throw std::invalid_argument("too few columns");
   }
   if (layout_.weighted) layout_.types.pop_back();
+  for (const auto& [field, format] : table_.keys) {
+    if (field >= table_.shape.width) throw std::invalid_argument("no such field");
+    layout_.keys.push_back(format.quantity == Quantity::number ? KeyKind::text : KeyKind::integer);
+  }
   relay_.line = table_.first_line;
 }
 

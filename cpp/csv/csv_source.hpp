@@ -37,6 +37,7 @@ struct CsvTable {
   std::vector<CsvColumn> columns;  ///< the predictors, the targets and perhaps the weights
   std::size_t predictors;
   bool weighted;
+  std::vector<CsvColumn> keys;  ///< read as text, unless their format is a time's
 };
 
 /// Text that cannot be read or fitted. Long texts are cut short.

@@ -113,10 +113,46 @@ struct SolveJob {
   Outcome<T>* outcomes;
   T* params;         ///< per target and term, in the caller's units; NaN if aliased
   Pair<T>* shifted;  ///< the same for the shifted terms and target; 0 if aliased
-  /// Unless null, per term: sqrt(inverse(X'WX)[t][t]) = errors[t] * 2^error_exponents[t], with
-  /// weights in their own unit.
+  // The rest may be null; the last two need the first. Weights count in their own unit.
+  /// Per target and term, the standard error if the scaled target's residual deviation were 1.
   T* errors;
-  T* error_exponents;
+  /// Per term, a combination of the shifted terms. These are orthonormal over the rows.
+  Pair<T>* orthonormal;
+  /// The same for the terms themselves, each in a unit of its own.
+  T* orthonormal_unshifted;
+};
+
+/// Many small fits of one target each, which the kernels work on one per lane. Their sums and
+/// their results are records of doubles; see member_records.hpp.
+struct MemberModel {
+  const Monomials* basis;
+  const ColumnType* types;  ///< the predictors, then the target
+  std::size_t degree;
+  bool intercept;
+  double ridge;
+  double min_rows;  ///< a member with fewer has no result; at least 1
+};
+
+/// Each member's rows are a stretch of the same columns. Values may be missing, but not infinite.
+struct MemberRows {
+  const Column* predictors;
+  Column target;
+  const double* weights;  ///< null for none
+  const std::uint32_t* starts;
+  const std::uint32_t* lengths;
+  std::size_t count;
+};
+
+/// Runs of consecutive rolling windows. Every window of a run holds the run's core, the entering
+/// rows up to its own last, and the leaving rows that it has not yet passed.
+struct RollJob {
+  const double* const* cores;
+  MemberRows entering;  ///< one row per window
+  /// For a run of `steps` windows, rows that end with the one which only its last window lacks.
+  MemberRows leaving;
+  std::size_t steps;
+  double* results;  ///< for the entering rows, by their place in the columns
+  std::size_t result_stride;
 };
 
 /// How text is cut into fields and records. A separator of ' ' means runs of spaces and tabs.
@@ -184,6 +220,19 @@ struct Kernel {
   /// holds one double per term.
   void (*merge)(const Monomials& basis, SumsView<double> sums, SumsView<double> other,
                 double* workspace);
+  /// The same for member records, either of which may hold no rows.
+  void (*merge_records)(const Monomials& basis, double* record, double* other, double* workspace);
+  /// Bytes of workspace for any job on members of so many rows, or runs of so many windows.
+  std::size_t (*member_bytes)(const MemberModel& model, std::size_t rows, std::size_t steps);
+  void (*sum_members)(const Monomials& basis, const MemberRows& rows, double* const* records,
+                      void* workspace);
+  void (*solve_members)(const MemberModel& model, const double* const* records,
+                        double* const* results, std::size_t count, void* workspace);
+  void (*roll)(const MemberModel& model, const RollJob& job, void* workspace);
+  /// Evaluates each row under its own result, or to NaN where that is null.
+  void (*predict_members)(const MemberModel& model, const Column* predictors,
+                          const double* const* results, std::size_t rows, double* output,
+                          void* workspace);
   std::size_t (*solve_bytes)(const SolveJob<double>& job);
   void (*solve)(const SolveJob<double>& job, void* workspace);
 };

@@ -61,6 +61,18 @@ SIGMAFIT_INLINE Vec in_register(Vec v) {
   return v;
 }
 
+/// The first `count` lanes from memory, which is not touched beyond them, and the rest from `v`.
+SIGMAFIT_INLINE Vec load_first(const double* from, std::size_t count, Vec v) {
+#if SIGMAFIT_LANES == 8
+  return _mm512_mask_loadu_pd(v, static_cast<__mmask8>((1U << count) - 1), from);
+#elif SIGMAFIT_LANES == 4
+  const auto wanted = __m256i{0, 1, 2, 3} < static_cast<long long>(count);
+  return wanted ? _mm256_maskload_pd(from, __builtin_bit_cast(__m256i, wanted)) : v;
+#else
+  return Vec{count > 0 ? from[0] : v[0], count > 1 ? from[1] : v[1]};
+#endif
+}
+
 /// Bit i is set where lane i is NaN.
 SIGMAFIT_INLINE unsigned nan_lanes(Vec v) {
 #if SIGMAFIT_LANES == 8

@@ -76,7 +76,7 @@ Pair<T> common_origin(const Monomials& basis, SumsView<T> a, SumsView<T> b, std:
   const auto is_negligible = [&](T miss) {
     return miss * miss * static_cast<double>(64 * basis.degree * basis.degree) <= variance;
   };
-  const Mask<T> moves = !is_negligible(mean);
+  const Mask<T> moves = !is_negligible(mean) && both(0) > 0;
   if (!any(moves)) return frame.origin;
   Pair<T> origin = widened(mean) - locate_zero(frame);
   origin.lo = is_negligible(origin.lo) ? T{} : origin.lo;  // one word is cheaper to subtract

@@ -6,7 +6,14 @@
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {
 
-/// sum(coefficient * term) over a strip. The high words alone are the plain float64 sum.
+/// The high word alone stays the plain float64 sum.
+SIGMAFIT_INLINE void add_term(VecPair& total, VecPair coefficient, VecPair term) {
+  const VecPair product = loose_product(coefficient, term);
+  const VecPair sum = two_sum(total.hi, product.hi);
+  total = {sum.hi, total.lo + (sum.lo + product.lo)};
+}
+
+/// sum(coefficient * term) over a strip.
 inline void combine_terms(const Slot* slots, const DD* coefficients, std::size_t terms,
                           std::size_t steps, VecPair* sums) {
   for (std::size_t i = 0; i < steps; ++i) sums[i] = splat(coefficients[0]);
@@ -14,11 +21,17 @@ inline void combine_terms(const Slot* slots, const DD* coefficients, std::size_t
     if (coefficients[t].hi == 0) continue;  // even if the term has overflowed
     const VecPair coefficient = splat(coefficients[t]);
     for (std::size_t i = 0; i < steps; ++i) {
-      const VecPair product = loose_product(coefficient, VecPair{slots[t].hi[i], slots[t].lo[i]});
-      const VecPair sum = two_sum(sums[i].hi, product.hi);
-      sums[i] = {sum.hi, sums[i].lo + (sum.lo + product.lo)};
+      add_term(sums[i], coefficient, {slots[t].hi[i], slots[t].lo[i]});
     }
   }
+}
+
+/// (a + b) / divisor
+SIGMAFIT_INLINE Vec rounded_sum(VecPair a, VecPair b, double divisor) {
+  const VecPair sum = two_sum(a.hi, b.hi);
+  const Vec low = sum.lo + (a.lo + b.lo);
+  const Vec result = low * 0 == 0 ? sum.hi + low : sum.hi;  // overflow leaves NaN in the low word
+  return divisor == 1 ? result : result / divisor;
 }
 
 inline void write_strip(const Prediction& prediction, const VecPair* sums, std::size_t first,
@@ -32,11 +45,7 @@ inline void write_strip(const Prediction& prediction, const VecPair* sums, std::
       const Vec lo = y.lo ? load(y.lo + first + row, count, 0) : Vec{};
       base = difference(VecPair{load(y.hi + first + row, count, 0), lo}, origins);
     }
-    const VecPair change = scaled(sums[row / lanes], scales);
-    const VecPair sum = two_sum(base.hi, change.hi);
-    const Vec low = sum.lo + (base.lo + change.lo);
-    Vec result = low * 0 == 0 ? sum.hi + low : sum.hi;  // overflow leaves NaN in the low word
-    if (prediction.divisor != 1) result /= prediction.divisor;
+    const Vec result = rounded_sum(base, scaled(sums[row / lanes], scales), prediction.divisor);
     store(prediction.output + first + row, count, result);
   });
 }

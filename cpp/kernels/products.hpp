@@ -110,6 +110,10 @@ class Batch {
     }
   }
 
+  void add_totals_by_lane(VecPair* sums) const {
+    for (std::size_t k = 0; k < count_; ++k) sums[first_ + k] = sums[first_ + k] + totals_[k];
+  }
+
   void add_totals_to_job() const { add_totals(totals_, count_, job_.sums + first_); }
 
  private:

@@ -63,12 +63,13 @@ class LogOfProduct {
 
   void normalize() { product_ = take_exponent(product_); }
 
-  [[nodiscard]] double value() const {
-    std::uint64_t exponent = 0;
-    for (std::size_t lane = 0; lane < lanes; ++lane) exponent += exponents_[lane];
-    const double mantissa = reduce(product_, [](Vec a, Vec b) { return a * b; });
-    return __builtin_log(mantissa) +
-           static_cast<double>(static_cast<std::int64_t>(exponent)) * __builtin_log(2.0);
+  [[nodiscard]] Vec by_lane() const {
+    Vec logs{};
+    for (std::size_t lane = 0; lane < lanes; ++lane) {
+      const auto exponent = static_cast<double>(static_cast<std::int64_t>(exponents_[lane]));
+      logs[lane] = __builtin_log(product_[lane]) + exponent * __builtin_log(2.0);
+    }
+    return logs;
   }
 
  private:
@@ -104,7 +105,8 @@ inline WeightTotals scale_weights(const double* weights, std::size_t rows, doubl
     heaviest += lanes;
   }
   while (heaviest + 1 < rows && weights[heaviest] != greatest) ++heaviest;
-  return {sum_lanes(sum.total()), sum_lanes(sum_squares.total()), logs.value(), heaviest};
+  return {sum_lanes(sum.total()), sum_lanes(sum_squares.total()), sum_lanes(logs.by_lane()),
+          heaviest};
 }
 
 inline std::size_t find_suspects(const Column* columns, std::size_t column_count,

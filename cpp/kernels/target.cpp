@@ -3,6 +3,7 @@
 #include "kernels/decimals.hpp"
 #include "kernels/fields.hpp"
 #include "kernels/kernel.hpp"
+#include "kernels/member_fits.hpp"
 #include "kernels/merge.hpp"
 #include "kernels/predict.hpp"
 #include "kernels/products.hpp"
@@ -25,6 +26,12 @@ const Kernel SIGMAFIT_KERNEL_SYMBOL = {
     .sum_products = sum_products,
     .predict = predict,
     .merge = merge<double>,
+    .merge_records = merge_records<double>,
+    .member_bytes = member_bytes,
+    .sum_members = sum_members,
+    .solve_members = solve_members,
+    .roll = roll,
+    .predict_members = predict_members,
     .solve_bytes = Solver<double>::workspace_bytes,
     .solve = solve<double>,
 };

@@ -29,12 +29,7 @@ SIGMAFIT_INLINE void store(void* to, Vec v) { __builtin_memcpy(to, &v, sizeof v)
 /// Reads `count` values, which is all that may be touched, and pads them with `filler`.
 SIGMAFIT_INLINE Vec load(const double* from, std::size_t count, double filler) {
   if (count == lanes) return load(from);
-  Vec v = splat(filler);
-#pragma GCC unroll 8
-  for (std::size_t lane = 0; lane + 1 < lanes; ++lane) {
-    if (lane < count) v[lane] = from[lane];
-  }
-  return v;
+  return load_first(from, count, splat(filler));
 }
 
 SIGMAFIT_INLINE void store(double* to, std::size_t count, Vec v) {
@@ -145,11 +140,15 @@ class RunningRange {
     least_ = {least_.lo, lesser(least_.hi, v)};
     greatest_ = {greatest_.lo, greater(greatest_.hi, v)};
   }
+  [[nodiscard]] SIGMAFIT_INLINE Vec least_by_lane() const { return lesser(least_.hi, least_.lo); }
+  [[nodiscard]] SIGMAFIT_INLINE Vec greatest_by_lane() const {
+    return greater(greatest_.hi, greatest_.lo);
+  }
   [[nodiscard]] SIGMAFIT_INLINE double least() const {
-    return reduce(lesser(least_.hi, least_.lo), [](Vec a, Vec b) { return lesser(a, b); });
+    return reduce(least_by_lane(), [](Vec a, Vec b) { return lesser(a, b); });
   }
   [[nodiscard]] SIGMAFIT_INLINE double greatest() const {
-    return reduce(greater(greatest_.hi, greatest_.lo), [](Vec a, Vec b) { return greater(a, b); });
+    return reduce(greatest_by_lane(), [](Vec a, Vec b) { return greater(a, b); });
   }
 
  private:

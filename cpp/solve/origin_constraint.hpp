@@ -28,9 +28,9 @@ class OriginConstraint {
   Number propose(std::size_t t, Number* products, Number square) {
     Direction& direction = directions_[t];
     if (t == 0) {
-      direction = {{}, {}, widened(terms_.shrinkage()), {}};
+      direction = {Number{}, Number{}, widened(terms_.shrinkage()), T{} != 0};
       take_over(0, T{} == 0);
-      return {};
+      return Number{};
     }
     const auto [parent, v] = terms_.basis.terms[t];
     const Number at_zero = directions_[parent].at_zero * terms_.zero(v);
@@ -38,7 +38,7 @@ class OriginConstraint {
     const Number ratio =
         -select(larger, carrier_at_zero_, at_zero) / select(larger, at_zero, carrier_at_zero_);
     const Number one = widened(T{} + 1);
-    direction = {select(larger, ratio, one), select(larger, one, ratio), at_zero, {}};
+    direction = {select(larger, ratio, one), select(larger, one, ratio), at_zero, T{} != 0};
     return restrict(products, t, square, direction.own, direction.other);
   }
 

@@ -34,7 +34,7 @@ class Solver {
   void run() {
     terms_.prepare();
     alias_test_.prepare();
-    for (std::size_t t = 0; t < terms_.count; ++t) columns_[t] = {};
+    for (std::size_t t = 0; t < terms_.count; ++t) columns_[t] = ColumnFacts{};
     for (std::size_t t = 0; t < terms_.count; ++t) {
       add_column(t);
       if (job_.heartbeat) job_.heartbeat(job_.context);
@@ -43,12 +43,6 @@ class Solver {
       fit_with_ridge();
     } else {
       for (std::size_t k = 0; k < job_.sums.targets; ++k) fit(k);
-    }
-    if (!job_.errors) return;
-    for (std::size_t t = 0; t < terms_.count; ++t) {
-      job_.errors[t] =
-          columns_[t].aliased ? undefined() : columns_[t].error * terms_.unit(t).factor.hi;
-      job_.error_exponents[t] = terms_.unit(t).exponent;
     }
   }
 
@@ -94,7 +88,7 @@ class Solver {
     design_.settle(t, column.aliased);
     column.norm = square_root(greater(square.hi, T{}));
     column.amplification = size * factor_.inverse_diagonal(t).hi;
-    if (job_.errors) add_to_errors(t, remainder);
+    if (job_.errors && job_.ridge == 0) add_to_errors(t, remainder);
   }
 
   /// A multiple of an aliased term is aliased too.
@@ -113,7 +107,13 @@ class Solver {
     for (std::size_t k = 0; k < terms_.count; ++k) {
       remainder[k] = k <= t ? remainder[k] * factor_.inverse_diagonal(t) : Number{};
     }
+    for (std::size_t k = 0; job_.orthonormal && k < terms_.count; ++k) {
+      job_.orthonormal[t * terms_.count + k] = remainder[k];
+    }
     terms_.unshift(remainder, sizes_);
+    for (std::size_t k = 0; job_.orthonormal_unshifted && k < terms_.count; ++k) {
+      job_.orthonormal_unshifted[t * terms_.count + k] = remainder[k].hi;
+    }
     for (std::size_t k = 0; k <= t; ++k) {
       // A hypotenuse, scaled so that the squares stay in range.
       T& error = columns_[k].error;
@@ -213,8 +213,13 @@ class Solver {
           times_power_of_two(mantissa, unit.exponent + target_unit.exponent - ridge_.overshoot(t));
       out_of_range = out_of_range || (!cancels && (param == 0 || param * 0 != 0));
       job_.params[k * terms_.count + t] = columns_[t].aliased ? undefined() : param;
+      if (!job_.errors) continue;
+      const T error = times_power_of_two(columns_[t].error * unit.factor.hi,
+                                         unit.exponent + target_unit.exponent);
+      job_.errors[k * terms_.count + t] = columns_[t].aliased ? undefined() : error;
     }
     if (!job_.intercept) job_.params[k * terms_.count] = T{};
+    if (!job_.intercept && job_.errors) job_.errors[k * terms_.count] = T{};
     return out_of_range;
   }
 

@@ -1,5 +1,8 @@
 """Least squares in one pass: faster than the normal equations, more accurate than QR."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from sigmafit._api import corr, fit, moments
 from sigmafit._csv.options import CSV
 from sigmafit._errors import (
@@ -15,6 +18,19 @@ from sigmafit._moments import Moments
 from sigmafit._settings import info
 from sigmafit._statistics import Variance
 
+if TYPE_CHECKING:
+    from sigmafit._fits import Fits
+    from sigmafit._many import fit_batch, fit_groups, fit_rolling
+    from sigmafit._select import Selection, select
+
+# These are imported on first use, so that `import sigmafit` stays quick.
+_LATER = {
+    "Fits": "_fits",
+    "Selection": "_select",
+    "select": "_select",
+    **dict.fromkeys(("fit_batch", "fit_groups", "fit_rolling"), "_many"),
+}
+
 __version__ = "0.1.0"
 
 __all__ = [
@@ -22,19 +38,37 @@ __all__ = [
     "DataError",
     "Error",
     "Fit",
+    "Fits",
     "MissingWarning",
     "Moments",
     "OptionError",
     "RangeWarning",
     "RankWarning",
     "Score",
+    "Selection",
     "Variance",
     "corr",
     "fit",
+    "fit_batch",
+    "fit_groups",
+    "fit_rolling",
     "info",
     "moments",
+    "select",
 ]
 
 # Pickles and tracebacks then name only what is public, and private modules stay free to move.
-for _name in __all__:
+for _name in set(__all__) - set(_LATER):
     globals()[_name].__module__ = __name__
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LATER:
+        raise AttributeError(f"module 'sigmafit' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"sigmafit.{_LATER[name]}"), name)
+    value.__module__ = __name__
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -64,7 +64,7 @@ def _from_objects(array: Array, name: str, mask: Array | None) -> tuple[Array, A
     if array.ndim == 0 and not isinstance(array.item(), Number | dt.date | dt.timedelta | str):
         raise DataError(f"{name} must be an array of numbers, not {type(array.item()).__name__}")
     cells = array.ravel()
-    absent = np.fromiter(map(_is_absent, cells), bool, cells.size)
+    absent = np.fromiter(map(is_absent, cells), bool, cells.size)
     if mask is not None:
         absent |= np.broadcast_to(mask, array.shape).ravel()
     present = cells[~absent]
@@ -89,7 +89,7 @@ def _from_objects(array: Array, name: str, mask: Array | None) -> tuple[Array, A
     return values.reshape(array.shape), absent.reshape(array.shape)
 
 
-def _is_absent(cell: object) -> bool:
+def is_absent(cell: object) -> bool:
     if type(cell) is float:
         return cell != cell
     return (

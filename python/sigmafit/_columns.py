@@ -29,6 +29,7 @@ class Columns(NamedTuple):
     weights: str | None = None
     left_out: tuple[str, ...] = ()
     """The columns that were passed over when the predictors were not named."""
+    by: tuple[str, ...] = ()
 
     def swapped(self) -> "Columns":
         return self._replace(x=self.y, y=self.x)
@@ -41,9 +42,9 @@ class Columns(NamedTuple):
                     f"{listing(expected)}, but has {len(found)} in each row"
                 )
 
-    def name(self, column: int) -> str:
-        """The core counts the predictors, the targets and then the weights."""
-        return (*self.x, *self.y, self.weights or "weights")[column]
+    def name(self, column: int, is_weighted: bool = True) -> str:
+        """The core counts the predictors, the targets, any weights and then the keys."""
+        return (*self.x, *self.y, *[self.weights or "weights"] * is_weighted, *self.by)[column]
 
     def term(self, factors: Sequence[int]) -> str:
         """The name of a product of predictors, such as `area^2*age`."""

@@ -2,6 +2,8 @@
 
 import sys
 import warnings
+from importlib import import_module
+from typing import Any
 
 
 class Error(Exception):
@@ -43,3 +45,18 @@ def warn(message: str, category: type[Warning]) -> None:
 def unreadable(path: str, error: OSError) -> DataError:
     kind = FileMissing if isinstance(error, FileNotFoundError) else DataError
     return kind(f"cannot read {path}: {error.strerror}")
+
+
+class ExtraMissing(Error, ImportError):
+    """An optional dependency is not installed."""
+
+
+def extra(module: str, feature: str, name: str) -> Any:
+    """Import a module that comes with one of the package's extras."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        package = {"sklearn": "scikit-learn"}.get(module, module.partition(".")[0])
+        raise ExtraMissing(
+            f"{feature} needs {package}: pip install {package}, or the extra sigmafit[{name}]"
+        ) from error

@@ -11,21 +11,30 @@ PROBLEMS = {
     "missing": 'a missing value; missing="drop" leaves such rows out',
     "infinite": "{} is infinite and cannot be fitted; make it missing to leave the row out",
     "negative_weight": "the weight {} is negative",
+    "bad_key": "the key {} is not a whole number of 64 bits, or a date from 1678 to 2261",
     "overflow": "the residual is beyond the range of float64",
 }
 
 
-def explain(fault: _core.Fault, columns: Columns, place: str = "") -> DataError:
+def explain(
+    fault: _core.Fault,
+    columns: Columns,
+    place: str = "",
+    first_row: int = 0,
+    is_weighted: bool = True,
+) -> DataError:
     problem, column, *details = fault.args
+    if problem == "stream":
+        return DataError(f"the Arrow stream failed: {details[0].decode(errors='replace')}")
     if problem == "no_rows":
         return no_rows(details[0], "" if columns.single else f" for {columns.y[column]!r}")
-    name = columns.name(column)
+    name = columns.name(column, is_weighted)
     if problem == "quantity":
         expected, found = (_QUANTITIES[code] for code in details)
         where = f"in {place}" if place else "here"
         return DataError(f"column {name!r} was fitted as {expected}, but {where} holds {found}")
     row, value = details
-    return DataError(f"row {row}, column {name!r}: {PROBLEMS[problem].format(value)}")
+    return DataError(f"row {first_row + row}, column {name!r}: {PROBLEMS[problem].format(value)}")
 
 
 def no_rows(dropped: int, whose: str = "") -> DataError:
@@ -51,3 +60,8 @@ def warn_of_dropped(used: Any, dropped: Any, columns: Columns, note: str = "") -
             f"left out up to {most:,} of {total:,} rows for missing values, for {listing(losers)}"
         )
     warn(message + note, MissingWarning)
+
+
+def warn_of_missing_keys(count: int) -> None:
+    if count:
+        warn(f"left out {count:,} rows whose key or label is missing", MissingWarning)

@@ -8,11 +8,12 @@ import numpy as np
 from sigmafit import _core
 from sigmafit._arrays import Array, is_one_value
 from sigmafit._columns import Columns, listing
-from sigmafit._errors import DataError, RangeWarning, RankWarning, warn
+from sigmafit._errors import DataError, OptionError, RangeWarning, RankWarning, warn
+from sigmafit._estimates import Estimates, plain
 from sigmafit._faults import explain, warn_of_dropped
-from sigmafit._rows import gather_like, total
+from sigmafit._rows import Work, gather_like, total
 from sigmafit._settings import thread_limit
-from sigmafit._statistics import Statistics, Variance
+from sigmafit._statistics import Model, Statistics
 
 if TYPE_CHECKING:
     from sigmafit._moments import Moments
@@ -26,18 +27,14 @@ class Score(NamedTuple):
     n: Any
 
 
-def _statistic(name: str, doc: str) -> property:
-    return property(lambda fit: fit._shaped(getattr(fit._statistics, name)), doc=doc)
-
-
-class Fit:
+class Fit(Estimates):
     """A least-squares fit. It is immutable and can be pickled.
 
     With `y` of shape `(n, k)`, statistics gain a leading axis `k`, and values per row are
     `(n, k)`. What is undefined is NaN.
     """
 
-    __slots__ = ("_columns", "_params", "_solution", "_statistics_once")
+    __slots__ = ("_columns", "_params", "_solution", "_statistics_once", "_with_covariance")
 
     def __init__(self, solution: _core.Solution, params: Array, columns: Columns) -> None:
         self._solution = solution
@@ -45,35 +42,42 @@ class Fit:
         self._columns = columns
         self._statistics_once: Statistics | None = None
 
+    @classmethod
+    def _of(cls, sums: _core.Moments, columns: Columns, model: Model) -> "Fit":
+        """Solves without a warning, for sums that have been fitted before."""
+        try:
+            solution, params, _ = _core.solve(
+                sums, model.degree, model.intercept, model.ridge, columns.single
+            )
+        except _core.Fault as fault:
+            raise explain(fault, columns) from None
+        return cls(solution, params, columns)
+
+    @property
+    def _model(self) -> Model:
+        return self._solution
+
     @property
     def _statistics(self) -> Statistics:
         if self._statistics_once is None:
-            self._statistics_once = Statistics(self._solution)
+            solution = self._solution
+            self._statistics_once = Statistics(
+                solution, solution.outcomes(), np.atleast_2d(self._params), solution.unit_errors
+            )
         return self._statistics_once
+
+    def _detailed(self) -> _core.Solution:
+        if not hasattr(self, "_with_covariance"):
+            self._with_covariance = self._solution.with_covariance()
+        return self._with_covariance
 
     def _shaped(self, per_target: Array) -> Any:
         return for_targets(per_target, self._columns)
 
     @property
-    def terms(self) -> tuple[str, ...]:
-        """The names of the terms, with "intercept" first if there is one."""
-        return tuple(map(self._columns.term, self._solution.factors()))
-
-    @property
     def params(self) -> Array:
         """One coefficient per term, in the caller's units; NaN for an aliased term."""
         return self._params
-
-    @property
-    def intercept(self) -> Any:
-        """The intercept; 0.0 if the model has none."""
-        rows = np.atleast_2d(self._params)
-        return self._shaped(rows[:, 0] if self._solution.intercept else np.zeros(len(rows)))
-
-    @property
-    def coef(self) -> Array:
-        """The coefficients of all terms but the intercept."""
-        return self._params[..., 1:] if self._solution.intercept else self._params
 
     @property
     def aliased(self) -> tuple[Any, ...]:
@@ -85,23 +89,17 @@ class Fit:
         )
         return found[0] if self._columns.single else found
 
-    n = _statistic("n", "The number of rows used.")
-    n_dropped = _statistic("n_dropped", "The number of rows left out for missing values.")
-    rank = _statistic("rank", "The number of identified terms.")
-    df_resid = _statistic("df_resid", "`n - rank`.")
-    rss = _statistic("rss", "The weighted residual sum of squares.")
-    mse = _statistic("mse", "`rss` over the total weight, which is `n` without weights.")
-    r2 = _statistic("r2", "R²: centred, or uncentred if there is no intercept.")
-    adj_r2 = _statistic("adj_r2", "R² adjusted for the degrees of freedom.")
-    sigma = _statistic("sigma", "The residual standard deviation, `sqrt(rss / df_resid)`.")
-    stderr = _statistic("stderr", "The standard errors of `params`; NaN with ridge.")
-
     @property
-    def variance(self) -> Variance:
-        """The target's variance, and its parts that the model does and does not explain."""
-        statistics = self._statistics
-        parts = (statistics.total_variance, statistics.regression_variance, statistics.mse)
-        return Variance(*map(self._shaped, parts))
+    def cov_params(self) -> Any:
+        """The covariance matrix of `params`."""
+        errors = self._statistics.stderr
+        with np.errstate(all="ignore"):
+            covariance = errors[:, :, None] * errors[:, None, :]
+            for targets, root in self._detailed().covariance_roots():
+                scaled = root / np.abs(root).max(axis=0)
+                scaled /= np.linalg.norm(scaled, axis=0)
+                covariance[targets] *= scaled.T @ scaled
+        return self._shaped(covariance)
 
     @property
     def moments(self) -> "Moments":
@@ -112,11 +110,41 @@ class Fit:
 
     def predict(self, x: Any = None, *, data: Any = None) -> Any:
         """Fitted values; NaN for a row with a missing predictor. One number gives one number."""
-        return self._evaluate(x, None, data, with_targets=False)
+        return self._per_row(partial(_core.predict, solution=self._solution), x, None, None, data)[
+            0
+        ]
 
     def residuals(self, x: Any = None, y: Any = None, *, data: Any = None) -> Any:
         """`y - predict(x)`, without cancellation."""
-        return self._evaluate(x, y, data, with_targets=True)
+        work = partial(_core.predict, solution=self._solution)
+        return self._per_row(work, x, y, None, data, with_targets=True)[0]
+
+    def interval(
+        self,
+        x: Any = None,
+        *,
+        data: Any = None,
+        kind: str = "confidence",
+        level: float = 0.95,
+        weights: Any = None,
+    ) -> tuple[Any, Any]:
+        """`(lower, upper)` for the mean at each row, or with `kind="prediction"` a new value.
+
+        A prediction interval of a weighted fit needs the `weights` of the new rows.
+        """
+        if kind not in ("confidence", "prediction"):
+            raise OptionError(f'kind must be "confidence" or "prediction", not {kind!r}')
+        if kind == "prediction" and weights is None and self._statistics.is_weighted.any():
+            raise OptionError("a prediction interval of a weighted fit needs the new rows' weights")
+        widths = self._statistics.band_widths(level).tolist()
+        work = partial(
+            _core.interval,
+            solution=self._detailed(),
+            widths=widths,
+            for_new_rows=kind == "prediction",
+        )
+        _, lower, upper = self._per_row(work, x, None, weights, data)
+        return lower, upper
 
     def score(
         self, x: Any = None, y: Any = None, *, data: Any = None, weights: Any = None
@@ -134,41 +162,54 @@ class Fit:
             r2 = np.where(spread > 0, 1 - (error / spread) ** 2, error == 0)
             return Score(*map(self._shaped, (np.where(n > 1, r2, np.nan), error**2, n)))
 
-    def _evaluate(self, x: Any, y: Any, data: Any, with_targets: bool) -> Any:
+    def _per_row(
+        self, work: Work[Array], x: Any, y: Any, weights: Any, data: Any, with_targets: bool = False
+    ) -> list[Any]:
+        """Each result that `work` has for every row and target."""
         is_scalar = data is None and is_one_value(x)
         if is_scalar:
-            x, y = (v if v is None else v[None] if hasattr(v, "ndim") else [v] for v in (x, y))
-        with gather_like(self._columns, x, y, None, data, with_targets) as rows:
-            work = partial(_core.predict, solution=self._solution)
+            x, y, weights = (
+                v if not is_one_value(v) else v[None] if hasattr(v, "ndim") else [v]
+                for v in (x, y, weights)
+            )
+        elif data is None and is_one_value(weights):
+            weights = np.broadcast_to(weights, len(x))
+        with gather_like(self._columns, x, y, weights, data, with_targets) as rows:
             parts = list(rows.run(work, thread_limit(None), None))
         values = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        if self._columns.single:
-            return values.item() if is_scalar else values[:, 0]
-        return values[0] if is_scalar else values
+        targets = len(self._columns.y)
+        results = [
+            values[:, first : first + targets] for first in range(0, values.shape[1], targets)
+        ]
+        if is_scalar:
+            return [self._shaped(result[0]) for result in results]
+        return [result[:, 0] for result in results] if self._columns.single else results
 
     def summary(self) -> str:
         """The fit as a table."""
-        from sigmafit._summary import summarize
+        from sigmafit._summary import as_text, fit_parts
 
-        return summarize(self)
+        return as_text(fit_parts(self))
+
+    def _repr_html_(self) -> str:
+        from sigmafit._summary import as_html, fit_parts
+
+        return as_html(fit_parts(self))
+
+    def plot(self, x: Any = None, y: Any = None, *, data: Any = None, ax: Any = None) -> Any:
+        """Points, curve and confidence band; for several predictors, observed against fitted.
+
+        Large data is shown by a uniform sample. Returns the matplotlib axes.
+        """
+        from sigmafit._plot import plot_fit
+
+        return plot_fit(self, x, y, data, ax)
 
     def to_dict(self) -> dict[str, Any]:
         """The fit as plain values, ready for JSON. NaN and infinity become `None`."""
-        names = (
-            *("terms", "params", "intercept", "coef", "aliased", "n", "n_dropped", "rank"),
-            *("df_resid", "rss", "mse", "r2", "adj_r2", "sigma", "stderr"),
-        )
-        columns, solution = self._columns, self._solution
-        return {
-            "x": list(columns.x),
-            "y": columns.y[0] if columns.single else list(columns.y),
-            "weights": columns.weights,
-            "left_out": list(columns.left_out),
-            "degree": solution.degree,
-            "ridge": solution.ridge,
-            **{name: plain(getattr(self, name)) for name in names},
-            "variance": {name: plain(part) for name, part in self.variance._asdict().items()},
-            "r2_centred": solution.intercept,
+        return super().to_dict() | {
+            "aliased": plain(self.aliased),
+            "cov_params": plain(self.cov_params),
         }
 
     def __str__(self) -> str:
@@ -209,7 +250,7 @@ class Fit:
                 "repeated column, or too few distinct rows)",
                 RankWarning,
             )
-        if self._solution.out_of_range().any():
+        if self._statistics.health()[2].any():
             warn(
                 "a coefficient is outside the range of float64, and is given as 0 or infinity; "
                 "predict is not affected",
@@ -222,12 +263,3 @@ def for_targets(per_target: Array, columns: Columns) -> Any:
     if not columns.single:
         return per_target
     return per_target.item() if per_target.ndim == 1 else per_target[0]
-
-
-def plain(value: Any) -> Any:
-    """A value as JSON can hold it."""
-    if isinstance(value, np.ndarray):
-        value = value.tolist()
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return None if isinstance(value, float) and not np.isfinite(value) else value

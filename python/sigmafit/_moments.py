@@ -104,7 +104,14 @@ class Moments:
                 known = self._contents.columns
                 known.check_widths(added.columns)
                 if known.x_named and added.columns.x_named:
-                    added = _aligned(added, known)
+                    # Targets without names go by position.
+                    both_named = known.y_named and added.columns.y_named
+                    names = (
+                        added.columns
+                        if both_named
+                        else added.columns._replace(y=known.y, y_named=known.y_named)
+                    )
+                    added = _aligned(added._replace(columns=names), known)
                 self._contents = self._contents.plus(added)
         return self
 

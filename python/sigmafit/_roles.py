@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
+import numpy as np
+
 from sigmafit._columns import (
     NUMBER,
     Columns,
@@ -39,6 +41,7 @@ class Roles(NamedTuple):
     x: list[int]
     y: list[int]
     weights: int | None
+    keys: list[int]
     columns: Columns
     is_vector: bool
     """Whether `x` was one column, as opposed to a list."""
@@ -46,6 +49,11 @@ class Roles(NamedTuple):
     @property
     def in_order(self) -> list[int]:
         return self.x + self.y + ([] if self.weights is None else [self.weights])
+
+    @staticmethod
+    def key_dtypes(quantities: Sequence[int | None]) -> list[Any]:
+        """The dtypes of keys that come without one; None for text."""
+        return [None if q is None else np.dtype(("i8", "M8[ns]", "m8[ns]")[q]) for q in quantities]
 
     def swapped(self) -> "Roles":
         return self._replace(x=self.y, y=self.x, columns=self.columns.swapped())
@@ -57,16 +65,20 @@ class Request(NamedTuple):
     x: Any
     y: Any
     weights: Any
+    by: Any
     targets: Targets
 
     @classmethod
     def by_names(cls, columns: Columns) -> "Request":
-        return cls(columns.x, columns.y, columns.weights, "optional")
+        return cls(columns.x, columns.y, columns.weights, columns.by, "optional")
+
+    @property
+    def given(self) -> list[Selector]:
+        return [s for part in self[:4] if part is not None for s in selectors(part)]
 
     @property
     def names(self) -> list[str]:
-        given = [s for part in self[:3] if part is not None for s in selectors(part)]
-        return [name for name in given if isinstance(name, str)]
+        return [name for name in self.given if isinstance(name, str)]
 
     def resolve(self, table: Table) -> Roles:
         def find(wanted: Selector) -> int:
@@ -82,9 +94,13 @@ class Request(NamedTuple):
         if self.y is not None and not y and self.targets == "required":
             raise OptionError("y names no column")
 
+        keys = [] if self.by is None else list(map(find, selectors(self.by)))
+        if len(keys) > 64:
+            raise OptionError("with data=, keys and labels are given by the names of their columns")
+
         left_out: list[int] = []
         if x is None or (not y and self.targets == "required"):
-            taken = {*(x or ()), *y, weights}
+            taken = {*(x or ()), *y, weights, *keys}
             free = [j for j in range(len(table.names)) if j not in taken]
             x, y = self._complete(table, x, y, free)
             left_out = sorted({*free} - {*x, *y})
@@ -100,8 +116,9 @@ class Request(NamedTuple):
             y_named=True,
             weights=None if weights is None else table.names[weights],
             left_out=named(left_out),
+            by=named(keys),
         )
-        return Roles(x, y, weights, columns, is_selector(self.x))
+        return Roles(x, y, weights, keys, columns, is_selector(self.x))
 
     def _complete(
         self, table: Table, x: list[int] | None, y: list[int], free: list[int]

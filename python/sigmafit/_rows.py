@@ -1,11 +1,15 @@
 """A call's data: what the core reads, and the names that its answers need."""
 
+import os
 from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeAlias, TypeVar
+
+import numpy as np
 
 from sigmafit import _core
 from sigmafit._arrays import Array, as_array
 from sigmafit._columns import Columns, unnamed_columns
+from sigmafit._csv.options import CSV
 from sigmafit._errors import DataError, OptionError
 from sigmafit._faults import explain
 from sigmafit._progress import Progress
@@ -24,6 +28,12 @@ class Rows:
     """Whether `x` was one column, as opposed to a matrix or a list."""
     place = ""
     """The part that is being read, for messages."""
+    whole_source: Any = None
+    """The core's source, if it can read all the data at once from arrays."""
+    is_file = False
+    key_dtypes: list[Any]
+    """Per key column; None for text."""
+    _is_weighted = True
     small_source: Any = None
     """The core's source, if the data is so small that it needs no parts and no progress."""
 
@@ -35,8 +45,8 @@ class Rows:
         """Make the targets the predictors, and the other way round."""
         raise NotImplementedError
 
-    def explain(self, fault: _core.Fault) -> DataError:
-        return explain(fault, self.columns, self.place)
+    def explain(self, fault: _core.Fault, first_row: int = 0) -> DataError:
+        return explain(fault, self.columns, self.place, first_row, self._is_weighted)
 
     def close(self) -> None:
         pass
@@ -73,48 +83,79 @@ class ArrayRows(Rows):
                 raise DataError("weights must be plain numbers, not times")
         self.columns = unnamed_columns(shape[1:], y_shape)
         self._shape = shape
-        self._source: Any = (x_values, y_values, weight_values)
+        self.whole_source = (x_values, y_values, weight_values)
         if shape[0] <= 10_000:
-            self.small_source = self._source
+            self.small_source = self.whole_source
 
     @property
     def is_vector(self) -> bool:  # type: ignore[override]
         return len(self._shape) == 1
 
     def swap(self) -> None:
-        x, y, weights = self._source
-        self._source = y, x, weights
+        x, y, weights = self.whole_source
+        self.whole_source = y, x, weights
         self.columns = self.columns.swapped()
 
     def run(self, work: Work[Result], threads: int, progress: bool | None) -> Iterator[Result]:
         with Progress(progress, self._shape[0], " rows") as bar:
             try:
-                result = work(self._source, threads, bar.watcher())
+                result = work(self.whole_source, threads, bar.watcher())
             except _core.Fault as fault:
                 raise self.explain(fault) from None
             bar.advance(self._shape[0])
         yield result
 
 
-def gather(x: Any, y: Any, weights: Any, data: Any, targets: Targets = "required") -> Rows:
+_PLAIN = {np.ndarray, list, tuple, type(None)}
+
+
+def gather(
+    x: Any,
+    y: Any,
+    weights: Any,
+    data: Any,
+    targets: Targets = "required",
+    by: Any = None,
+    fitted: Columns | None = None,
+) -> Rows:
     """Check that the inputs pair up."""
     if data is not None:
-        from sigmafit._csv.rows import FileRows
+        request = Request(x, y, weights, by, targets)
+        if isinstance(data, str | os.PathLike | list | tuple | CSV) or (
+            callable(getattr(data, "read", None)) and not hasattr(data, "__arrow_c_stream__")
+        ):
+            from sigmafit._csv.rows import FileRows
 
-        return FileRows(data, Request(x, y, weights, targets))
+            return FileRows(data, request)
+        from sigmafit._frames import rows_of_table
+
+        return rows_of_table(data, request)
     if x is None or (y is None and targets == "required"):
         raise OptionError(f"{'x' if x is None else 'y'} is required, or data= with named columns")
-    return ArrayRows(x, y, weights)
+    if by is None and type(x) in _PLAIN and type(y) in _PLAIN and type(weights) in _PLAIN:
+        return ArrayRows(x, y, weights)
+    from sigmafit._cells import library_of
+    from sigmafit._frames import rows_of_values
+
+    if by is None and not any(map(library_of, (x, y, weights))):
+        return ArrayRows(x, y, weights)
+    return rows_of_values(x, y, weights, by, fitted)
 
 
 def gather_like(
-    fitted: Columns, x: Any, y: Any, weights: Any, data: Any, with_targets: bool = True
+    fitted: Columns,
+    x: Any,
+    y: Any,
+    weights: Any,
+    data: Any,
+    with_targets: bool = True,
+    by: Any = None,
 ) -> Rows:
-    """The same for more rows of known columns, which `data` is searched for by default."""
+    """The same for more rows of known columns, which frames and `data` are searched for."""
     if data is not None:
         x = fitted.x if x is None else x
         y = fitted.y if y is None and with_targets else y
-    rows = gather(x, y, weights, data, "required" if with_targets else "optional")
+    rows = gather(x, y, weights, data, "required" if with_targets else "optional", by, fitted)
     try:
         fitted.check_widths(rows.columns)
     except DataError:

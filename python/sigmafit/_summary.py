@@ -1,6 +1,7 @@
-"""A fit as a table of text."""
+"""Results as lines and tables, and those as text or HTML."""
 
-from typing import TYPE_CHECKING
+import html
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -8,6 +9,10 @@ from sigmafit._columns import TIME_STAMP, listing
 
 if TYPE_CHECKING:
     from sigmafit._fit import Fit
+    from sigmafit._select import Selection
+
+Part: TypeAlias = list[str] | list[list[str]]
+"""Lines of a paragraph, or rows of a table with its header first."""
 
 
 def printable(text: str) -> str:
@@ -24,52 +29,130 @@ def text_table(rows: list[list[str]]) -> str:
     )
 
 
+def _lines_and_rows(part: Part) -> tuple[list[str], list[list[str]]]:
+    return [p for p in part if isinstance(p, str)], [p for p in part if not isinstance(p, str)]
+
+
+def as_text(parts: list[Part]) -> str:
+    return "\n\n".join(
+        text_table(rows) if rows else "\n".join(map(printable, lines))
+        for lines, rows in map(_lines_and_rows, parts)
+    )
+
+
+def as_html(parts: list[Part]) -> str:
+    def escaped(text: str) -> str:
+        # Notebooks typeset what stands between dollar signs, unless tags part them.
+        return html.escape(printable(text)).replace("$", "<span>$</span>")
+
+    def row(cells: list[str], tag: str) -> str:
+        return f"<tr>{''.join(f'<{tag}>{escaped(cell)}</{tag}>' for cell in cells)}</tr>"
+
+    blocks = [
+        f"<table><thead>{row(rows[0], 'th')}</thead>"
+        f"<tbody>{''.join(row(r, 'td') for r in rows[1:])}</tbody></table>"
+        if rows
+        else f"<p>{'<br>'.join(map(escaped, lines))}</p>"
+        for lines, rows in map(_lines_and_rows, parts)
+    ]
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(blocks)}</div>'
+
+
 def _bound(value: float, quantity: int) -> str:
     if quantity == TIME_STAMP and abs(value) < 9e12:
         return str(np.datetime_as_string(np.datetime64(round(value * 1e6), "us"), unit="auto"))
     return f"{value:.10g}" + (" s" if quantity else "")
 
 
-def summarize(fit: "Fit") -> str:
-    sections = [_section(fit, k) for k in range(len(fit._columns.y))]
+def fit_parts(fit: "Fit") -> list[Part]:
+    parts: list[Part] = []
+    for k in range(len(fit._columns.y)):
+        parts += [_title(fit, k), _terms(fit, k), _quality(fit, k), _ranges(fit, k)]
     if fit._columns.left_out:
-        sections.append(f"columns left out: {listing(fit._columns.left_out, 50)}")
-    return "\n\n".join(sections)
+        parts.append([f"columns left out: {listing(fit._columns.left_out, 50)}"])
+    return parts
 
 
-def _section(fit: "Fit", k: int) -> str:
-    columns, solution, statistics = fit._columns, fit._solution, fit._statistics
-    title = f"Least squares fit of {printable(columns.y[k])}: {statistics.n[k]:,} rows"
+def _title(fit: "Fit", k: int) -> list[str]:
+    columns, statistics = fit._columns, fit._statistics
+    title = f"Least squares fit of {columns.y[k]}: {statistics.n[k]:,} rows"
     if statistics.n_dropped[k]:
         title += f", {statistics.n_dropped[k]:,} more left out for missing values"
-    if columns.weights:
-        title += f", weighted by {printable(columns.weights)}"
-    if solution.ridge:
-        title += f", ridge {solution.ridge:g}"
-    terms = [["term", "estimate", "std. error"]]
-    for term, param, error in zip(
-        fit.terms, np.atleast_2d(fit.params)[k], statistics.stderr[k], strict=True
-    ):
-        terms.append(
-            [term, "aliased", ""] if np.isnan(param) else [term, f"{param:.7g}", f"{error:.4g}"]
+    if statistics.is_weighted[k]:
+        title += f", weighted by {columns.weights}" if columns.weights else ", weighted"
+    return [title + (f", ridge {fit._model.ridge:g}" if fit._model.ridge else "")]
+
+
+def _terms(fit: "Fit", k: int) -> list[list[str]]:
+    s = fit._statistics
+    figures = {"estimate": (s.params[k], ".7g")}
+    if not fit._model.ridge:
+        lower, upper = s.conf_int(0.95)[k].T
+        figures |= {
+            "std. error": (s.stderr[k], ".4g"),
+            "t": (s.tvalues[k], ".3g"),
+            "p": (s.pvalues[k], ".2g"),
+        }
+        figures |= {"2.5%": (lower, ".5g"), "97.5%": (upper, ".5g")}
+    rows = [["term", *figures]]
+    for t, term in enumerate(fit.terms):
+        cells = [format(values[t], style) for values, style in figures.values()]
+        rows.append(
+            [term, *(["aliased", *[""] * (len(cells) - 1)] if np.isnan(s.params[k, t]) else cells)]
         )
-    label = "R²" if solution.intercept else "R² (uncentred)"
-    quality = (
-        f"{label} {statistics.r2[k]:.6g}, adjusted {statistics.adj_r2[k]:.6g}\n"
-        f"mean squared error {statistics.mse[k]:.6g}, residual sd {statistics.sigma[k]:.6g} "
-        f"on {statistics.df_resid[k]:,} degrees of freedom"
-    )
-    if solution.degree == len(columns.x) == 1:
-        slope, intercept = np.atleast_2d(fit.coef)[k, 0], np.atleast_1d(fit.intercept)[k]
-        unit = " per second" if solution.moments.quantities[0] else ""
-        quality = f"slope {slope:.7g}{unit}, intercept {intercept:.7g}\n{quality}"
-    sums = solution.moments
+    return rows
+
+
+def _quality(fit: "Fit", k: int) -> list[str]:
+    s, model = fit._statistics, fit._model
+    lines = [
+        f"R²{'' if model.intercept else ' (uncentred)'} {s.r2[k]:.6g}, adjusted {s.adj_r2[k]:.6g}",
+        f"mean squared error {s.mse[k]:.6g}, residual sd {s.sigma[k]:.6g} "
+        f"on {s.df_resid[k]:,} degrees of freedom",
+    ]
+    if not model.ridge and s.df_model[k] > 0:
+        test = f"F({s.df_model[k]}, {s.df_resid[k]}) {s.fvalue[k]:.5g}, p {s.f_pvalue[k]:.2g}"
+        lines.append(f"{test}; AIC {s.aic[k]:.6g}, BIC {s.bic[k]:.6g}")
+    if model.degree == len(fit._columns.x) == 1:
+        unit = " per second" if fit._solution.moments.quantities[0] else ""
+        intercept = s.params[k, 0] if model.intercept else 0
+        lines.insert(0, f"slope {s.params[k, -1]:.7g}{unit}, intercept {intercept:.7g}")
+    return lines
+
+
+def _ranges(fit: "Fit", k: int) -> list[list[str]]:
+    columns, sums = fit._columns, fit._solution.moments
     quantities = sums.quantities
     quantities[len(columns.x) :] = [quantities[len(columns.x) + k]]
-    ranges = [["column", "least", "greatest"]] + [
+    ranges = zip(
+        (*columns.x, columns.y[k]), quantities, sums.least()[k], sums.greatest()[k], strict=True
+    )
+    return [["column", "least", "greatest"]] + [
         [name, _bound(least, quantity), _bound(greatest, quantity)]
-        for name, quantity, least, greatest in zip(
-            (*columns.x, columns.y[k]), quantities, sums.least()[k], sums.greatest()[k], strict=True
-        )
+        for name, quantity, least, greatest in ranges
     ]
-    return "\n\n".join([title, text_table(terms), quality, text_table(ranges)])
+
+
+def selection_parts(selection: "Selection") -> list[Part]:
+    targets = selection.fit._columns.y
+    shape = (len(targets), len(selection.degrees), len(selection.ridges))
+    tables = {
+        "training": selection.train_mse.reshape(shape),
+        "validation": selection.validation_mse.reshape(shape),
+    }
+    labels = [
+        f"{side} {'mse' if len(targets) == 1 else name}" for name in targets for side in tables
+    ]
+    rows = [["degree", "ridge", *labels, ""]]
+    for d, degree in enumerate(selection.degrees):
+        for r, ridge in enumerate(selection.ridges):
+            errors = [
+                f"{table[k, d, r]:.6g}" for k in range(len(targets)) for table in tables.values()
+            ]
+            is_chosen = (degree, ridge) == (selection.degree, selection.ridge)
+            rows.append([str(degree), f"{ridge:g}", *errors, "chosen" if is_chosen else ""])
+    title = [
+        f"Degree {selection.degree}, ridge {selection.ridge:g}",
+        f"Chosen by {selection.scheme}",
+    ]
+    return [title, rows, *fit_parts(selection.fit)]

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from sigmafit import _core
-from sigmafit._columns import NUMBER
+from sigmafit._columns import NUMBER, TIME_STAMP
 from sigmafit._csv.formats import Format, Formats
 from sigmafit._csv.looks import is_value, total_label
 from sigmafit._csv.options import CSV, option
@@ -13,17 +13,19 @@ from sigmafit._csv.table import find_table
 from sigmafit._csv.text import Text
 from sigmafit._errors import DataError
 from sigmafit._faults import PROBLEMS
-from sigmafit._roles import Roles
+from sigmafit._roles import Request, Roles
 
 PIECE_BYTES = 0
 """0 lets the core choose. Tests set it to put a boundary at every byte."""
 
 
 class CsvFile:
-    def __init__(self, file: Any, options: CSV, wanted: Sequence[str], closer: ExitStack) -> None:
-        self.text = Text(file, options, closer)
+    def __init__(self, file: Any, options: CSV, request: Request, closer: ExitStack) -> None:
+        self.text = Text(
+            file, options, closer, as_utf8=bool(request.by is not None and request.by != ())
+        )
         self._options = options
-        self._table = find_table(self.text, options, wanted)
+        self._table = find_table(self.text, options, request.names)
         self._formats = Formats(self._table, options, self.text.name)
         self._settled: dict[int, Format] = {}
         self.names = self._table.names
@@ -33,19 +35,41 @@ class CsvFile:
     def quantity(self, column: int) -> int | None:
         return self._formats.quantity(column)
 
-    def source(self, roles: Roles) -> _core.CsvSource:
+    def key_quantity(self, column: int) -> int | None:
+        """Keys are text, unless all in the head are plainly dates."""
+        return TIME_STAMP if self._formats.is_plainly_dates(column) else None
+
+    def source(self, roles: Roles, key_quantities: Sequence[int | None]) -> _core.CsvSource:
         table = self._table
-        self._settled = {table.first_field + j: self._formats.settle(j) for j in roles.in_order}
-        fields = [table.first_field + j for j in roles.in_order]
+        values = [(j, self._formats.settle(j)) for j in roles.in_order]
+        keys = [
+            (j, Format() if quantity is None else self._formats.settle(j))
+            for j, quantity in zip(roles.keys, key_quantities, strict=True)
+        ]
+        for (j, format), quantity in zip(keys, key_quantities, strict=True):
+            if quantity not in (None, format.quantity):
+                raise DataError(
+                    f"{self.place}: the keys in {self.names[j]!r} are not dates, "
+                    f"as they were before"
+                )
+        self._settled = {table.first_field + j: format for j, format in keys + values}
+
+        def for_core(columns: list[tuple[int, Format]]) -> list[tuple[int, _core.CellFormat]]:
+            return [
+                (table.first_field + j, self._formats.for_core(f, self.text.encoding))
+                for j, f in columns
+            ]
+
         return _core.CsvSource(
             self.text.body(table.offset),
             table.dialect,
             table.width,
             table.starts_with_value,
             table.line,
-            [(f, self._formats.for_core(self._settled[f], self.text.encoding)) for f in fields],
+            for_core(values),
             len(roles.x),
             roles.weights is not None,
+            for_core(keys),
             PIECE_BYTES,
         )
 

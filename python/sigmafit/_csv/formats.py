@@ -55,6 +55,14 @@ class Formats:
         trials = self._best_trials(column)
         return trials[0].format.quantity if 2 * trials[0].read > len(trials[0].values) else None
 
+    def is_plainly_dates(self, column: int) -> bool:
+        """Whether all of the head's cells are dates, and can be read in only one way."""
+        first, *rivals = self._best_trials(column)
+        is_unanimous = all(np.array_equal(trial.values, first.values) for trial in rivals)
+        return (
+            first.format.quantity == TIME_STAMP and first.read == len(first.values) and is_unanimous
+        )
+
     def settle(self, column: int) -> Format:
         """The one way to read a column. Text gets a number's, and fails at its first cell."""
         first, *rivals = self._best_trials(column)

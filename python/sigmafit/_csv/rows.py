@@ -47,16 +47,20 @@ def _size_of(file: Any) -> int:
 class FileRows(Rows):
     """The first file settles the columns, and the others line up with it by name."""
 
+    is_file = True
+
     def __init__(self, data: Any, request: Request) -> None:
         self._files = list(_files_of(data, CSV(None)))
         if not self._files:
             raise OptionError("data is an empty list of files")
         self._sizes = [_size_of(file) for file, _ in self._files]
         with ExitStack() as closer:
-            self._first = CsvFile(*self._files[0], request.names, closer)
+            self._first = CsvFile(*self._files[0], request, closer)
             self._roles = request.resolve(self._first)
+            self._key_quantities = [self._first.key_quantity(j) for j in self._roles.keys]
             self._closer = closer.pop_all()
         self.columns = self._roles.columns
+        self.key_dtypes = self._roles.key_dtypes(self._key_quantities)
         self.is_vector = self._roles.is_vector
 
     def close(self) -> None:
@@ -73,10 +77,10 @@ class FileRows(Rows):
                 if number > 0:
                     self.close()
                     request = Request.by_names(self.columns)
-                    file = CsvFile(path, options, request.names, self._closer)
+                    file = CsvFile(path, options, request, self._closer)
                     roles = request.resolve(file)
                 self.place = file.place
-                source = file.source(roles)
+                source = file.source(roles, self._key_quantities)
                 try:
                     result = work(source, threads, bar.watcher(file.text.stored_bytes_read))
                 except _core.Fault as fault:

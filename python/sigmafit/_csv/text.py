@@ -58,7 +58,8 @@ class _Borrowed(io.RawIOBase):
 class Text:
     """The end is held back from `head` and `read` until the footer has been taken off it."""
 
-    def __init__(self, file: Any, options: CSV, closer: ExitStack) -> None:
+    def __init__(self, file: Any, options: CSV, closer: ExitStack, as_utf8: bool) -> None:
+        """Keys need `as_utf8`, so that they compare equal across files."""
         is_path = isinstance(file, str)
         name = file if is_path else getattr(file, "name", None)
         self.name = name if isinstance(name, str) else "the file"
@@ -81,7 +82,7 @@ class Text:
         self._chunks: Iterator[bytes] = chain([first], chunks)
 
         encoding = self._encoding_of(first[:HEAD_BYTES], options.encoding)
-        is_direct = encoding.startswith(_ASCII_SUPERSETS)
+        is_direct = encoding.startswith("utf-8" if as_utf8 else _ASCII_SUPERSETS)
         self.encoding = encoding.removesuffix("-sig") if is_direct else "utf-8"
         if not is_direct:
             self._chunks = (

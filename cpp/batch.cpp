@@ -1,0 +1,137 @@
+#include "batch.hpp"
+
+#include <algorithm>
+
+#include "array_decode.hpp"
+
+namespace sigmafit {
+namespace {
+
+/// Rows that one task holds at once, over all its series.
+constexpr std::size_t task_rows = 16384;
+
+class BatchTask {
+ public:
+  BatchTask(const Family& family, const SeriesBatch& batch, Missing missing, double* results)
+      : family_(family),
+        batch_(batch),
+        missing_(missing),
+        results_(results),
+        worker_(family),
+        summer_(family.basis) {}
+
+  void run(std::size_t first, std::size_t count) {
+    const std::size_t length = batch_.first.rows;
+    double* const results = results_ + first * family_.result_layout().size;
+    if (shares_design() && count > 1 && fit_as_targets(first, count, results)) return;
+
+    sums_.assign(count * family_.member_size(), 0);
+    for (std::size_t row = 0; row < length; row += task_rows) {
+      const std::size_t rows = std::min(task_rows, length - row);
+      const Block block = read(first, count, row, rows);
+      screen_.unusable_rows(block, missing_);
+      stretches_.clear();
+      for (std::size_t m = 0; m < count; ++m)
+        stretches_.add(m * rows, rows, &sums_[m * family_.member_size()]);
+      worker_.sum(block, stretches_);
+    }
+    std::vector<double*> outputs(count);
+    for (std::size_t m = 0; m < count; ++m) outputs[m] = results + m * family_.result_layout().size;
+    worker_.solve(stretches_.members, outputs);
+  }
+
+ private:
+  [[nodiscard]] bool shares_design() const {
+    const auto is_shared = [](SeriesStride stride) {
+      return stride.values == 0 && stride.mask == 0;
+    };
+    return is_shared(batch_.strides[0]) &&
+           (!family_.layout.weighted || is_shared(batch_.strides[2]));
+  }
+
+  [[nodiscard]] Array array_of(std::size_t which, std::size_t series) const {
+    Array array = batch_.first.arrays[which];
+    array.values.start += batch_.strides[which].values * static_cast<std::ptrdiff_t>(series);
+    array.mask.start += batch_.strides[which].mask * static_cast<std::ptrdiff_t>(series);
+    return array;
+  }
+
+  /// Series on one design are the targets of one fit, unless some have gaps.
+  bool fit_as_targets(std::size_t first, std::size_t count, double* results) {
+    Segment segment = batch_.first;
+    Array& y = segment.arrays[1] = array_of(1, first);
+    y.columns = count;
+    y.values.column_stride = batch_.strides[1].values;
+    y.mask.column_stride = batch_.strides[1].mask;
+    auto sums =
+        summer_.sum_if_clean(reader_.read(segment, family_.layout.weighted, 0, segment.rows));
+    if (!sums) return false;
+    auto moments = std::make_shared<Moments>(Moments{family_.layout.types, {}});
+    moments->types.resize(family_.layout.predictors + count, family_.layout.types.back());
+    moments->cohorts.push_back({indices(count), std::move(*sums)});
+    family_.write(solve(std::move(moments), family_.model, Detail::errors, {}), results,
+                  family_.result_layout().size);
+    return true;
+  }
+
+  /// The same rows of several series, one series after the other.
+  Block read(std::size_t first, std::size_t count, std::size_t row, std::size_t rows) {
+    const std::size_t width = family_.layout.types.size();
+    const std::size_t stride = column_stride(count * rows);
+    double* const values = values_.reserve(2 * (width + 1) * stride);
+    columns_.resize(width + 1);
+    decoded_.resize(width);
+    for (std::size_t j = 0; j <= width; ++j) columns_[j] = {values + 2 * j * stride, nullptr};
+    for (std::size_t which = 0, column = 0; which < batch_.strides.size(); ++which) {
+      for (std::size_t m = 0; m < count; ++m) {
+        const Array array = array_of(which, first + m);
+        decode(array, row, rows, room_.reserve(decoding_room(array, rows)), decoded_.data());
+        for (std::size_t j = 0; j < array.columns; ++j) {
+          double* const hi = values + 2 * (column + j) * stride;
+          std::copy_n(decoded_[j].hi, rows, hi + m * rows);
+          if (!decoded_[j].lo) continue;
+          if (!columns_[column + j].lo) std::fill_n(hi + stride, count * rows, 0);
+          columns_[column + j].lo = hi + stride;
+          std::copy_n(decoded_[j].lo, rows, hi + stride + m * rows);
+        }
+      }
+      column += batch_.first.arrays[which].columns;
+    }
+    return {first * batch_.first.rows + row,
+            count * rows,
+            {columns_.data(), width},
+            family_.layout.weighted ? columns_[width].hi : nullptr,
+            {},
+            {}};
+  }
+
+  const Family& family_;
+  const SeriesBatch& batch_;
+  Missing missing_;
+  double* results_;
+  MemberWorker worker_;
+  BlockSummer summer_;
+  SegmentReader reader_;
+  Screen screen_;
+  Stretches stretches_;
+  std::vector<double> sums_;
+  Buffer<double> values_, room_;
+  std::vector<Column> columns_, decoded_;
+};
+
+}  // namespace
+
+void fit_batch(const Family& family, const SeriesBatch& batch, Missing missing, double* results,
+               const Schedule& schedule) {
+  const std::size_t fitting = std::min<std::size_t>(task_rows / batch.first.rows, 256);
+  const std::size_t per_task = fitting >= 8 ? fitting / 8 * 8 : std::max<std::size_t>(fitting, 1);
+  const auto make_task = [&] {
+    return [&, task = std::make_shared<BatchTask>(family, batch, missing, results)](
+               std::size_t number) {
+      task->run(number * per_task, std::min(per_task, batch.count - number * per_task));
+    };
+  };
+  run_tasks((batch.count + per_task - 1) / per_task, make_task, schedule);
+}
+
+}  // namespace sigmafit

@@ -1,0 +1,206 @@
+#include "bindings/families.hpp"
+
+#include <pybind11/stl.h>
+
+#include <cstring>
+
+#include "batch.hpp"
+#include "bindings/pass.hpp"
+#include "bindings/results.hpp"
+#include "groups/table.hpp"
+#include "rolling.hpp"
+
+namespace sigmafit {
+namespace {
+
+using Places = py::array_t<std::int64_t, py::array::c_style>;
+using Results = py::array_t<double, py::array::c_style>;
+
+Results results_for(const Family& family, std::size_t members) {
+  return Results({members, family.targets(), family.result_layout().size});
+}
+
+/// Per key column, in the order of the groups: an array of integers or a list of texts.
+py::list key_columns(GroupTable& table) {
+  const std::vector<KeyKind>& kinds = table.family().layout.keys;
+  std::vector<py::object> columns;
+  std::vector<std::int64_t*> numbers(kinds.size());
+  for (std::size_t j = 0; j < kinds.size(); ++j) {
+    if (kinds[j] == KeyKind::text) {
+      columns.emplace_back(py::list());
+      continue;
+    }
+    Places column(static_cast<py::ssize_t>(table.size()));
+    numbers[j] = column.mutable_data();
+    columns.emplace_back(std::move(column));
+  }
+  table.for_each_group([&](Key key, const double*) {
+    for (std::size_t j = 0; j < kinds.size(); ++j) {
+      std::uint64_t word = key.bytes.empty() ? key.word : 0;
+      const std::size_t size = key.bytes.copy(reinterpret_cast<char*>(&word), numbers[j] ? 8 : 4);
+      key.bytes.remove_prefix(size);
+      if (numbers[j]) {
+        *numbers[j]++ = static_cast<std::int64_t>(word);
+        continue;
+      }
+      const auto text = py::reinterpret_steal<py::object>(PyUnicode_DecodeUTF8(
+          key.bytes.data(), static_cast<py::ssize_t>(word), "backslashreplace"));
+      if (!text || PyList_Append(columns[j].ptr(), text.ptr()) != 0) throw py::error_already_set();
+      key.bytes.remove_prefix(word);
+    }
+  });
+  return py::cast(columns);
+}
+
+void check_places(const GroupTable& table, const Places& places) {
+  const auto count = static_cast<std::int64_t>(table.size());
+  if (places.size() != count || std::any_of(places.data(), places.data() + count,
+                                            [&](auto i) { return i < 0 || i >= count; })) {
+    throw py::value_error("expected a row for each group");
+  }
+}
+
+void check_results(const Family& family, const Results& results, std::size_t members) {
+  if (static_cast<std::size_t>(results.size()) !=
+      members * family.targets() * family.result_layout().size) {
+    throw py::value_error("the results are not those of these fits");
+  }
+}
+
+void add_groups(py::handle rows, std::size_t threads, py::handle watcher, GroupTable& table,
+                int missing,
+                const std::optional<std::tuple<std::uint64_t, double, std::uint64_t>>& dealt) {
+  Pass pass(rows, threads, watcher);
+  std::optional<Dealing> dealing;
+  if (dealt) dealing = {std::get<0>(*dealt), std::get<1>(*dealt), std::get<2>(*dealt)};
+  const py::gil_scoped_release released;
+  table.add(pass.source(), static_cast<Missing>(missing), dealing, pass.schedule());
+}
+
+Results solve_groups(GroupTable& table, const Places& places, std::size_t threads) {
+  check_places(table, places);
+  Results results = results_for(table.family(), table.size());
+  double* data = results.mutable_data();
+  {
+    const py::gil_scoped_release released;
+    table.solve(places.data(), data, {threads, check_signals});
+  }
+  return results;
+}
+
+py::array_t<double> predict_groups(py::handle rows, std::size_t threads, py::handle watcher,
+                                   const GroupTable& table, const Places& places,
+                                   const Results& results) {
+  check_places(table, places);
+  check_results(table.family(), results, table.size());
+  Pass pass(rows, threads, watcher);
+  return pass.per_row(table.family().targets(), table.family().basis->term_count,
+                      [&](const Destination& destination) {
+                        table.predict(places.data(), results.data(), pass.source(), destination,
+                                      pass.schedule());
+                      });
+}
+
+using ModelTuple = std::tuple<std::size_t, bool, double>;
+
+/// Makes the family and its results, and calls fill(family, results) without the GIL.
+template <class Fill>
+py::tuple fit_family(const ArraySource& source, const ModelTuple& model, std::size_t members,
+                     Fill fill) {
+  if (source.segment().rows == 0) throw NoRows(0, 0);
+  Family family(source.layout(), {std::get<0>(model), std::get<1>(model), std::get<2>(model)});
+  Results results = results_for(family, members);
+  double* data = results.mutable_data();
+  {
+    const py::gil_scoped_release released;
+    fill(family, data);
+  }
+  return py::make_tuple(std::move(family), std::move(results));
+}
+
+py::tuple fit_series(const py::tuple& first,
+                     const std::vector<std::pair<std::ptrdiff_t, std::ptrdiff_t>>& strides,
+                     std::size_t count, const ModelTuple& model, int missing, std::size_t threads) {
+  const ArraySource source = source_of_arrays(first);
+  SeriesBatch batch{source.segment(), {}, count};
+  for (const auto& [values, mask] : strides) batch.strides.push_back({values, mask});
+  if (strides.size() != batch.first.arrays.size() ||
+      strides.size() != (source.layout().weighted ? 3U : 2U)) {
+    throw py::value_error("expected a stride for each of x, y and the weights");
+  }
+  return fit_family(source, model, count, [&](const Family& family, double* results) {
+    fit_batch(family, batch, static_cast<Missing>(missing), results, {threads, check_signals});
+  });
+}
+
+py::tuple fit_windows(const py::tuple& arrays, std::size_t window, std::size_t min_rows,
+                      const ModelTuple& model, int missing, std::size_t threads) {
+  if (window == 0 || min_rows == 0) throw py::value_error("a window needs rows");
+  const ArraySource source = source_of_arrays(arrays);
+  return fit_family(source, model, source.segment().rows, [&](Family& family, double* results) {
+    family.min_rows = min_rows;
+    fit_rolling(family, source.segment(), window, static_cast<Missing>(missing), results,
+                {threads, check_signals});
+  });
+}
+
+/// Each member in turn takes so many rows. Rows past the last member's give NaN.
+py::array_t<double> predict_in_turn(py::handle rows, std::size_t threads, py::handle watcher,
+                                    const Family& family, const Results& results,
+                                    std::size_t rows_each) {
+  const auto members = static_cast<std::size_t>(results.shape(0));
+  check_results(family, results, members);
+  const std::size_t stride = family.targets() * family.result_layout().size;
+  const auto find = [&, data = results.data()](const Block& block, const double** found) {
+    for (std::size_t i = 0; i < block.rows; ++i) {
+      const std::size_t member = (block.first_row + i) / std::max<std::size_t>(rows_each, 1);
+      if (member < members) found[i] = data + member * stride;
+    }
+  };
+  Pass pass(rows, threads, watcher);
+  return pass.per_row(
+      family.targets(), family.basis->term_count, [&](const Destination& destination) {
+        predict_by_member(
+            family, [&] { return find; }, pass.source(), destination, pass.schedule());
+      });
+}
+
+}  // namespace
+
+void bind_families(py::module_& module) {
+  py::class_<Family>(module, "Family")
+      .def_property_readonly("degree", [](const Family& family) { return family.model.degree; })
+      .def_property_readonly("intercept",
+                             [](const Family& family) { return family.model.intercept; })
+      .def_property_readonly("ridge", [](const Family& family) { return family.model.ridge; })
+      .def("factors", [](const Family& family) { return factors_of(*family.basis, family.model); });
+  py::class_<GroupTable>(module, "GroupTable")
+      .def(py::init([](std::size_t degree, bool intercept, double ridge) {
+        return std::make_unique<GroupTable>(Model{degree, intercept, ridge});
+      }))
+      .def(
+          "finish",
+          [](GroupTable& table, std::size_t threads) { table.finish({threads, check_signals}); },
+          py::call_guard<py::gil_scoped_release>())
+      .def("__len__", &GroupTable::size)
+      .def_property_readonly("family", &GroupTable::family)
+      .def_property_readonly("rows_seen", &GroupTable::rows_seen)
+      .def_property_readonly("rows_without_key", &GroupTable::rows_without_key)
+      .def("text_keys",
+           [](const GroupTable& table) {
+             py::list flags;
+             for (const KeyKind kind : table.family().layout.keys)
+               flags.append(kind == KeyKind::text);
+             return flags;
+           })
+      .def("key_columns", key_columns)
+      .def("moments_of", &GroupTable::moments_of)
+      .def("solve", solve_groups);
+  module.def("fit_batch", fit_series);
+  module.def("fit_rolling", fit_windows);
+  def_pass(module, "predict_in_turn", predict_in_turn, "family", "results", "rows_each");
+  def_pass(module, "add_groups", add_groups, "table", "missing", "dealing");
+  def_pass(module, "predict_groups", predict_groups, "table", "places", "results");
+}
+
+}  // namespace sigmafit

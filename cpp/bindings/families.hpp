@@ -1,0 +1,10 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+namespace sigmafit {
+
+/// Many fits at once.
+void bind_families(pybind11::module_& module);
+
+}  // namespace sigmafit

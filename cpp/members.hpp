@@ -1,0 +1,85 @@
+// Many fits of the same model. Each member has a record of sums, and one of results, per target.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "accumulate.hpp"
+#include "kernels/member_records.hpp"
+#include "row_sink.hpp"
+#include "solution.hpp"
+
+namespace sigmafit {
+
+/// The model and the columns of a family of fits.
+struct Family {
+  Layout layout;
+  std::shared_ptr<const Basis> basis;
+  Model model;
+  std::size_t min_rows = 1;
+
+  Family(const Layout& columns, const Model& fitted);
+
+  [[nodiscard]] std::size_t targets() const { return layout.targets(); }
+  /// Doubles for one target, and for a whole member.
+  [[nodiscard]] std::size_t sums_size() const { return SumsRecord<double>::size(*basis); }
+  [[nodiscard]] std::size_t member_size() const { return targets() * sums_size(); }
+  [[nodiscard]] ResultLayout result_layout() const;
+
+  [[nodiscard]] Moments moments_of(const double* member) const;
+  /// Adds `other`, which is left in an unspecified state.
+  void merge(double* member, double* other) const;
+  void add(double* member, const Moments& moments) const;
+  /// Writes each target's result, `stride` apart. The solution must hold its errors.
+  void write(const Solution& solution, double* results, std::size_t stride) const;
+};
+
+/// Stretches of a block's rows, and the members that they belong to.
+struct Stretches {
+  std::vector<std::uint32_t> starts, lengths;
+  std::vector<double*> members;
+
+  void clear();
+  void add(std::size_t start, std::size_t length, double* member);
+};
+
+/// One thread's means of working on members. Blocks must have been screened for bad values.
+class MemberWorker {
+ public:
+  explicit MemberWorker(const Family& family);
+
+  /// Short stretches are summed a member per lane, and long ones like any other block.
+  void sum(const Block& block, const Stretches& stretches);
+  /// Each member's results are a record per target.
+  void solve(std::span<double* const> members, std::span<double* const> results);
+  /// Every record in the job is that of the first target.
+  void roll(const Block& entering, const Stretches& runs, const Block& leaving,
+            const Stretches& left, std::size_t steps, double* results);
+  /// Writes target k of each row, under its own member's results, to `output + k * stride`.
+  void predict(const Block& block, std::span<const double* const> results, double* output,
+               std::size_t stride);
+
+ private:
+  MemberModel model_for(std::size_t target);
+  MemberRows rows_of(const Block& block, const Stretches& stretches, std::size_t target) const;
+  void* workspace(std::size_t rows, std::size_t steps);
+  void sum_long(const Block& block, std::size_t start, std::size_t length, double* member);
+
+  const Family& family_;
+  BlockMoments moments_;
+  std::vector<ColumnType> types_;
+  std::vector<Column> columns_;
+  Stretches short_;
+  std::vector<double*> records_, results_;
+  std::vector<const double*> models_;
+  Buffer<std::byte> workspace_;
+};
+
+/// Points found[i], which starts null, at the results of the member that row i belongs to.
+using MemberFinder = std::function<void(const Block& block, const double** found)>;
+
+/// Fitted values of each row under its own member's results. Each thread makes its own finder.
+void predict_by_member(const Family& family, const std::function<MemberFinder()>& make_finder,
+                       Source& source, const Destination& destination, const Schedule& schedule);
+
+}  // namespace sigmafit

@@ -1,0 +1,224 @@
+"""The result of many fits."""
+
+import operator
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from sigmafit import _core
+from sigmafit._arrays import Array
+from sigmafit._columns import Columns, listing
+from sigmafit._errors import DataError, OptionError, RangeWarning, RankWarning, extra, warn
+from sigmafit._estimates import Estimates
+from sigmafit._fit import Fit
+from sigmafit._rows import gather_like
+from sigmafit._settings import thread_limit
+from sigmafit._statistics import OUTCOME_FIELDS, Model, Statistics
+
+
+class Fits(Estimates):
+    """`Fit`'s statistics as arrays with a leading axis of members. What is undefined is NaN."""
+
+    def __init__(self, family: _core.Family, results: Array, columns: Columns) -> None:
+        results.flags.writeable = False
+        self._family = family
+        self._results = results
+        self._columns = columns
+
+    @property
+    def _model(self) -> Model:
+        return self._family
+
+    @cached_property
+    def _statistics(self) -> Statistics:
+        # The core always leaves room for an intercept.
+        first = OUTCOME_FIELDS + (not self._family.intercept)
+        end = first + len(self._family.factors())
+        errors = self._results[..., end + first - OUTCOME_FIELDS : 2 * end - OUTCOME_FIELDS]
+        return Statistics(
+            self._family,
+            self._results[..., :OUTCOME_FIELDS],
+            self._results[..., first:end],
+            lambda: errors,
+        )
+
+    def _shaped(self, per_target: Array) -> Any:
+        return per_target[:, 0] if self._columns.single else per_target
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} Fits of {listing(self._columns.y, 3)} on {listing(self.terms, 6)}>"
+
+    def predict(self, x: Any = None, *, by: Any = None, data: Any = None) -> Array:
+        """Fitted values, with the arguments shaped as in the fit."""
+        raise NotImplementedError
+
+    def _key_columns(self) -> list[tuple[str, Array]]:
+        return []
+
+    def _table(self) -> list[tuple[str, Array]]:
+        """Named columns with a row per member and target."""
+        statistics, targets = self._statistics, self._columns.y
+        table = [(name, keys.repeat(len(targets))) for name, keys in self._key_columns()]
+        if not self._columns.single:
+            table.append(("target", np.tile(np.array(targets, object), len(self))))
+        table.append(("n", statistics.n.ravel()))
+        for suffix, values in (("", statistics.params), ("_stderr", statistics.stderr)):
+            table += [(term + suffix, values[..., t].ravel()) for t, term in enumerate(self.terms)]
+        table += [(name, getattr(statistics, name).ravel()) for name in ("r2", "sigma", "mse")]
+        taken: set[str] = set()
+        for j, (name, values) in enumerate(table):
+            unique = name
+            while unique in taken:
+                unique += "_"
+            taken.add(unique)
+            table[j] = unique, values
+        return table
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row per member and target."""
+        return extra("pandas", "to_frame", "pandas").DataFrame(dict(self._table()))
+
+    def _warn_of_members(self, noun: str, least_rows: int) -> None:
+        rows, rank, out_of_range = self._statistics.health()
+        lacking = (rank < len(self._family.factors())) & (rows >= least_rows)
+        if count := np.count_nonzero(lacking.any(axis=1)):
+            warn(
+                f"{count:,} of {len(self):,} {noun} have NaN coefficients: too few usable rows, "
+                "or a constant or repeated column",
+                RankWarning,
+            )
+        if out_of_range.any():
+            warn(
+                "a coefficient is outside the range of float64, and is given as 0 or infinity",
+                RangeWarning,
+            )
+
+
+class RollingFits(Fits):
+    def predict(self, x: Any = None, *, by: Any = None, data: Any = None) -> Array:
+        """The fitted value of each row, under the window that ends there."""
+        if by is not None:
+            raise OptionError("by= is for fits of groups")
+        parts: list[Array] = []
+
+        def work(source: Any, threads: int, watcher: Any) -> Array:
+            results = self._results[sum(map(len, parts)) :]
+            return _core.predict_in_turn(source, threads, watcher, self._family, results, 1)
+
+        with gather_like(self._columns, x, None, None, data, with_targets=False) as rows:
+            for part in rows.run(work, thread_limit(None), None):
+                parts.append(part)  # one at a time, since `work` counts them
+        values = np.concatenate(parts)
+        if len(values) != len(self):
+            raise DataError(
+                f"x must have a row for each of the {len(self):,} windows, not {len(values):,}"
+            )
+        return self._shaped(values)  # type: ignore[no-any-return]
+
+
+class GroupFits(Fits):
+    """A fit per key. These keep their sums, so each can be had as a whole `Fit`."""
+
+    def __init__(
+        self,
+        table: _core.GroupTable,
+        keys: list[Array],
+        order: Array,
+        columns: Columns,
+        threads: int,
+    ) -> None:
+        self._groups = table
+        self._keys = keys
+        self._order = order
+        self._places = np.empty_like(order)
+        self._places[order] = np.arange(len(order))
+        super().__init__(table.family, table.solve(self._places, threads), columns)
+
+    @cached_property
+    def keys(self) -> Array:
+        """The sorted keys; tuples if there are several key columns."""
+        keys = self._keys[0]
+        if len(self._keys) > 1:
+            parts = (
+                list(column) if column.dtype.kind in "Mm" else column.tolist()
+                for column in self._keys
+            )
+            keys = np.fromiter(zip(*parts, strict=True), object, len(self))
+        keys.flags.writeable = False
+        return keys
+
+    @property
+    def n_without_key(self) -> int:
+        """The number of rows left out for a missing key."""
+        return self._groups.rows_without_key
+
+    def __getitem__(self, place: int) -> Fit:
+        """The whole fit of the group at this place among the keys."""
+        sums = self._groups.moments_of(self._order[operator.index(place)])
+        return Fit._of(sums, self._columns._replace(by=()), self._family)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        """The whole fit of this key, or `default` if there is none."""
+        parts = key if isinstance(key, tuple) else (key,)
+        if len(parts) != len(self._keys):
+            return default
+        start, stop = 0, len(self)
+        for part, column in zip(parts, self._keys, strict=True):
+            try:
+                wanted = _like(part, column)
+                start, stop = (
+                    start + int(column[start:stop].searchsorted(wanted, side))
+                    for side in ("left", "right")
+                )
+            except (TypeError, ValueError, OverflowError):
+                return default
+        return self[start] if start < stop else default
+
+    def predict(self, x: Any = None, *, by: Any = None, data: Any = None) -> Array:
+        """The fitted value of each row under its key's fit; NaN for a missing or unknown key."""
+        if by is None and data is None:
+            raise OptionError("by is required, to say which group each row is in")
+        kinds = self._groups.text_keys()
+        if data is None and kinds == [True] and np.asarray(by).dtype.kind in "iu":
+            by = np.asarray(by).astype(str)  # whole numbers that a file spelt
+        by = self._columns.by if by is None else by
+        with gather_like(self._columns, x, None, None, data, with_targets=False, by=by) as rows:
+            times = [column.dtype.kind in "Mm" for column in self._keys]
+            given = [
+                (dtype is None, dtype is not None and dtype.kind in "Mm")
+                for dtype in rows.key_dtypes
+            ]
+            if given != list(zip(kinds, times, strict=True)):
+                raise DataError(
+                    f"by must be like the fitted keys {listing(self._columns.by)}: text, whole "
+                    "numbers or dates as they were (a file's keys are text or dates)"
+                )
+            work = partial(
+                _core.predict_groups, table=self._groups, places=self._places, results=self._results
+            )
+            return self._shaped(np.concatenate(list(rows.run(work, thread_limit(None), None))))  # type: ignore[no-any-return]
+
+    def _key_columns(self) -> list[tuple[str, Array]]:
+        return list(zip(self._columns.by, self._keys, strict=True))
+
+    def to_dict(self) -> dict[str, Any]:
+        keys = {
+            name: (c.astype(str) if c.dtype.kind in "Mm" else c).tolist()
+            for name, c in self._key_columns()
+        }
+        return {"keys": keys, "n_without_key": self.n_without_key, **super().to_dict()}
+
+
+def _like(key: Any, column: Array) -> Any:
+    """A key in the column's own type. A file's whole numbers answer to their text too."""
+    if column.dtype.kind in "Mm":
+        return np.datetime64(key) if column.dtype.kind == "M" else np.timedelta64(key)
+    if column.dtype.kind == "O":
+        return str(key)
+    if isinstance(key, str) and str(int(key)) != key:
+        raise ValueError(key)
+    return int(key) if isinstance(key, str) else key

@@ -1,0 +1,60 @@
+"""A scikit-learn estimator on sigmafit."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+
+from sigmafit._errors import OptionError, RankWarning, extra
+from sigmafit._moments import Moments
+
+extra("sklearn", "sigmafit.sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin  # noqa: E402
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data  # noqa: E402
+
+
+class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Least squares on all products of the features up to `degree`, with ridge penalty `alpha`.
+
+    Attributes:
+        coef_: One per term, in the order of `PolynomialFeatures`; 0 for an aliased term.
+        intercept_: 0.0 unless `fit_intercept`.
+        rank_: The number of identified terms.
+        fit_: The `sigmafit.Fit`, with its inference.
+    """
+
+    def __init__(self, degree: int = 1, alpha: float = 0.0, fit_intercept: bool = True) -> None:
+        self.degree = degree
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit these rows alone."""
+        return self._add(Moments(self.degree), X, y, sample_weight)
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit these rows together with all since the last `fit`."""
+        moments = self.fit_.moments if hasattr(self, "fit_") else Moments(self.degree)
+        if moments.degree != self.degree:
+            raise OptionError("degree has changed since the earlier rows; call fit to start again")
+        return self._add(moments, X, y, sample_weight)
+
+    def _add(self, moments: Moments, X: Any, y: Any, sample_weight: Any) -> Self:
+        X, y = validate_data(
+            self, X, y, reset=not moments.columns, multi_output=True, y_numeric=True
+        )
+        if sample_weight is not None:
+            sample_weight = _check_sample_weight(sample_weight, X, dtype=np.float64)
+        moments.update(X, y, weights=sample_weight)
+        with warnings.catch_warnings(action="ignore", category=RankWarning):
+            self.fit_ = moments.fit(intercept=self.fit_intercept, ridge=self.alpha)
+        self.coef_ = np.where(np.isnan(self.fit_.coef), 0, self.fit_.coef)
+        self.intercept_ = self.fit_.intercept
+        self.rank_ = self.fit_.rank
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """Fitted values, accurate even where the coefficients cancel."""
+        check_is_fitted(self)
+        return self.fit_.predict(validate_data(self, X, reset=False))

@@ -1,0 +1,123 @@
+"""pandas, polars and pyarrow tables, and mappings."""
+
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import sigmafit as sf
+from numpy.testing import assert_allclose
+
+V = [1.0, 3, 2, 5, 4]
+
+
+def chunked(columns):
+    table = pa.table(columns)
+    padded = pa.concat_tables([table.slice(0, 1), table]).combine_chunks()
+    return pa.concat_tables([padded.slice(1, 2), padded.slice(3, 0), padded.slice(3)])
+
+
+TABLES = {
+    "pyarrow": chunked,
+    "polars": lambda columns: pl.from_arrow(chunked(columns), rechunk=False),
+    "pandas on arrow": lambda columns: chunked(columns).to_pandas(types_mapper=pd.ArrowDtype),
+    "pandas": lambda columns: chunked(columns).to_pandas(
+        types_mapper={pa.int64(): pd.Int64Dtype()}.get
+    ),
+    "mapping": lambda columns: {name: chunked(columns)[name] for name in columns},
+}
+
+
+@pytest.fixture(params=TABLES)
+def table_of(request):
+    return TABLES[request.param]
+
+
+def with_null(values, arrow_type=None):
+    return pa.array([*values[:3], None, *values[3:]], arrow_type)
+
+
+@pytest.mark.parametrize(
+    ("x", "slope"),
+    [
+        (with_null(list(range(10**18, 10**18 + 5))), 0.8),
+        (with_null(list(range(5)), pa.int8()), 0.8),
+        (with_null(list(range(5)), pa.float32()), 0.8),
+        (with_null([Decimal(i) / 4 - 9 for i in range(5)]), 3.2),
+        (with_null([False, False, True, True, True]), 5 / 3),
+        (with_null(list(range(5)), pa.date32()), 0.8 / 86400),
+        (with_null(list(range(10**18, 10**18 + 5)), pa.timestamp("ns", "Asia/Tokyo")), 8e8),
+        (with_null(list(range(5)), pa.duration("ms")), 800),
+    ],
+    ids=lambda value: str(getattr(value, "type", "")),
+)
+def test_types_nulls_and_chunks(table_of, x, slope):
+    table = table_of({"note": list("abcdef"), "a": x, "b": [*V[:3], 99, *V[3:]]})
+    for arguments, data in ((("a", "b"), table), ((table["a"], table["b"]), None)):
+        with pytest.warns(sf.MissingWarning):
+            fit = sf.fit(*arguments, data=data)
+        assert (fit.coef[0], fit.n_dropped) == (pytest.approx(slope, rel=1e-14), 1)
+
+
+def test_time_zones_are_instants(table_of):
+    table = table_of({"t": pa.array(range(5), pa.timestamp("s", "America/Lima")), "y": V})
+    assert sf.fit("t", "y", data=table).params.tolist() == [1.4, 0.8]
+
+
+def test_names_are_kept_and_matched(table_of, rng):
+    a, b, y = rng.normal(size=(3, 9))
+    table = table_of({"a": a, "town": list("abcdefghi"), "b": b, "y": y})
+    fit = sf.fit(y="y", data=table)
+    expected = sf.fit(np.column_stack([a, b]), y)
+    assert fit.terms == ("intercept", "a", "b")
+    assert_allclose(fit.params, expected.params, rtol=1e-14)
+    other = table_of({"b": b, "y": y, "a": a})
+    assert_allclose(fit.predict(data=other), expected.predict(np.column_stack([a, b])), rtol=1e-14)
+    if not isinstance(other, dict):
+        assert_allclose(fit.predict(other), fit.predict(data=other), rtol=1e-15)
+        assert fit.moments.update(other, y).n == 18
+    with pytest.raises(sf.DataError, match="'town' holds text"):
+        sf.fit("town", "y", data=table)
+    with pytest.raises(sf.DataError, match="did you mean 'town'"):
+        sf.fit("twon", "y", data=table)
+
+
+def test_long_tables_name_the_true_row(table_of):
+    x = pa.array(np.arange(400_000), mask=np.arange(400_000) == 345_678)
+    with pytest.raises(sf.DataError, match="row 345678, column 'x': a missing value"):
+        sf.fit("x", "y", data=table_of({"x": x, "y": np.ones(400_000)}), missing="raise")
+
+
+def test_keys(table_of):
+    texts = pa.array(["a long name for a key", "é"] * 5 + [None])
+    for keys in (texts, texts.dictionary_encode(), texts.cast(pa.large_string())):
+        table = table_of({"k": keys, "x": [*np.repeat(range(5), 2), 0], "y": [*np.repeat(V, 2), 0]})
+        with pytest.warns(sf.MissingWarning, match="1 rows whose key"):
+            fits = sf.fit_groups("x", "y", by="k", data=table)
+        assert fits.keys.tolist() == ["a long name for a key", "é"]
+        assert fits.params.tolist() == [[1.4, 0.8]] * 2
+
+
+def test_pandas_labels_and_indexes():
+    frame = pd.DataFrame({1: range(5), 0: V})
+    assert sf.fit("1", "0", data=frame).coef[0] == 0.8
+    with pytest.raises(sf.DataError, match="position or a label"):
+        sf.fit(1, 0, data=frame)
+    with pytest.raises(sf.DataError, match="different indexes"):
+        sf.fit(frame[1], frame[0][::-1])
+    with pytest.raises(sf.DataError, match="number of rows"):
+        sf.fit(frame[1], frame[0][:3])
+
+
+def test_a_stream_that_fails():
+    def batches():
+        yield pa.record_batch({"x": [1.0], "y": [2.0]})
+        raise RuntimeError("the disk is gone")
+
+    stream = pa.RecordBatchReader.from_batches(
+        pa.schema({"x": pa.float64(), "y": pa.float64()}), batches()
+    )
+    with pytest.raises(sf.DataError, match="the disk is gone"):
+        sf.fit(data=stream)
