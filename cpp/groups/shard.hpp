@@ -14,7 +14,7 @@ namespace sigmafit {
 /// where its key's bytes are if it has any, its values, their low words if any, and its weight.
 class RoutedRows {
  public:
-  static constexpr std::size_t shard_bits = 8;
+  static constexpr std::size_t shard_bits = 6;
   static constexpr std::size_t shards = std::size_t{1} << shard_bits;
   static std::size_t shard_of(Key key) { return scrambled(key.word) >> (64 - shard_bits); }
 

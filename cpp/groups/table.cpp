@@ -9,7 +9,7 @@ namespace sigmafit {
 namespace {
 
 /// A round holds this much, or as much as the table does, so that groups get several rows each.
-constexpr std::size_t least_round_bytes = std::size_t{24} << 20U;
+constexpr std::size_t least_round_bytes = std::size_t{40} << 20U;
 /// Below this many doubles, work is not worth another thread.
 constexpr std::size_t threaded_size = 100'000;
 
