@@ -77,6 +77,13 @@ GOALS = [
     Race("2e6 x 10", partial(problem, 2 * 10**6, 10), SEVERAL | READ, 2),
     Race("degree 3, 5e6 rows", partial(problem, 5 * 10**6, degree=3), POLYNOMIAL | READ, 30),
     Race("degree 10, 5e6 rows", partial(problem, 5 * 10**6, degree=10), POLYNOMIAL | READ, 30),
+    Race("5e5 x 100", partial(problem, 500_000, 100), without(SEVERAL, "lstsq", "scikit-learn"), 2),
+    Race(
+        "5e4 x 1,000",
+        partial(problem, 50_000, 1000),
+        without(SEVERAL, "lstsq", "scikit-learn"),
+        1.2,
+    ),
 ]
 
 line, several = partial(problem, 7_000_003), partial(problem, 1_500_001, 8)

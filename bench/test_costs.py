@@ -106,3 +106,20 @@ print(sm.OLS(frame["price"], sm.add_constant(frame[["area", "age"]])).fit().para
     )
     goal = f"half of pandas and statsmodels' {theirs * 1e3:,.0f} ms"
     record_property("whole process: `sigmafit fit` of a small file", (f"{ours * 1e3:.0f} ms", goal))
+
+
+@linux_only
+@pytest.mark.parametrize("group_rows", [120_000, 10**7])
+def test_memory_of_parquet(record_property: Any, tmp_path: Path, group_rows: int) -> None:
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    rng = np.random.default_rng(0)
+    table = arrow.table({f"c{j}": rng.normal(size=10**7) for j in range(9)})
+    parquet.write_table(table, path := tmp_path / "large.parquet", row_group_size=group_rows)
+    peak = measure(
+        f"import sigmafit as sf; sf.fit(y='c0', data={str(path)!r}); print(peak_megabytes())"
+    )
+    path.unlink()
+    record_property(
+        f"whole process: 720 MB of Parquet, row groups of {group_rows:,}",
+        (f"{peak:.0f} MB", "400 MB"),
+    )

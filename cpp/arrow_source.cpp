@@ -112,7 +112,7 @@ std::string_view in_view(const ArrowArray& array, std::size_t i) {
 }
 
 TextAt texts_of(const ArrowSchema& field, const ArrowArray& array, std::int64_t batch_offset) {
-  const auto unless_null = [&](auto text_at) -> TextAt {
+  const auto unless_null = [&](const auto& text_at) -> TextAt {
     return [&array, text_at, validity = validity_of(array),
             offset = static_cast<std::size_t>(array.offset + batch_offset)](std::size_t row) {
       return validity && !bit_at(validity, offset + row) ? std::string_view()

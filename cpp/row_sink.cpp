@@ -1,8 +1,10 @@
 #include "row_sink.hpp"
 
+#include <stdexcept>
 #include <utility>
 
 #include "buffer.hpp"
+#include "csv/write.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace sigmafit {
@@ -12,6 +14,7 @@ class RowSink::Writer : public Sink::Worker {
   explicit Writer(const RowSink& sink) : sink_(sink), compute_(sink.make_compute_()) {}
 
   void consume(const Block& block) override {
+    if (const auto* csv = std::get_if<CsvWriter>(&sink_.destination_)) return format(block, *csv);
     const std::size_t width = sink_.width_;
     double* output = nullptr;
     if (const auto* in_place = std::get_if<double*>(&sink_.destination_)) {
@@ -31,6 +34,11 @@ class RowSink::Writer : public Sink::Worker {
   }
 
   Commit finish_piece() override {
+    if (!text_.empty()) {
+      return [&csv = std::get<CsvWriter>(sink_.destination_), text = std::exchange(text_, {})] {
+        csv.write(text);
+      };
+    }
     if (piece_.empty()) return {};
     return [&write = std::get<RowWriter>(sink_.destination_), rows = std::exchange(piece_, {})] {
       write(rows);
@@ -38,6 +46,27 @@ class RowSink::Writer : public Sink::Worker {
   }
 
  private:
+  void format(const Block& block, const CsvWriter& csv) {
+    if (csv.kept > block.keys.size()) throw std::invalid_argument("too few keys");
+    const std::size_t stride = column_stride(block.rows);
+    double* columns = columns_.reserve(sink_.width_ * stride);
+    Block input = block;
+    input.keys = block.keys.first(block.keys.size() - csv.kept);
+    compute_(input, columns, stride);
+    for (std::size_t i = 0; i < block.rows; ++i) {
+      for (const KeyColumn& kept : block.keys.last(csv.kept)) {
+        if (!kept.texts) throw std::invalid_argument("kept columns must be text");
+        append_text(text_, kept.texts[i]);
+        text_ += ',';
+      }
+      for (std::size_t j = 0; j < sink_.width_; ++j) {
+        append_number(text_, columns[j * stride + i]);
+        text_ += j + 1 < sink_.width_ ? ',' : '\n';
+      }
+    }
+  }
+
+  std::string text_;
   const RowSink& sink_;
   Compute compute_;
   Buffer<double> columns_;

@@ -10,8 +10,14 @@ namespace sigmafit {
 /// Receives rows of results in input order.
 using RowWriter = std::function<void(std::span<const double>)>;
 
+/// Receives CSV lines in input order: the last `kept` keys, which must be text, then the results.
+struct CsvWriter {
+  std::size_t kept;
+  std::function<void(std::string_view)> write;
+};
+
 /// Where results go: in place, which needs a source that knows its number of rows, or to a writer.
-using Destination = std::variant<double*, RowWriter>;
+using Destination = std::variant<double*, RowWriter, CsvWriter>;
 
 class RowSink : public Sink {
  public:

@@ -37,6 +37,22 @@ void for_each_number(MaybeConstSums& sums, Visit visit) {
   for (auto& value : sums.values) visit_pair(value);
 }
 
+void append_word(std::string& bytes, std::uint64_t value) {
+  bytes.append(reinterpret_cast<const char*>(&value), word);
+}
+
+/// Whether the bytes are those of a key of these kinds; see Key.
+bool is_key(std::string_view bytes, std::span<const KeyKind> kinds) {
+  for (const KeyKind kind : kinds) {
+    std::uint32_t length = 0;
+    if (kind == KeyKind::text) bytes.copy(reinterpret_cast<char*>(&length), sizeof length);
+    const std::size_t size = kind == KeyKind::text ? sizeof length + length : word;
+    if (size > bytes.size()) return false;
+    bytes.remove_prefix(size);
+  }
+  return bytes.empty();
+}
+
 class WordReader {
  public:
   explicit WordReader(std::string_view& bytes) : bytes_(bytes) {}
@@ -88,9 +104,7 @@ Cohort read_cohort(WordReader& reader, const std::shared_ptr<const Basis>& basis
 }  // namespace
 
 void serialize(const Moments& moments, std::string& bytes) {
-  const auto integer = [&](std::uint64_t value) {
-    bytes.append(reinterpret_cast<const char*>(&value), word);
-  };
+  const auto integer = [&](std::uint64_t value) { append_word(bytes, value); };
   const auto number = [&](double value) { integer(std::bit_cast<std::uint64_t>(value)); };
   integer(moments.basis().predictors);
   integer(moments.basis().degree);
@@ -128,6 +142,56 @@ Moments deserialize(std::string_view& bytes) {
     moments.cohorts.push_back(read_cohort(reader, basis, seen));
   require(std::ranges::find(seen, false) == seen.end());
   return moments;
+}
+
+void serialize(GroupTable& table, std::string& bytes) {
+  const Family& family = table.family();
+  append_word(bytes, family.layout.keys.size());
+  for (const KeyKind kind : family.layout.keys)
+    append_word(bytes, static_cast<std::uint64_t>(kind));
+  append_word(bytes, table.rows_seen());
+  append_word(bytes, table.rows_without_key());
+  append_word(bytes, table.size());
+  serialize(Moments::none(family.layout, family.basis), bytes);
+  table.for_each_group([&](Key key, const double* member) {
+    append_word(bytes, key.bytes.empty() ? key.word : key.bytes.size());
+    bytes += key.bytes;
+    serialize(family.moments_of(member), bytes);
+  });
+}
+
+void deserialize_into(GroupTable& table, std::string_view bytes) {
+  constexpr std::uint64_t most_rows = std::numeric_limits<std::int64_t>::max();
+  WordReader reader(bytes);
+  std::vector<KeyKind> kinds(reader.integer(reader.left()));
+  for (KeyKind& kind : kinds) kind = static_cast<KeyKind>(reader.integer(1));
+  const std::uint64_t seen = reader.integer(most_rows);
+  table.count_rows(seen, reader.integer(most_rows));
+  const std::size_t groups = reader.integer(reader.left());
+  const Moments columns = deserialize(bytes);
+  const std::size_t predictors = columns.basis().predictors;
+  require(!kinds.empty() && columns.basis().degree == table.degree_of_sums());
+  table.adopt({columns.types, predictors, false, kinds});
+
+  const Family& family = table.family();
+  std::vector<double> member;
+  for (std::size_t g = 0; g < groups; ++g) {
+    Key key{reader.integer(std::numeric_limits<std::uint64_t>::max()), {}};
+    if (!is_one_integer(kinds)) {
+      require(key.word <= bytes.size() && is_key(bytes.substr(0, key.word), kinds));
+      key = Key::of_bytes(bytes.substr(0, key.word));
+      bytes.remove_prefix(key.bytes.size());
+    }
+    const Moments moments = deserialize(bytes);
+    require(moments.types.size() == columns.types.size() &&
+            moments.basis().predictors == predictors &&
+            moments.basis().degree == family.basis->degree &&
+            moments.cohorts.size() == moments.targets());
+    member.assign(family.member_size(), 0);
+    family.add(member.data(), moments);
+    table.merge(key, member.data());
+  }
+  require(bytes.empty());
 }
 
 }  // namespace sigmafit

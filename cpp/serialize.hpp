@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "groups/table.hpp"
 #include "moments.hpp"
 
 namespace sigmafit {
@@ -14,5 +15,11 @@ void serialize(const Moments& moments, std::string& bytes);
 /// Takes one Moments off the front of `bytes`. Throws std::invalid_argument if they do not hold
 /// one, before allocating more than they could fill.
 Moments deserialize(std::string_view& bytes);
+
+/// The same for a finished table.
+void serialize(GroupTable& table, std::string& bytes);
+
+/// Adds the groups in all of `bytes` to a table. After an error the table must be discarded.
+void deserialize_into(GroupTable& table, std::string_view bytes);
 
 }  // namespace sigmafit

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from sigmafit._cli import main
 
@@ -47,7 +48,7 @@ def test_json_and_options(run):
     assert status == 0
     assert json.loads(out)["params"] == [pytest.approx(19 / 15)]
     assert err == "sigmafit: warning: left out 1 of 6 rows for missing values\n"
-    assert json.loads(run("fit data.csv data.csv --ridge 2 --json")[1])["coef"] == [8 / 11]
+    assert json.loads(run("fit data.csv --ridge 1 --json")[1])["coef"] == [8 / 11]
     assert json.loads(run("fit data.csv --degree 2 --json")[1])["terms"] == [
         "intercept",
         "0",
@@ -124,3 +125,65 @@ def test_select_and_plots(run):
     assert run("fit data.csv --plot fit.png")[0] == 0
     assert all(Path(name).read_bytes().startswith(b"\x89PNG") for name in ("errors.png", "fit.png"))
     assert run("fit data.csv --plot data.csv")[0] == 2
+
+
+@pytest.mark.parametrize("by", ["", "--by k"])
+def test_saved_sums_merge_with_new_files(run, by):
+    rows = [
+        f"a,{row},{weight}\n" for row, weight in zip(POINTS.split(), [1, 1, 1, 1, 4], strict=True)
+    ]
+    Path("jan.csv").write_text("k,x,y,w\n" + "".join(rows[:3]))
+    assert run(f"fit jan.csv -y y --weights w {by} --save all.sigmafit")[0] == 0
+    assert (
+        run("fit all.sigmafit data.csv --save all.sigmafit", "k,x,y,w\n" + "".join(rows[3:]))[0]
+        == 0
+    )
+    slope = json.loads(run("fit all.sigmafit --json")[1])["coef"]
+    assert (slope[0] if by else slope) == [pytest.approx(47 / 70, rel=1e-15)]
+    for flag in ("--degree 2", "-y x", "--weights x", "--by x"):
+        assert run(f"fit all.sigmafit {flag}")[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit data.csv ./data.csv", "named twice"),
+        ("fit data.csv link.csv", "named twice"),
+        ("fit data.csv --save link.csv", "would overwrite"),
+        ("predict m.sigmafit data.csv -o data.csv", "would overwrite"),
+        ("predict m.sigmafit data.csv -o m.sigmafit", "would overwrite"),
+    ],
+)
+def test_paths_that_are_refused(run, line, message):
+    run("fit data.csv --save m.sigmafit")
+    Path("link.csv").symlink_to("data.csv")
+    status, _, err = run(line)
+    assert (status, Path("data.csv").read_text()) == (2, POINTS)
+    assert message in err
+
+
+def test_predict(run):
+    run("fit data.csv --save m.sigmafit", "x,y\n" + POINTS)
+    new = 'id,x\nNA,0\n"a,""b""",\n=cmd(),5\n-3,1\n'
+    out = run("predict m.sigmafit data.csv --keep id", new)[1]
+    assert out == 'id,y_predicted\nNA,1.4\n"a,""b""",NaN\n\'=cmd(),5.4\n-3,2.2\n'
+    assert run("predict m.sigmafit data.csv --interval prediction -o out.csv", new)[:2] == (0, "")
+    header, first = Path("out.csv").read_text().splitlines()[:2]
+    assert header == "y_predicted,y_lower,y_upper"
+    assert float(first.split(",")[2]) == pytest.approx(1.4 + 3.182446305284263 * (1.2 * 1.6) ** 0.5)
+
+    assert run("predict m.sigmafit data.csv -o out.csv", "x\n" + "1\n" * 99_999 + "?\n")[0] == 1
+    assert Path("out.csv").read_text().startswith(header)
+    long = "i,x\n" + "".join(f"{i},0\n" for i in range(200_000))
+    assert run("predict m.sigmafit data.csv --keep i", long)[1] == long.replace(
+        ",0", ",1.4"
+    ).replace(",x", ",y_predicted")
+
+
+def test_predict_with_groups_and_parquet(run):
+    run(
+        "fit data.csv --by k --save m.sigmafit",
+        "k,x,y\n" + "".join(f"a,{row}\n" for row in POINTS.split()),
+    )
+    pd.DataFrame({"k": ["a", "z"], "x": [5, 1]}).to_parquet("new.parquet")
+    assert run("predict m.sigmafit new.parquet --keep x")[1] == "x,y_predicted\n5,5.4\n1,NaN\n"

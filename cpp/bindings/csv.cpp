@@ -5,8 +5,9 @@
 #include <limits>
 #include <tuple>
 
-#include "bindings/arrays.hpp"
+#include "bindings/pass.hpp"
 #include "csv/csv_source.hpp"
+#include "csv/write.hpp"
 
 namespace sigmafit {
 namespace {
@@ -81,6 +82,12 @@ void bind_csv(py::module_& module) {
   module.attr("MAX_COLUMNS") = max_columns;
   module.attr("MAX_RECORD_BYTES") = max_record_bytes;
   module.def("split_records", split_records);
+  module.def("csv_cell", [](std::string_view text) {
+    std::string cell;
+    append_text(cell, text);
+    return cell;
+  });
+  py::class_<CsvOutput>(module, "CsvOutput").def(py::init<py::object, std::size_t, py::function>());
   module.def("read_cells", read_cells);
   py::class_<Spelling, std::shared_ptr<Spelling>>(module, "Spelling")
       .def(py::init<std::vector<std::string>, std::vector<double>, std::vector<std::string>,

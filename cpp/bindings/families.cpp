@@ -9,6 +9,7 @@
 #include "bindings/results.hpp"
 #include "groups/table.hpp"
 #include "rolling.hpp"
+#include "serialize.hpp"
 
 namespace sigmafit {
 namespace {
@@ -173,6 +174,9 @@ void bind_families(py::module_& module) {
       .def_property_readonly("intercept",
                              [](const Family& family) { return family.model.intercept; })
       .def_property_readonly("ridge", [](const Family& family) { return family.model.ridge; })
+      .def_property_readonly("predictors",
+                             [](const Family& family) { return family.layout.predictors; })
+      .def_property_readonly("targets", &Family::targets)
       .def("factors", [](const Family& family) { return factors_of(*family.basis, family.model); });
   py::class_<GroupTable>(module, "GroupTable")
       .def(py::init([](std::size_t degree, bool intercept, double ridge) {
@@ -192,6 +196,16 @@ void bind_families(py::module_& module) {
              for (const KeyKind kind : table.family().layout.keys)
                flags.append(kind == KeyKind::text);
              return flags;
+           })
+      .def("to_bytes",
+           [](GroupTable& table) {
+             std::string bytes;
+             serialize(table, bytes);
+             return py::bytes(bytes);
+           })
+      .def("add_bytes",
+           [](GroupTable& table, const py::bytes& bytes) {
+             deserialize_into(table, static_cast<std::string_view>(bytes));
            })
       .def("key_columns", key_columns)
       .def("moments_of", &GroupTable::moments_of)

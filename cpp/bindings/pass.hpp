@@ -22,6 +22,13 @@ class Unlocked {
   std::optional<py::gil_scoped_release> released_;
 };
 
+/// Stands in for a source, and sends its results per row to `write` as CSV instead of to an array.
+struct CsvOutput {
+  py::object rows;
+  std::size_t kept;
+  py::function write;
+};
+
 class Pass {
  public:
   /// `rows` is a Source or a tuple for `source_of_arrays`. `watcher` is None, or is called now and
@@ -33,7 +40,7 @@ class Pass {
   [[nodiscard]] Source& source() const { return *source_; }
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
   [[nodiscard]] Unlocked unlock(std::size_t terms) const {
-    return {arrays_ ? arrays_->rows() : std::nullopt, terms};
+    return {arrays_ && !csv_ ? arrays_->rows() : std::nullopt, terms};
   }
 
   /// Calls write(destination) without the GIL, and returns its `width` results for each row.
@@ -43,6 +50,10 @@ class Pass {
       const Unlocked unlocked = unlock(terms + width);
       write(destination);
     };
+    if (csv_) {
+      run(*csv_);
+      return GrowingArray().release(width);
+    }
     if (const auto count = source_->rows()) {
       py::array_t<double> output({*count, width});
       run(output.mutable_data());
@@ -55,7 +66,8 @@ class Pass {
 
  private:
   std::optional<ArraySource> arrays_;
-  Source* source_;
+  std::optional<CsvWriter> csv_;
+  Source* source_ = nullptr;
   Schedule schedule_;
 };
 

@@ -211,7 +211,10 @@ void GroupTable::solve(const std::int64_t* rows, double* results, const Schedule
 
 void GroupTable::predict(const std::int64_t* rows, const double* results, Source& source,
                          const Destination& destination, const Schedule& schedule) const {
-  if (source.layout().keys != family().layout.keys)
+  std::vector<KeyKind> kinds = source.layout().keys;
+  if (const auto* csv = std::get_if<CsvWriter>(&destination))
+    kinds.resize(kinds.size() - csv->kept);
+  if (kinds != family().layout.keys)
     throw std::invalid_argument("the keys are not those of the table");
   const std::size_t stride = family().targets() * family().result_layout().size;
   const auto make_finder = [&] {

@@ -27,6 +27,9 @@ class GroupTable {
   void finish(const Schedule& schedule);
 
   [[nodiscard]] const Family& family() const;
+  [[nodiscard]] std::size_t degree_of_sums() const {
+    return std::max<std::size_t>(model_.degree, 1);
+  }
   [[nodiscard]] std::size_t size() const { return first_group_.empty() ? 0 : first_group_.back(); }
   [[nodiscard]] std::uint64_t rows_seen() const { return rows_seen_; }
   [[nodiscard]] std::uint64_t rows_without_key() const { return rows_without_key_; }

@@ -22,12 +22,14 @@ if TYPE_CHECKING:
     from sigmafit._fits import Fits
     from sigmafit._many import fit_batch, fit_groups, fit_rolling
     from sigmafit._select import Selection, select
+    from sigmafit._storage import load
 
 # These are imported on first use, so that `import sigmafit` stays quick.
 _LATER = {
     "Fits": "_fits",
     "Selection": "_select",
     "select": "_select",
+    "load": "_storage",
     **dict.fromkeys(("fit_batch", "fit_groups", "fit_rolling"), "_many"),
 }
 
@@ -53,6 +55,7 @@ __all__ = [
     "fit_groups",
     "fit_rolling",
     "info",
+    "load",
     "moments",
     "select",
 ]

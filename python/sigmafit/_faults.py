@@ -34,7 +34,10 @@ def explain(
         where = f"in {place}" if place else "here"
         return DataError(f"column {name!r} was fitted as {expected}, but {where} holds {found}")
     row, value = details
-    return DataError(f"row {first_row + row}, column {name!r}: {PROBLEMS[problem].format(value)}")
+    where = f"{place}, " if place else ""
+    return DataError(
+        f"{where}row {first_row + row}, column {name!r}: {PROBLEMS[problem].format(value)}"
+    )
 
 
 def no_rows(dropped: int, whose: str = "") -> DataError:

@@ -1,5 +1,6 @@
 """The result of a fit."""
 
+import os
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from sigmafit import _core
 from sigmafit._arrays import Array, is_one_value
 from sigmafit._columns import Columns, listing
-from sigmafit._errors import DataError, OptionError, RangeWarning, RankWarning, warn
+from sigmafit._errors import OptionError, RangeWarning, RankWarning, warn
 from sigmafit._estimates import Estimates, plain
 from sigmafit._faults import explain, warn_of_dropped
 from sigmafit._rows import Work, gather_like, total
@@ -132,19 +133,23 @@ class Fit(Estimates):
 
         A prediction interval of a weighted fit needs the `weights` of the new rows.
         """
+        _, lower, upper = self._per_row(
+            self._interval_work(kind, level, weights), x, None, weights, data
+        )
+        return lower, upper
+
+    def _interval_work(self, kind: str, level: float, weights: Any) -> Work[Array]:
         if kind not in ("confidence", "prediction"):
             raise OptionError(f'kind must be "confidence" or "prediction", not {kind!r}')
         if kind == "prediction" and weights is None and self._statistics.is_weighted.any():
             raise OptionError("a prediction interval of a weighted fit needs the new rows' weights")
         widths = self._statistics.band_widths(level).tolist()
-        work = partial(
+        return partial(
             _core.interval,
             solution=self._detailed(),
             widths=widths,
             for_new_rows=kind == "prediction",
         )
-        _, lower, upper = self._per_row(work, x, None, weights, data)
-        return lower, upper
 
     def score(
         self, x: Any = None, y: Any = None, *, data: Any = None, weights: Any = None
@@ -220,26 +225,27 @@ class Fit(Estimates):
             params = " ".join(np.array2string(self._params, separator=", ").split())
         return f"<Fit of {listing(self._columns.y, 3)} on {listing(self.terms, 6)}: {params}>"
 
-    def __getstate__(self) -> bytes:
-        from sigmafit._format import encode
+    def save(self, path: "str | os.PathLike[str]") -> None:
+        """Write a `.sigmafit` file, whole or not at all. `sigmafit.load` reads it."""
+        from sigmafit._storage import save
 
-        solution = self._solution
-        model = {
-            "degree": solution.degree,
-            "intercept": solution.intercept,
-            "ridge": solution.ridge,
-        }
-        return encode("fit", model, self._columns, solution.moments)
+        save(path, self.__getstate__())
+
+    def __getstate__(self) -> bytes:
+        from sigmafit._format import encode, options_of
+
+        return encode(
+            "fit", options_of(self._model), self._columns, self._solution.moments.to_bytes()
+        )
 
     def __setstate__(self, state: bytes) -> None:
-        from sigmafit._format import decode
+        from sigmafit._format import decode, sums_of, validating
 
-        model, columns, sums = decode(state, "fit")
-        if columns is None or sums is None:
-            raise DataError("the saved fit has no sums")
-        solution, params, _ = _core.solve(
-            sums, model["degree"], model["intercept"], model["ridge"], columns.single
-        )
+        saved = decode(state, "fit")
+        sums, columns = sums_of(saved)
+        degree, intercept, ridge = (saved.model[name] for name in ("degree", "intercept", "ridge"))
+        with validating():
+            solution, params, _ = _core.solve(sums, degree, intercept, ridge, columns.single)
         Fit.__init__(self, solution, params, columns)
 
     def _warn_of_terms(self) -> None:

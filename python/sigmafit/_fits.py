@@ -1,6 +1,7 @@
 """The result of many fits."""
 
 import operator
+import os
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,7 +13,8 @@ from sigmafit._columns import Columns, listing
 from sigmafit._errors import DataError, OptionError, RangeWarning, RankWarning, extra, warn
 from sigmafit._estimates import Estimates
 from sigmafit._fit import Fit
-from sigmafit._rows import gather_like
+from sigmafit._keys import sorted_keys
+from sigmafit._rows import Work, gather_like
 from sigmafit._settings import thread_limit
 from sigmafit._statistics import OUTCOME_FIELDS, Model, Statistics
 
@@ -55,6 +57,10 @@ class Fits(Estimates):
     def predict(self, x: Any = None, *, by: Any = None, data: Any = None) -> Array:
         """Fitted values, with the arguments shaped as in the fit."""
         raise NotImplementedError
+
+    def save(self, path: "str | os.PathLike[str]") -> None:
+        """Only groups keep their sums, so only they can be saved."""
+        raise OptionError("batches and windows keep no sums to save; see to_frame and to_dict")
 
     def _key_columns(self) -> list[tuple[str, Array]]:
         return []
@@ -126,13 +132,14 @@ class GroupFits(Fits):
     def __init__(
         self,
         table: _core.GroupTable,
-        keys: list[Array],
-        order: Array,
+        key_dtypes: list[Any],
+        from_file: bool,
         columns: Columns,
         threads: int,
     ) -> None:
         self._groups = table
-        self._keys = keys
+        self._key_dtypes, self._from_file = key_dtypes, from_file
+        self._keys, order = sorted_keys(table, key_dtypes, from_file)
         self._order = order
         self._places = np.empty_like(order)
         self._places[order] = np.arange(len(order))
@@ -187,20 +194,58 @@ class GroupFits(Fits):
             by = np.asarray(by).astype(str)  # whole numbers that a file spelt
         by = self._columns.by if by is None else by
         with gather_like(self._columns, x, None, None, data, with_targets=False, by=by) as rows:
-            times = [column.dtype.kind in "Mm" for column in self._keys]
-            given = [
-                (dtype is None, dtype is not None and dtype.kind in "Mm")
-                for dtype in rows.key_dtypes
-            ]
-            if given != list(zip(kinds, times, strict=True)):
-                raise DataError(
-                    f"by must be like the fitted keys {listing(self._columns.by)}: text, whole "
-                    "numbers or dates as they were (a file's keys are text or dates)"
-                )
-            work = partial(
-                _core.predict_groups, table=self._groups, places=self._places, results=self._results
-            )
+            self._check_keys(rows.key_dtypes)
+            work = self._predict_work()
             return self._shaped(np.concatenate(list(rows.run(work, thread_limit(None), None))))  # type: ignore[no-any-return]
+
+    def _check_keys(self, dtypes: list[Any]) -> None:
+        def kinds(found: list[Any]) -> list[str]:
+            return ["text" if d is None else d.kind if d.kind in "Mm" else "number" for d in found]
+
+        if kinds(dtypes) != kinds(self._key_dtypes):
+            raise DataError(
+                f"the keys must be like the fitted {listing(self._columns.by)}: text, whole "
+                "numbers or dates as they were (a CSV file's keys are text or dates)"
+            )
+
+    def _predict_work(self) -> Work[Array]:
+        return partial(
+            _core.predict_groups, table=self._groups, places=self._places, results=self._results
+        )
+
+    def save(self, path: "str | os.PathLike[str]") -> None:
+        """Write a `.sigmafit` file, whole or not at all. `sigmafit.load` reads it."""
+        from sigmafit._storage import save
+
+        save(path, self.__getstate__())
+
+    def __getstate__(self) -> bytes:
+        from sigmafit._format import encode, options_of
+
+        keys = {
+            "key_dtypes": [None if d is None else d.str for d in self._key_dtypes],
+            "from_file": self._from_file,
+        }
+        return encode(
+            "groups", options_of(self._model) | keys, self._columns, self._groups.to_bytes()
+        )
+
+    def __setstate__(self, state: bytes) -> None:
+        from sigmafit._format import check_names, decode, validating
+
+        _, model, columns, payload = decode(state, "groups")
+        with validating():
+            table = _core.GroupTable(model["degree"], model["intercept"], model["ridge"])
+            table.add_bytes(payload)
+            table.finish(1)
+            columns = check_names(columns, table.family.predictors, table.family.targets)
+            dtypes = [None if name is None else np.dtype(name) for name in model["key_dtypes"]]
+            is_sound = all(d is None or d.kind in "biufMm" for d in dtypes) and len(
+                columns.by
+            ) == len(dtypes)
+            if not is_sound or [d is None for d in dtypes] != table.text_keys():
+                raise ValueError("its keys do not match their types")
+            GroupFits.__init__(self, table, dtypes, model["from_file"], columns, thread_limit(None))
 
     def _key_columns(self) -> list[tuple[str, Array]]:
         return list(zip(self._columns.by, self._keys, strict=True))

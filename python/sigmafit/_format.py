@@ -3,12 +3,16 @@
 import json
 import struct
 import zlib
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from sigmafit import _core
 from sigmafit._columns import Columns
 from sigmafit._errors import DataError
+from sigmafit._options import checked_degree, checked_intercept, checked_ridge
 from sigmafit._settings import configured_threads
+from sigmafit._statistics import Model
 
 MAGIC = b"\x89SIGMAFIT\r\n\x1a"
 VERSION = 1
@@ -17,35 +21,72 @@ _PREFIX = struct.Struct("<12sIQQ")  # magic, version, header bytes, payload byte
 _CHECKSUM = struct.Struct("<I")
 
 
-def encode(
-    kind: str, model: dict[str, Any], columns: Columns | None, sums: _core.Moments | None
-) -> bytes:
+class Saved(NamedTuple):
+    kind: str
+    model: dict[str, Any]
+    columns: Columns | None
+    payload: bytes
+
+
+def encode(kind: str, model: dict[str, Any], columns: Columns | None, payload: bytes) -> bytes:
     fields = {"kind": kind, "model": model, "columns": columns and columns._asdict()}
     header = json.dumps(fields, sort_keys=True).encode()
-    payload = sums.to_bytes() if sums else b""
     body = _PREFIX.pack(MAGIC, VERSION, len(header), len(payload)) + header + payload
     return body + _CHECKSUM.pack(zlib.crc32(body))
 
 
-def decode(data: bytes, kind: str) -> tuple[dict[str, Any], Columns | None, _core.Moments | None]:
+def options_of(model: Model) -> dict[str, Any]:
+    return {"degree": model.degree, "intercept": model.intercept, "ridge": model.ridge}
+
+
+@contextmanager
+def validating() -> Iterator[None]:
+    """Bytes with a true checksum may still have been written by something else."""
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, _core.Fault) as error:
+        raise DataError(f"the saved data is not valid: {error}") from None
+
+
+def decode(data: bytes, kind: str | None = None) -> Saved:
     configured_threads()
     header, payload = _unwrap(data)
-    try:
+    with validating():
         fields = json.loads(header)
-        if fields["kind"] != kind:
+        if kind not in (None, fields["kind"]):
             raise ValueError(f"it holds {fields['kind']!r}, not {kind!r}")
-        if fields["columns"] is None:
-            return fields["model"], None, None
-        names: Any = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in fields["columns"].items()
-        }
-        columns = Columns(**names)
-        sums = _core.Moments.from_bytes(payload)
-        if (sums.predictors, sums.targets) != (len(columns.x), len(columns.y)):
-            raise ValueError("its names do not match its sums")
-    except (ValueError, KeyError, TypeError) as error:
-        raise DataError(f"the saved data is not valid: {error}") from None
-    return fields["model"], columns, sums
+        model, columns = fields["model"], fields["columns"]
+        checked_degree(model["degree"], 1)
+        if fields["kind"] != "moments":
+            checked_intercept(model["intercept"], model["degree"] > 0)
+            checked_ridge(model["ridge"])
+        if columns is not None:
+            names: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in columns.items()}
+            columns = Columns(**names)
+            if (
+                not all(isinstance(name, str) for name in columns.x + columns.y + columns.by)
+                or not columns.y
+            ):
+                raise ValueError("its names are not text")
+        return Saved(fields["kind"], model, columns, payload)
+
+
+def check_names(columns: Columns | None, predictors: int, targets: int) -> Columns:
+    if (
+        columns is None
+        or (predictors, targets) != (len(columns.x), len(columns.y))
+        or (columns.single and targets > 1)
+    ):
+        raise ValueError("its names do not match its sums")
+    return columns
+
+
+def sums_of(saved: Saved) -> tuple[_core.Moments, Columns]:
+    with validating():
+        sums = _core.Moments.from_bytes(saved.payload)
+        if saved.model["degree"] > sums.degree:
+            raise ValueError("its degree is above that of its sums")
+        return sums, check_names(saved.columns, sums.predictors, sums.targets)
 
 
 def _unwrap(data: bytes) -> tuple[bytes, bytes]:

@@ -198,6 +198,19 @@ def _rows_of_columns(data: Any, request: Request) -> Rows:
     return rows
 
 
+def check_fields(
+    fields: Sequence[tuple[str, str, int | None, bool]], roles: Roles, keys: int | None = None
+) -> None:
+    """Checks the Arrow types of the columns and of the first `keys` keys."""
+    for j in roles.in_order + roles.keys[:keys]:
+        name, format, quantity, is_text = fields[j]
+        if quantity is None and not (is_text and j not in roles.in_order):
+            what = "text" if is_text else f"values of Arrow type {format!r}"
+            raise DataError(
+                f"column {name!r} holds {what}; only real numbers and times can be fitted"
+            )
+
+
 class ArrowRows(Rows):
     """Read in place by the core, with its chunks and its nulls."""
 
@@ -212,13 +225,7 @@ class ArrowRows(Rows):
         self._fields = self._stream.fields()
         self.names = [name for name, *_ in self._fields]
         self._use(request.resolve(self))
-        for j in self._roles.in_order + self._roles.keys:
-            name, format, quantity, is_text = self._fields[j]
-            if quantity is None and not (is_text and j not in self._roles.in_order):
-                what = "text" if is_text else f"values of Arrow type {format!r}"
-                raise DataError(
-                    f"column {name!r} holds {what}; only real numbers and times can be fitted"
-                )
+        check_fields(self._fields, self._roles)
 
     def _open(self, data: Any) -> _core.ArrowStream:
         try:

@@ -1,7 +1,6 @@
 """The functions that make many fits in one call."""
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from sigmafit._columns import Columns, unnamed_columns
 from sigmafit._errors import DataError, MissingWarning, OptionError, warn
 from sigmafit._faults import PROBLEMS, explain, no_rows, warn_of_dropped, warn_of_missing_keys
 from sigmafit._fits import Fits, GroupFits, RollingFits
-from sigmafit._keys import sorted_keys
 from sigmafit._options import (
     Missing,
     checked_degree,
@@ -65,13 +63,19 @@ def fit_groups(
     with gather(x, y, weights, data, by=by) as rows:
         if not rows.columns.by:
             raise OptionError("by must give at least one column of keys")
-        table = _core.GroupTable(*_model(rows.columns, degree, intercept, ridge))
-        work = partial(_core.add_groups, table=table, missing=missing_policy(missing), dealing=None)
-        list(rows.run(work, limit, progress))
-    table.finish(limit)
+        model = _model(rows.columns, degree, intercept, ridge)
+        table = _core.GroupTable(*model)
+        rows.add_to_groups(table, model, missing_policy(missing), limit, progress)
+    return finish_groups(table, rows.key_dtypes, rows.is_file, rows.columns, limit)
+
+
+def finish_groups(
+    table: _core.GroupTable, key_dtypes: list[Any], from_file: bool, columns: Columns, threads: int
+) -> GroupFits:
+    table.finish(threads)
     if len(table) == 0:
         raise no_rows(table.rows_without_key)
-    fits = GroupFits(table, *sorted_keys(table, rows.key_dtypes, rows.is_file), rows.columns, limit)
+    fits = GroupFits(table, key_dtypes, from_file, columns, threads)
     warn_of_missing_keys(table.rows_without_key)
     _warn_of_independent(fits, "groups")
     return fits

@@ -1,7 +1,7 @@
 """The sufficient statistics as a value."""
 
+import os
 import threading
-from functools import partial
 from typing import Any, NamedTuple
 
 from sigmafit import _core
@@ -17,7 +17,7 @@ from sigmafit._options import (
     checked_ridge,
     missing_policy,
 )
-from sigmafit._rows import Rows, gather, gather_like, total
+from sigmafit._rows import Rows, gather, gather_like
 from sigmafit._settings import thread_limit
 
 # An unnamed vector and a matrix of one column are the same thing.
@@ -41,8 +41,7 @@ def accumulate(
     rows: Rows, degree: int, policy: int, threads: int | None, progress: bool | None
 ) -> _core.Moments:
     degree = checked_degree(degree, len(rows.columns.x))
-    work = partial(_core.accumulate, degree=degree, missing=policy)
-    return total(rows, work, thread_limit(threads), progress)
+    return rows.accumulate(degree, policy, thread_limit(threads), progress)
 
 
 class Moments:
@@ -225,19 +224,27 @@ class Moments:
     def __repr__(self) -> str:
         return f"<Moments of degree {self._degree}, n={self.n}, columns {listing(self.columns, 6)}>"
 
+    def save(self, path: "str | os.PathLike[str]") -> None:
+        """Write a `.sigmafit` file, whole or not at all. `sigmafit.load` reads it."""
+        from sigmafit._storage import save
+
+        save(path, self.__getstate__())
+
     def __getstate__(self) -> bytes:
         from sigmafit._format import encode
 
         sums, columns = self._contents or (None, None)
-        return encode("moments", {"degree": self._degree}, columns, sums)
+        return encode(
+            "moments", {"degree": self._degree}, columns, sums.to_bytes() if sums else b""
+        )
 
     def __setstate__(self, state: bytes) -> None:
-        from sigmafit._format import decode
+        from sigmafit._format import decode, sums_of
 
-        model, columns, sums = decode(state, "moments")
-        Moments.__init__(self, model["degree"])
-        if columns is not None and sums is not None:
-            self._contents = _Contents(sums, columns)
+        saved = decode(state, "moments")
+        Moments.__init__(self, saved.model["degree"])
+        if saved.columns is not None:
+            self._contents = _Contents(*sums_of(saved))
 
 
 def _matrices(flattened: Array, columns: Columns) -> Any:

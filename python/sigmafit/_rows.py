@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -40,6 +41,30 @@ class Rows:
     def run(self, work: Work[Result], threads: int, progress: bool | None) -> Iterator[Result]:
         """The result of each part, of which there is at least one."""
         raise NotImplementedError
+
+    def accumulate(
+        self, degree: int, policy: int, threads: int, progress: bool | None
+    ) -> _core.Moments:
+        return total(
+            self, partial(_core.accumulate, degree=degree, missing=policy), threads, progress
+        )
+
+    def add_to_groups(
+        self,
+        table: _core.GroupTable,
+        model: tuple[int, bool, float],
+        policy: int,
+        threads: int,
+        progress: bool | None,
+    ) -> None:
+        """`model` is the table's."""
+        list(
+            self.run(
+                partial(_core.add_groups, table=table, missing=policy, dealing=None),
+                threads,
+                progress,
+            )
+        )
 
     def swap(self) -> None:
         """Make the targets the predictors, and the other way round."""
@@ -121,10 +146,14 @@ def gather(
     """Check that the inputs pair up."""
     if data is not None:
         request = Request(x, y, weights, by, targets)
+        if hasattr(type(data), "__dask_graph__"):
+            from sigmafit._dask import DaskRows
+
+            return DaskRows(x, y, weights, data, targets, by)
         if isinstance(data, str | os.PathLike | list | tuple | CSV) or (
             callable(getattr(data, "read", None)) and not hasattr(data, "__arrow_c_stream__")
         ):
-            from sigmafit._csv.rows import FileRows
+            from sigmafit._files import FileRows
 
             return FileRows(data, request)
         from sigmafit._frames import rows_of_table
@@ -134,6 +163,10 @@ def gather(
         raise OptionError(f"{'x' if x is None else 'y'} is required, or data= with named columns")
     if by is None and type(x) in _PLAIN and type(y) in _PLAIN and type(weights) in _PLAIN:
         return ArrayRows(x, y, weights)
+    if any(hasattr(type(value), "__dask_graph__") for value in (x, y, weights, by)):
+        from sigmafit._dask import DaskRows
+
+        return DaskRows(x, y, weights, None, targets, by)
     from sigmafit._cells import library_of
     from sigmafit._frames import rows_of_values
 

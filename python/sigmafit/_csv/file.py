@@ -15,6 +15,8 @@ from sigmafit._errors import DataError
 from sigmafit._faults import PROBLEMS
 from sigmafit._roles import Request, Roles
 
+_VERBATIM = _core.CellFormat(NUMBER, b"", ".", "", b"", _core.Spelling([], [], [], []))
+
 PIECE_BYTES = 0
 """0 lets the core choose. Tests set it to put a boundary at every byte."""
 
@@ -39,7 +41,10 @@ class CsvFile:
         """Keys are text, unless all in the head are plainly dates."""
         return TIME_STAMP if self._formats.is_plainly_dates(column) else None
 
-    def source(self, roles: Roles, key_quantities: Sequence[int | None]) -> _core.CsvSource:
+    def source(
+        self, roles: Roles, key_quantities: Sequence[int | None], kept: int, threads: int
+    ) -> _core.CsvSource:
+        """The last `kept` keys are taken as written, even if they spell a missing value."""
         table = self._table
         values = [(j, self._formats.settle(j)) for j in roles.in_order]
         keys = [
@@ -69,11 +74,15 @@ class CsvFile:
             for_core(values),
             len(roles.x),
             roles.weights is not None,
-            for_core(keys),
+            for_core(keys[: len(keys) - kept])
+            + [(table.first_field + j, _VERBATIM) for j, _ in keys[len(keys) - kept :]],
             PIECE_BYTES,
         )
 
-    def check_last_row(self, source: _core.CsvSource) -> None:
+    def stored_bytes_read(self, core_progress: int) -> int:
+        return self.text.stored_bytes_read(core_progress)
+
+    def check_last_row(self, source: Any) -> None:
         """After a pass, since a stream's end and the line's number are not known before."""
         lines = self.text.ending.split(self._table.dialect[1:])
         # Notes and comments may follow the last row of values.

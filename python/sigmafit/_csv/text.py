@@ -28,7 +28,7 @@ _ASCII_SUPERSETS = ("utf-8", "cp125", "iso8859")
 _NOT_TEXT = {
     b"PK\x03\x04": "a ZIP archive or an Excel workbook (.xlsx); save or extract it as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook (.xls); save it as CSV",
-    b"PAR1": "a Parquet file",
+    b"PAR1": "a Parquet file, which is read by its path",
     b"%PDF": "a PDF document",
     b"\x89SIGMAFIT": "saved by sigmafit",
 }

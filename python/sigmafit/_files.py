@@ -4,7 +4,7 @@ import glob
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sigmafit import _core
 from sigmafit._csv.file import CsvFile
@@ -14,13 +14,16 @@ from sigmafit._progress import Progress
 from sigmafit._roles import Request
 from sigmafit._rows import Result, Rows, Work
 
+if TYPE_CHECKING:
+    from sigmafit._parquet import ParquetFile
 
-def _files_of(data: Any, options: CSV) -> Iterator[tuple[Any, CSV]]:
+
+def files_of(data: Any, options: CSV) -> Iterator[tuple[Any, CSV]]:
     if isinstance(data, CSV):
-        yield from _files_of(data.path, data)
+        yield from files_of(data.path, data)
     elif isinstance(data, list | tuple):
         for item in data:
-            yield from _files_of(item, options)
+            yield from files_of(item, options)
     elif hasattr(data, "read"):
         yield data, options
     elif isinstance(data, str | os.PathLike):
@@ -44,27 +47,43 @@ def _size_of(file: Any) -> int:
         raise unreadable(file, error) from None
 
 
+def _open(file: Any, options: CSV, request: Request, closer: ExitStack) -> "CsvFile | ParquetFile":
+    if isinstance(file, str) and os.path.isfile(file) and os.access(file, os.R_OK):
+        with open(file, "rb") as head:
+            if head.read(4) == b"PAR1":
+                from sigmafit._parquet import ParquetFile
+
+                return ParquetFile(file, closer)
+    return CsvFile(file, options, request, closer)
+
+
 class FileRows(Rows):
     """The first file settles the columns, and the others line up with it by name."""
 
-    is_file = True
+    _kept = 0
 
     def __init__(self, data: Any, request: Request) -> None:
-        self._files = list(_files_of(data, CSV(None)))
+        self._files = list(files_of(data, CSV(None)))
         if not self._files:
             raise OptionError("data is an empty list of files")
         self._sizes = [_size_of(file) for file, _ in self._files]
         with ExitStack() as closer:
-            self._first = CsvFile(*self._files[0], request, closer)
+            self._first = _open(*self._files[0], request, closer)
             self._roles = request.resolve(self._first)
             self._key_quantities = [self._first.key_quantity(j) for j in self._roles.keys]
             self._closer = closer.pop_all()
         self.columns = self._roles.columns
         self.key_dtypes = self._roles.key_dtypes(self._key_quantities)
+        self.is_file = isinstance(self._first, CsvFile)
         self.is_vector = self._roles.is_vector
 
     def close(self) -> None:
         self._closer.close()
+
+    def keep_as_text(self, count: int) -> None:
+        """Read the last keys as plain text, to be copied to the output."""
+        self._kept = count
+        self._key_quantities[len(self._key_quantities) - count :] = [None] * count
 
     def swap(self) -> None:
         self._roles = self._roles.swapped()
@@ -77,16 +96,16 @@ class FileRows(Rows):
                 if number > 0:
                     self.close()
                     request = Request.by_names(self.columns)
-                    file = CsvFile(path, options, request, self._closer)
+                    file = _open(path, options, request, self._closer)
                     roles = request.resolve(file)
                 self.place = file.place
-                source = file.source(roles, self._key_quantities)
+                source = file.source(roles, self._key_quantities, self._kept, threads)
                 try:
-                    result = work(source, threads, bar.watcher(file.text.stored_bytes_read))
+                    result = work(source, threads, bar.watcher(file.stored_bytes_read))
                 except _core.Fault as fault:
                     raise (
                         self.explain(fault) if fault.args[0] == "quantity" else file.explain(fault)
                     ) from None
                 file.check_last_row(source)
-                bar.advance(self._sizes[number] or file.text.stored_bytes_read(0))
+                bar.advance(self._sizes[number] or file.stored_bytes_read(0))
                 yield result

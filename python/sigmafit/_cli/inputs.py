@@ -1,0 +1,162 @@
+"""The files of a command: data files, and saved ones that are merged with them."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import sigmafit as sf
+from sigmafit import _core
+from sigmafit._columns import Columns, find_column, listing
+from sigmafit._faults import explain
+from sigmafit._files import files_of
+from sigmafit._fits import GroupFits
+from sigmafit._many import finish_groups
+from sigmafit._options import checked_intercept, checked_ridge, missing_policy
+from sigmafit._rows import gather_like
+from sigmafit._settings import thread_limit
+
+
+def is_saved(file: str) -> bool:
+    return file.lower().endswith(".sigmafit")
+
+
+def _expanded(files: Sequence[str]) -> list[str]:
+    return [path for path, _ in files_of(list(files), sf.CSV(None))]
+
+
+def data_of(args: argparse.Namespace) -> sf.CSV:
+    """The files that hold rows."""
+    names = ("sep", "decimal", "thousands", "header", "skip_rows", "skip_footer", "na", "encoding")
+    options = {name: getattr(args, name) for name in (*names, "date_format")}
+    files = [sys.stdin.buffer if file == "-" else file for file in args.files if not is_saved(file)]
+    return sf.CSV(files, **options)
+
+
+def _identity(path: str) -> object:
+    """The same for all names of one file."""
+    try:
+        status = os.fstat(0) if path == "-" else os.stat(path)
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino
+
+
+def check_paths(
+    files: Sequence[str], outputs: Sequence[str | None], protect_saved: bool = False
+) -> None:
+    """A saved file may be replaced by its own update, but data must never be."""
+    seen: dict[object, str] = {}
+    for path in _expanded(files):
+        if (identity := _identity(path)) in seen:
+            raise sf.OptionError(
+                f"{path} is named twice (also as {seen[identity]}), and would count twice"
+            )
+        seen[identity] = path
+    for output in filter(None, outputs):
+        source = seen.get(_identity(output))
+        if source is not None and (protect_saved or not is_saved(source)):
+            raise sf.OptionError(f"the output {output} would overwrite the input {source}")
+
+
+def _load_all(args: argparse.Namespace) -> list[Any]:
+    loaded = [sf.load(path) for path in _expanded([file for file in args.files if is_saved(file)])]
+    if len({isinstance(item, GroupFits) for item in loaded}) > 1:
+        raise sf.DataError("saved groups cannot be merged with a saved single fit")
+    return loaded
+
+
+def _check_flags(args: argparse.Namespace, all_columns: list[Columns], x_is_fixed: bool) -> None:
+    columns = all_columns[0]
+    if len({(c.weights and c.weights.casefold()) for c in all_columns}) > 1:
+        raise sf.DataError("the saved files are not weighted by the same column")
+    flags = {
+        "-y": (getattr(args, "y", None), columns.y),
+        "--weights": (
+            args.weights and [args.weights],
+            (columns.weights,) if columns.weights else (),
+        ),
+        "--by": (getattr(args, "by", None), columns.by),
+        "-x": (args.x if x_is_fixed else None, columns.x),
+    }
+    for flag, (given, saved) in flags.items():
+        if given and [name.strip().casefold() for name in given] != [
+            name.strip().casefold() for name in saved
+        ]:
+            raise sf.OptionError(
+                f"the saved sums cannot serve {flag} {listing(given)}: theirs is {listing(saved)}"
+            )
+
+
+def _option(models: list[Any], name: str, given: Any, default: Any) -> Any:
+    saved = {getattr(model, name) for model in models}
+    if given is None and len(saved) > 1:
+        raise sf.OptionError(f"the saved fits differ in their {name}; set it with a flag")
+    return given if given is not None else saved.pop() if saved else default
+
+
+def merged_moments(args: argparse.Namespace, loaded: list[Any] | None = None) -> sf.Moments:
+    loaded = loaded or _load_all(args)
+    if isinstance(loaded[0], GroupFits):
+        raise sf.OptionError("saved groups serve only fit and predict")
+    parts = [item.moments if isinstance(item, sf.Fit) else item for item in loaded]
+    total = sum(parts, sf.Moments())
+    _check_flags(
+        args,
+        [part._filled().columns for part in parts if part.columns] or [total._filled().columns],
+        False,
+    )
+    if (data := data_of(args)).path:
+        total.update(
+            data=data,
+            missing=getattr(args, "missing", "drop"),
+            threads=args.threads,
+            progress=args.progress,
+        )
+    return total
+
+
+def merged_fit(args: argparse.Namespace) -> sf.Fit | GroupFits:
+    """With the saved columns, weights and options, unless a flag overrides an option."""
+    loaded = _load_all(args)
+    models = [item._model for item in loaded if not isinstance(item, sf.Moments)]
+    degree = _option(models, "degree", args.degree, None)
+    intercept = _option(models, "intercept", False if args.no_intercept else None, True)
+    ridge = checked_ridge(_option(models, "ridge", args.ridge, 0.0))
+    if isinstance(loaded[0], GroupFits):
+        return _merged_groups(
+            args, loaded, (degree, checked_intercept(intercept, degree > 0), ridge)
+        )
+    moments = merged_moments(args, loaded)
+    names = moments._filled().columns.x
+    x = args.x and [find_column(name, names, "the saved file") for name in args.x]
+    return moments.fit(degree=degree, x=x, intercept=intercept, ridge=ridge)
+
+
+def _merged_groups(
+    args: argparse.Namespace, loaded: list[GroupFits], model: tuple[int, bool, float]
+) -> GroupFits:
+    first, threads = loaded[0], thread_limit(args.threads)
+    columns = first._columns
+    _check_flags(args, [fits._columns for fits in loaded], x_is_fixed=True)
+    table = _core.GroupTable(*model)
+    for fits in loaded:
+        if fits._model.degree != model[0]:
+            raise sf.OptionError(f"saved groups serve only their own degree, {fits._model.degree}")
+        if (fits._columns.x, fits._columns.y, fits._columns.by) != (
+            columns.x,
+            columns.y,
+            columns.by,
+        ):
+            raise sf.DataError("the saved groups are of different columns")
+        first._check_keys(fits._key_dtypes)
+        try:
+            table.add_bytes(fits._groups.to_bytes())
+        except _core.Fault as fault:
+            raise explain(fault, columns) from None
+    if (data := data_of(args)).path:
+        with gather_like(columns, None, None, columns.weights, data, by=columns.by) as rows:
+            first._check_keys(rows.key_dtypes)
+            rows.add_to_groups(table, model, missing_policy(args.missing), threads, args.progress)
+    return finish_groups(table, first._key_dtypes, first._from_file, columns, threads)

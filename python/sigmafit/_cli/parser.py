@@ -1,0 +1,144 @@
+"""The command line's arguments."""
+
+import argparse
+from typing import Any
+
+import sigmafit as sf
+from sigmafit._cli import commands
+from sigmafit._columns import NameOrPosition
+
+_EXAMPLES = """examples:
+  sigmafit fit points.csv                          two numeric columns need no option
+  sigmafit fit houses.csv -y price                 price on every other numeric column
+  sigmafit fit co2.csv -y ppm -x date --degree 2
+  zcat 2024-*.csv.gz | sigmafit fit - -y load -x temperature --json
+"""
+
+
+def _add_file_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="CSV (perhaps compressed), Parquet or .sigmafit; - for standard input",
+    )
+    parser.add_argument(
+        "-x",
+        action="append",
+        type=NameOrPosition,
+        metavar="COL",
+        help="a column by name or 0-based position; repeat for more (default: all numeric columns)",
+    )
+    parser.add_argument("--weights", type=NameOrPosition, metavar="COL", help="the rows' weights")
+
+    _add_reading_arguments(parser)
+
+
+def _add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "the files' layout (default: read off their first rows)"
+    ).add_argument
+    add("--sep", metavar="CHAR", help="the separator; also tab, or space for runs of blanks")
+    add("--decimal", metavar="CHAR", help="the decimal mark")
+    add("--thousands", metavar="CHAR", help="the mark between groups of digits")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
+    add("--skip-rows", type=int, metavar="N", help="lines to pass over at the start")
+    add("--skip-footer", type=int, metavar="N", help="lines to pass over at the end")
+    add("--na", action="append", default=[], metavar="TEXT", help="a cell that means missing")
+    add("--encoding", metavar="NAME", help="such as utf-8 or cp1250")
+    add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+
+    add = parser.add_argument_group("running").add_argument
+    add("--threads", type=int, metavar="N", help="at most this many (default: all cores)")
+    add(
+        "--progress",
+        action=argparse.BooleanOptionalAction,
+        help="show a bar (default: after a second, on a terminal)",
+    )
+
+
+def _add_model_arguments(parser: argparse.ArgumentParser) -> Any:
+    """Returns the function that adds more of them."""
+    parser.add_argument(
+        "-y",
+        action="append",
+        type=NameOrPosition,
+        metavar="COL",
+        help="the target; repeat for more (default: the second of two numeric columns)",
+    )
+    parser.add_argument("--plot", metavar="OUT.png", help="also save a picture")
+    _add_file_arguments(parser)
+    add = parser.add_argument_group("the model").add_argument
+    add("--no-intercept", action="store_true", help="fit through the origin")
+    add("--missing", choices=["drop", "raise"], default="drop", help="for rows with missing values")
+    return add
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="sigmafit",
+        description="Least squares on files of any size, in one pass.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"sigmafit {sf.__version__}")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, run: Any, summary: str) -> argparse.ArgumentParser:
+        sub = subparsers.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        sub.add_argument("--json", action="store_true", help="print JSON instead of a table")
+        sub.set_defaults(run=run)
+        return sub
+
+    add = _add_model_arguments(
+        command("fit", commands.fit, "fit a line, several predictors or a polynomial")
+    )
+    add("--degree", type=int, metavar="N", help="0 to 20 (default: 1, or as saved)")
+    add("--ridge", type=float, metavar="A", help="add A * sum(coef^2) to the loss")
+    add(
+        "--by",
+        action="append",
+        type=NameOrPosition,
+        metavar="COL",
+        help="a fit per key; CSV when piped",
+    )
+
+    add(
+        "--save", metavar="OUT.sigmafit", help="keep the fit and its sums, to merge or predict with"
+    )
+
+    predict = subparsers.add_parser(
+        "predict",
+        help="apply a saved fit to a file",
+        description="Write a row of CSV for each input row.",
+    )
+    predict.set_defaults(run=commands.predict)
+    add = predict.add_argument
+    add("model", metavar="MODEL.sigmafit")
+    add("files", nargs=1, metavar="FILE", help="CSV or Parquet; - for standard input")
+    add(
+        "--keep",
+        action="append",
+        default=[],
+        type=NameOrPosition,
+        metavar="COL",
+        help="copy this column",
+    )
+    add("--interval", choices=["confidence", "prediction"], help="add lower and upper bounds")
+    add("--level", type=float, default=0.95, help="of the interval (default: 0.95)")
+    add("-o", dest="output", metavar="OUT.csv", help="default: standard output")
+    _add_reading_arguments(predict)
+
+    select = command("select", commands.select, "choose a degree and a ridge by validation")
+    add = _add_model_arguments(select)
+    add("--max-degree", type=int, default=10, metavar="N", help="try 1 to N (default: 10)")
+    add("--ridge", type=float, action="append", metavar="A", help="a ridge to try; repeat for more")
+    add("--seed", type=int, default=0, metavar="N", help="for dealing the rows (default: 0)")
+    add = select.add_argument_group("the split").add_mutually_exclusive_group().add_argument
+    add("--folds", type=int, default=5, metavar="K", help="deal the rows to K folds (default: 5)")
+    add("--fold-by", type=NameOrPosition, metavar="COL", help="a fold per label in this column")
+    add("--holdout", type=float, metavar="F", help="validate on this share of the rows")
+
+    _add_file_arguments(command("corr", commands.corr, "print the correlations between columns"))
+    command("info", commands.info, "print the version, the vector kernel and the number of threads")
+    return parser
