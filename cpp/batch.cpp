@@ -1,6 +1,7 @@
 #include "batch.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "array_decode.hpp"
 
@@ -63,8 +64,14 @@ class BatchTask {
     y.columns = count;
     y.values.column_stride = batch_.strides[1].values;
     y.mask.column_stride = batch_.strides[1].mask;
-    auto sums =
-        summer_.sum_if_clean(reader_.read(segment, family_.layout.weighted, 0, segment.rows));
+    Block& block = reader_.read(segment, family_.layout.weighted, 0, segment.rows);
+    // Threads mostly take turns, so the next series here are as far ahead as these were.
+    const std::size_t next = 2 * first - std::exchange(previous_first_, first);
+    const auto series_bytes = static_cast<std::size_t>(y.values.column_stride);
+    const Upcoming upcoming{array_of(1, std::min(next, batch_.count - count)).values.start,
+                            count * series_bytes};
+    if (series_bytes == segment.rows * y.encoding.bytes) block.upcoming = {&upcoming, 1};
+    auto sums = summer_.sum_if_clean(block);
     if (!sums) return false;
     auto moments = std::make_shared<Moments>(Moments{family_.layout.types, {}});
     moments->types.resize(family_.layout.predictors + count, family_.layout.types.back());
@@ -109,6 +116,7 @@ class BatchTask {
   const SeriesBatch& batch_;
   Missing missing_;
   double* results_;
+  std::size_t previous_first_ = 0;
   MemberWorker worker_;
   BlockSummer summer_;
   SegmentReader reader_;
@@ -122,13 +130,18 @@ class BatchTask {
 }  // namespace
 
 void fit_batch(const Family& family, const SeriesBatch& batch, Missing missing, double* results,
-               const Schedule& schedule) {
-  const std::size_t fitting = std::min<std::size_t>(task_rows / batch.first.rows, 256);
+               Census& census, const Schedule& schedule) {
+  const std::size_t fitting = std::min<std::size_t>(task_rows / batch.first.rows, 64);
   const std::size_t per_task = fitting >= 8 ? fitting / 8 * 8 : std::max<std::size_t>(fitting, 1);
   const auto make_task = [&] {
     return [&, task = std::make_shared<BatchTask>(family, batch, missing, results)](
                std::size_t number) {
-      task->run(number * per_task, std::min(per_task, batch.count - number * per_task));
+      const std::size_t first = number * per_task;
+      const std::size_t count = std::min(per_task, batch.count - first);
+      task->run(first, count);
+      census.add(count, [&, size = family.result_layout().size](std::size_t m) {
+        return results + (first + m) * size;
+      });
     };
   };
   run_tasks((batch.count + per_task - 1) / per_task, make_task, schedule);

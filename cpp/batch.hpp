@@ -20,6 +20,6 @@ struct SeriesBatch {
 
 /// Writes a result per series. A BadValue's row counts through all series.
 void fit_batch(const Family& family, const SeriesBatch& batch, Missing missing, double* results,
-               const Schedule& schedule);
+               Census& census, const Schedule& schedule);
 
 }  // namespace sigmafit

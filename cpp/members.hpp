@@ -1,6 +1,7 @@
 // Many fits of the same model. Each member has a record of sums, and one of results, per target.
 #pragma once
 
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -32,6 +33,48 @@ struct Family {
   void add(double* member, const Moments& moments) const;
   /// Writes each target's result, `stride` apart. The solution must hold its errors.
   void write(const Solution& solution, double* results, std::size_t stride) const;
+};
+
+/// What the warnings need, counted while the results are still in the cache.
+class Census {
+ public:
+  /// Members with fewer than `least_rows` are expected to have no result.
+  Census(const Family& family, std::size_t least_rows)
+      : used(family.targets()),
+        dropped(family.targets()),
+        family_(family),
+        least_rows_(least_rows) {}
+
+  /// Counts the members whose results start at result_of(0) to result_of(count - 1).
+  template <class ResultOf>
+  void add(std::size_t count, ResultOf result_of) {
+    const ResultLayout at = family_.result_layout();
+    const auto full_rank = static_cast<double>(at.terms - (family_.model.intercept ? 0 : 1));
+    const std::scoped_lock lock(mutex_);
+    for (std::size_t m = 0; m < count; ++m) {
+      bool lacks_rank = false;
+      for (std::size_t k = 0; k < used.size(); ++k) {
+        const double* result = result_of(m) + k * at.size;
+        const auto& outcome =
+            *reinterpret_cast<const Outcome<double>*>(result + ResultLayout::outcome);
+        used[k] += result[ResultLayout::rows];
+        dropped[k] += result[ResultLayout::dropped];
+        lacks_rank = lacks_rank || (outcome.rank < full_rank &&
+                                    result[ResultLayout::rows] >= static_cast<double>(least_rows_));
+        out_of_range = out_of_range || outcome.out_of_range != 0;
+      }
+      degenerate += lacks_rank ? 1 : 0;
+    }
+  }
+
+  std::vector<double> used, dropped;  ///< rows, per target
+  std::size_t degenerate = 0;
+  bool out_of_range = false;
+
+ private:
+  const Family& family_;
+  std::size_t least_rows_;
+  std::mutex mutex_;
 };
 
 /// Stretches of a block's rows, and the members that they belong to.

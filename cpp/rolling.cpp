@@ -9,7 +9,7 @@ namespace sigmafit {
 namespace {
 
 constexpr std::size_t longest_run = 128;
-constexpr std::size_t runs_per_task = 16;
+constexpr std::size_t runs_per_task = 8;
 
 class Rolling {
  public:
@@ -23,7 +23,7 @@ class Rolling {
         run_sums_(whole_runs_ > 0 ? runs_ * family.member_size() : 0),
         cores_(run_sums_.size()) {}
 
-  void fit(Missing missing, double* results, const Schedule& schedule) {
+  void fit(Missing missing, double* results, Census& census, const Schedule& schedule) {
     for_each_task(schedule, [&](Hand& hand, std::size_t first, std::size_t end) {
       const Block& block = enter(hand, first, end, run_sums_);
       hand.screen.unusable_rows(block, missing);
@@ -32,6 +32,9 @@ class Rolling {
     if (whole_runs_ > 0) slide_over_runs();
     for_each_task(schedule, [&](Hand& hand, std::size_t first, std::size_t end) {
       roll(hand, first, end, results);
+      const std::size_t stride = family_.targets() * family_.result_layout().size;
+      census.add(std::min(end * steps_, rows_.rows) - first * steps_,
+                 [&](std::size_t i) { return results + (first * steps_ + i) * stride; });
     });
   }
 
@@ -131,8 +134,8 @@ class Rolling {
 }  // namespace
 
 void fit_rolling(const Family& family, const Segment& rows, std::size_t window, Missing missing,
-                 double* results, const Schedule& schedule) {
-  Rolling(family, rows, window).fit(missing, results, schedule);
+                 double* results, Census& census, const Schedule& schedule) {
+  Rolling(family, rows, window).fit(missing, results, census, schedule);
 }
 
 }  // namespace sigmafit

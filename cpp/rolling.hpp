@@ -8,6 +8,6 @@ namespace sigmafit {
 
 /// Writes a result per row and target. A window as long as the input expands.
 void fit_rolling(const Family& family, const Segment& rows, std::size_t window, Missing missing,
-                 double* results, const Schedule& schedule);
+                 double* results, Census& census, const Schedule& schedule);
 
 }  // namespace sigmafit

@@ -212,7 +212,8 @@ void members_find_the_plane_too() {
     std::iota(places.begin(), places.end(), 0);
     const std::size_t size = table.family().result_layout().size;
     std::vector<double> results(table.size() * size);
-    table.solve(places.data(), results.data(), {3, {}});
+    Census census(table.family(), 0);
+    table.solve(places.data(), results.data(), census, {3, {}});
     check(
         table.size() == folds && is_plane(results.data()) && is_plane(&results[(folds - 1) * size]),
         "groups");
@@ -223,7 +224,9 @@ void members_find_the_plane_too() {
   for (const std::size_t window : {9, 128, 700, 9999}) {
     const std::size_t size = family.result_layout().size;
     std::vector<double> results(2500 * size);
-    fit_rolling(family, shorter.source().segment(), window, Missing::drop, results.data(), {3, {}});
+    Census census(family, 0);
+    fit_rolling(family, shorter.source().segment(), window, Missing::drop, results.data(), census,
+                {3, {}});
     const double* last = &results[2499 * size];
     check(
         is_plane(last) && last[ResultLayout::rows] == std::min(static_cast<double>(window), 2500.0),

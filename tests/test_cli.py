@@ -148,6 +148,7 @@ def test_saved_sums_merge_with_new_files(run, by):
     ("line", "message"),
     [
         ("fit data.csv ./data.csv", "named twice"),
+        ("select data.csv m.sigmafit", "needs the rows"),
         ("fit data.csv link.csv", "named twice"),
         ("fit data.csv --save link.csv", "would overwrite"),
         ("predict m.sigmafit data.csv -o data.csv", "would overwrite"),

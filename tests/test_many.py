@@ -146,6 +146,17 @@ def test_kinds_of_keys(pair):
     assert fits.get(pair[1]).coef[0] == 0.8
 
 
+@pytest.mark.parametrize(
+    "keys", [np.arange(60_000) // 50, np.arange(60_000) // 40 % 7, np.arange(60_000) // 9000]
+)
+def test_keys_that_come_in_runs(kernel, rng, keys):
+    x = rng.integers(0, 9999, len(keys))
+    for by in (keys, np.char.zfill(keys.astype(str), 4)):
+        fits = sf.fit_groups(x, keys * x + 1, by=by)
+        assert_array_equal(fits.coef[:, 0], np.unique(keys))
+        assert_array_equal(fits.n, np.bincount(keys))
+
+
 def test_keys_in_files():
     def fits_of(*keys, by="k"):
         rows = (f"{key},{u},{v}\n" for u, v in zip(U, V, strict=True) for key in keys)
@@ -173,7 +184,7 @@ def test_several_key_columns():
 
 @pytest.mark.parametrize("groups", [7, 30_000])
 def test_many_rounds_give_the_same_bits_for_any_thread_count(rng, groups):
-    keys = rng.integers(groups, size=2_500_000)
+    keys = rng.integers(groups, size=4_500_000)
     x = rng.integers(0, 9999, len(keys)).astype(float)
     y = np.column_stack([keys * x + 1, rng.normal(size=len(keys))])
     results = [sf.fit_groups(x, y, by=keys, threads=threads) for threads in (1, 3)]

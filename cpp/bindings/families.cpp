@@ -21,6 +21,14 @@ Results results_for(const Family& family, std::size_t members) {
   return Results({members, family.targets(), family.result_layout().size});
 }
 
+py::tuple counts_of(const Census& census) {
+  const auto rows = [](const std::vector<double>& counts) {
+    return tabulate(counts.size(), [&](std::size_t k) { return counts[k]; });
+  };
+  return py::make_tuple(rows(census.used), rows(census.dropped), census.degenerate,
+                        census.out_of_range);
+}
+
 /// Per key column, in the order of the groups: an array of integers or a list of texts.
 py::list key_columns(GroupTable& table) {
   const std::vector<KeyKind>& kinds = table.family().layout.keys;
@@ -78,15 +86,16 @@ void add_groups(py::handle rows, std::size_t threads, py::handle watcher, GroupT
   table.add(pass.source(), static_cast<Missing>(missing), dealing, pass.schedule());
 }
 
-Results solve_groups(GroupTable& table, const Places& places, std::size_t threads) {
+py::tuple solve_groups(GroupTable& table, const Places& places, std::size_t threads) {
   check_places(table, places);
   Results results = results_for(table.family(), table.size());
   double* data = results.mutable_data();
+  Census census(table.family(), 0);
   {
     const py::gil_scoped_release released;
-    table.solve(places.data(), data, {threads, check_signals});
+    table.solve(places.data(), data, census, {threads, check_signals});
   }
-  return results;
+  return py::make_tuple(std::move(results), counts_of(census));
 }
 
 py::array_t<double> predict_groups(py::handle rows, std::size_t threads, py::handle watcher,
@@ -104,19 +113,21 @@ py::array_t<double> predict_groups(py::handle rows, std::size_t threads, py::han
 
 using ModelTuple = std::tuple<std::size_t, bool, double>;
 
-/// Makes the family and its results, and calls fill(family, results) without the GIL.
+/// Makes the family and its results, and calls fill(family, results, census) without the GIL.
 template <class Fill>
 py::tuple fit_family(const ArraySource& source, const ModelTuple& model, std::size_t members,
-                     Fill fill) {
+                     std::size_t min_rows, Fill fill) {
   if (source.segment().rows == 0) throw NoRows(0, 0);
   Family family(source.layout(), {std::get<0>(model), std::get<1>(model), std::get<2>(model)});
+  family.min_rows = std::max<std::size_t>(min_rows, 1);
+  Census census(family, min_rows);
   Results results = results_for(family, members);
   double* data = results.mutable_data();
   {
     const py::gil_scoped_release released;
-    fill(family, data);
+    fill(family, data, census);
   }
-  return py::make_tuple(std::move(family), std::move(results));
+  return py::make_tuple(family, std::move(results), counts_of(census));
 }
 
 py::tuple fit_series(const py::tuple& first,
@@ -129,20 +140,22 @@ py::tuple fit_series(const py::tuple& first,
       strides.size() != (source.layout().weighted ? 3U : 2U)) {
     throw py::value_error("expected a stride for each of x, y and the weights");
   }
-  return fit_family(source, model, count, [&](const Family& family, double* results) {
-    fit_batch(family, batch, static_cast<Missing>(missing), results, {threads, check_signals});
-  });
+  return fit_family(source, model, count, 0,
+                    [&](const Family& family, double* results, Census& census) {
+                      fit_batch(family, batch, static_cast<Missing>(missing), results, census,
+                                {threads, check_signals});
+                    });
 }
 
 py::tuple fit_windows(const py::tuple& arrays, std::size_t window, std::size_t min_rows,
                       const ModelTuple& model, int missing, std::size_t threads) {
   if (window == 0 || min_rows == 0) throw py::value_error("a window needs rows");
   const ArraySource source = source_of_arrays(arrays);
-  return fit_family(source, model, source.segment().rows, [&](Family& family, double* results) {
-    family.min_rows = min_rows;
-    fit_rolling(family, source.segment(), window, static_cast<Missing>(missing), results,
-                {threads, check_signals});
-  });
+  return fit_family(source, model, source.segment().rows, min_rows,
+                    [&](const Family& family, double* results, Census& census) {
+                      fit_rolling(family, source.segment(), window, static_cast<Missing>(missing),
+                                  results, census, {threads, check_signals});
+                    });
 }
 
 /// Each member in turn takes so many rows. Rows past the last member's give NaN.

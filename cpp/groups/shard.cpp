@@ -39,6 +39,7 @@ void RoutedRows::fill(const Block& block, const BlockKeys& keys, bool by_shard) 
     for (std::size_t i = 0; i < rows; ++i) to[places[i] * width] = value_of(i);
   };
   const auto put_column = [&](const double* values) {
+    if (values && rows == block.rows) return put([values](std::size_t i) { return values[i]; });
     put([&](std::size_t i) { return values ? values[keys.row(i)] : 0; });
   };
   put([&](std::size_t i) { return std::bit_cast<double>(keys.key(i).word); });
@@ -74,6 +75,32 @@ double* Shard::member(Key key, const Family& family) {
   return member(id, family);
 }
 
+bool Shard::add_runs(const Block& block, const BlockKeys& keys, const Family& family,
+                     ShardWorker& worker) {
+  constexpr std::size_t shortest_mean_run = 16;
+  if (keys.count() != block.rows) return false;
+  std::vector<std::uint32_t>& starts = worker.ends;
+  starts.assign(1, 0);
+  for (std::uint32_t i = 1; i < block.rows; ++i) {
+    if (keys.key(i).word == keys.key(i - 1).word && keys.key(i).bytes == keys.key(i - 1).bytes)
+      continue;
+    starts.push_back(i);
+    if (starts.size() > i / shortest_mean_run + 8) return false;
+  }
+  const std::size_t runs = starts.size();
+  std::uint32_t* const ids = worker.ids.reserve(runs);
+  for (std::size_t r = 0; r < runs; ++r) ids[r] = keys_.insert(keys.key(starts[r]));
+  sums_.resize(keys_.size() * family.member_size());
+  // Two lanes must not hold the same group, and rising numbers rule that out.
+  if (std::adjacent_find(ids, ids + runs, std::greater_equal()) != ids + runs) return false;
+  starts.push_back(static_cast<std::uint32_t>(block.rows));
+  worker.stretches.clear();
+  for (std::size_t r = 0; r < runs; ++r)
+    worker.stretches.add(starts[r], starts[r + 1] - starts[r], member(ids[r], family));
+  worker.members.sum(block, worker.stretches);
+  return true;
+}
+
 void Shard::add(std::span<const RoutedRows* const> batches, std::size_t shard, const Family& family,
                 ShardWorker& worker) {
   std::size_t rows = 0;
@@ -100,8 +127,14 @@ void Shard::add(std::span<const RoutedRows* const> batches, std::size_t shard, c
       __builtin_prefetch(line);
     const RoutedRows& batch = *batches[b];
     const auto [begin, end] = stretch_of(&batch);
-    for (const double* row = begin; row < end; row += batch.width_)
-      *id++ = keys_.insert(batch.key_of(row));
+    const std::size_t width = batch.width_;
+    if (batch.values_at_ == 1) {
+      for (const double* row = begin; row < end; row += width)
+        *id++ = keys_.insert({std::bit_cast<std::uint64_t>(*row), {}});
+    } else {
+      for (const double* row = begin; row < end; row += width)
+        *id++ = keys_.insert(batch.key_of(row));
+    }
   }
   sums_.resize(keys_.size() * family.member_size());
 

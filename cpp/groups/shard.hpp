@@ -14,7 +14,7 @@ namespace sigmafit {
 /// where its key's bytes are if it has any, its values, their low words if any, and its weight.
 class RoutedRows {
  public:
-  static constexpr std::size_t shard_bits = 6;
+  static constexpr std::size_t shard_bits = 8;
   static constexpr std::size_t shards = std::size_t{1} << shard_bits;
   static std::size_t shard_of(Key key) { return scrambled(key.word) >> (64 - shard_bits); }
 
@@ -62,6 +62,11 @@ class Shard {
   /// Gathers each group's rows, in input order, and adds them to its sums.
   void add(std::span<const RoutedRows* const> batches, std::size_t shard, const Family& family,
            ShardWorker& worker);
+
+  /// If each of the block's keys is one long run of rows, sums them where they are. Otherwise sums
+  /// nothing, and returns false.
+  bool add_runs(const Block& block, const BlockKeys& keys, const Family& family,
+                ShardWorker& worker);
 
  private:
   KeyIndex keys_;

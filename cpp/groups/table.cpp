@@ -9,7 +9,7 @@ namespace sigmafit {
 namespace {
 
 /// A round holds this much, or as much as the table does, so that groups get several rows each.
-constexpr std::size_t least_round_bytes = std::size_t{40} << 20U;
+constexpr std::size_t least_round_bytes = std::size_t{64} << 20U;
 /// Below this many doubles, work is not worth another thread.
 constexpr std::size_t threaded_size = 100'000;
 
@@ -67,6 +67,7 @@ class GroupTable::Router : public Sink {
       }
       piece_->rows += block.rows;
       piece_->without_key += block.rows - keys_.count();
+      if (piece_->summed.add_runs(block, keys_, router_.family_, worker_)) return;
       if (has_few_keys(keys_)) {
         local_.fill(block, keys_, false);
         piece_->summed.add(std::array<const RoutedRows*, 1>{&local_}, 0, router_.family_, worker_);
@@ -192,7 +193,8 @@ Moments GroupTable::moments_of(std::size_t group) {
   return family().moments_of(shards_[shard].member(group - first_group_[shard], family()));
 }
 
-void GroupTable::solve(const std::int64_t* rows, double* results, const Schedule& schedule) {
+void GroupTable::solve(const std::int64_t* rows, double* results, Census& census,
+                       const Schedule& schedule) {
   const std::size_t stride = family().targets() * family().result_layout().size;
   const auto make_task = [&] {
     return [&, worker = std::make_shared<MemberWorker>(family())](std::size_t shard) {
@@ -204,6 +206,7 @@ void GroupTable::solve(const std::int64_t* rows, double* results, const Schedule
                           static_cast<std::size_t>(rows[first_group_[shard] + id]) * stride);
       }
       if (!members.empty()) worker->solve(members, outputs);
+      census.add(outputs.size(), [&](std::size_t m) { return outputs[m]; });
     };
   };
   run_tasks(shards_.size(), make_task, worth(size() * family().member_size(), schedule));

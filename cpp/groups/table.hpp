@@ -3,7 +3,8 @@
 // With shuffled keys a block holds about one row per group, so a merge per block would be too
 // slow, and a table per thread would make the bits depend on the thread count. So rows are routed
 // to shards by their key's hash and wait for a round to fill. Then one thread takes each shard,
-// and sees its rows in input order. Only blocks with few keys are summed on the spot.
+// and sees its rows in input order. Only blocks with few keys, or sorted ones, are summed on the
+// spot.
 #pragma once
 
 #include <mutex>
@@ -45,7 +46,7 @@ class GroupTable {
   [[nodiscard]] Moments moments_of(std::size_t group);
 
   /// Writes group g's results to row `rows[g]` of `results`.
-  void solve(const std::int64_t* rows, double* results, const Schedule& schedule);
+  void solve(const std::int64_t* rows, double* results, Census& census, const Schedule& schedule);
 
   /// Fitted values of each row under its key's results; NaN for a key that the table lacks.
   void predict(const std::int64_t* rows, const double* results, Source& source,

@@ -55,7 +55,8 @@ void widen(const Monomials& basis, SumsView<T> sums, SumsView<T> other, T* term_
 
 /// The origin for two sets of rows on one scale: their weighted mean, or the heavier set's own
 /// origin if that is as good, which saves moving its sums. An origin t standard deviations
-/// off multiplies the rounding error of a sum of degree k by about (1 + 2t)^k.
+/// off multiplies the rounding error of a sum of degree k by about (1 + 2t)^k, or 1 + t^2 for k
+/// = 2.
 template <class T>
 Pair<T> common_origin(const Monomials& basis, SumsView<T> a, SumsView<T> b, std::size_t column) {
   const Mask<T> a_is_heavy = a.values[0].hi >= b.values[0].hi;
@@ -73,9 +74,9 @@ Pair<T> common_origin(const Monomials& basis, SumsView<T> a, SumsView<T> b, std:
   const T square =
       (both(basis.column_square(column)) + gap * (2 * light(sum) + moved)) * per_weight;
   const T variance = square - mean * mean;
-  const auto is_negligible = [&](T miss) {
-    return miss * miss * static_cast<double>(64 * basis.degree * basis.degree) <= variance;
-  };
+  const auto strictness =
+      static_cast<double>(basis.degree == 1 ? 4 : 64 * basis.degree * basis.degree);
+  const auto is_negligible = [&](T miss) { return miss * miss * strictness <= variance; };
   const Mask<T> moves = !is_negligible(mean) && both(0) > 0;
   if (!any(moves)) return frame.origin;
   Pair<T> origin = widened(mean) - locate_zero(frame);

@@ -256,7 +256,7 @@ class Fit(Estimates):
                 "repeated column, or too few distinct rows)",
                 RankWarning,
             )
-        if self._statistics.health()[2].any():
+        if self._statistics.out_of_range.any():
             warn(
                 "a coefficient is outside the range of float64, and is given as 0 or infinity; "
                 "predict is not affected",

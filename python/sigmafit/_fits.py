@@ -22,7 +22,14 @@ from sigmafit._statistics import OUTCOME_FIELDS, Model, Statistics
 class Fits(Estimates):
     """`Fit`'s statistics as arrays with a leading axis of members. What is undefined is NaN."""
 
-    def __init__(self, family: _core.Family, results: Array, columns: Columns) -> None:
+    def __init__(
+        self,
+        family: _core.Family,
+        results: Array,
+        census: tuple[Array, Array, int, bool],
+        columns: Columns,
+    ) -> None:
+        self._used, self._dropped, self._degenerate, self._is_out_of_range = census
         results.flags.writeable = False
         self._family = family
         self._results = results
@@ -88,16 +95,14 @@ class Fits(Estimates):
         """A pandas frame with a row per member and target."""
         return extra("pandas", "to_frame", "pandas").DataFrame(dict(self._table()))
 
-    def _warn_of_members(self, noun: str, least_rows: int) -> None:
-        rows, rank, out_of_range = self._statistics.health()
-        lacking = (rank < len(self._family.factors())) & (rows >= least_rows)
-        if count := np.count_nonzero(lacking.any(axis=1)):
+    def _warn_of_members(self, noun: str) -> None:
+        if count := self._degenerate:
             warn(
                 f"{count:,} of {len(self):,} {noun} have NaN coefficients: too few usable rows, "
                 "or a constant or repeated column",
                 RankWarning,
             )
-        if out_of_range.any():
+        if self._is_out_of_range:
             warn(
                 "a coefficient is outside the range of float64, and is given as 0 or infinity",
                 RangeWarning,
@@ -143,7 +148,7 @@ class GroupFits(Fits):
         self._order = order
         self._places = np.empty_like(order)
         self._places[order] = np.arange(len(order))
-        super().__init__(table.family, table.solve(self._places, threads), columns)
+        super().__init__(table.family, *table.solve(self._places, threads), columns)
 
     @cached_property
     def keys(self) -> Array:

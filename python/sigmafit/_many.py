@@ -32,11 +32,11 @@ def _model(columns: Columns, degree: int, intercept: bool, ridge: float) -> tupl
 
 def _warn_of_independent(fits: Fits, noun: str) -> None:
     """For members that share no rows."""
-    used, dropped = fits._statistics.row_totals()
+    used, dropped = fits._used, fits._dropped
     if not used.any():
         raise no_rows(int(dropped.max()))
     warn_of_dropped(used, dropped, fits._columns)
-    fits._warn_of_members(noun, 0)
+    fits._warn_of_members(noun)
 
 
 def fit_groups(
@@ -175,7 +175,7 @@ def fit_batch(
     model = _model(columns, degree, intercept, ridge)
     with Progress(progress, count, " series") as bar:
         try:
-            family, results = _core.fit_batch(
+            family, results, census = _core.fit_batch(
                 (*first, None)[:3],
                 strides,
                 count,
@@ -186,7 +186,7 @@ def fit_batch(
         except _core.Fault as fault:
             raise _explain_in_series(fault, columns, length) from None
         bar.advance(count)
-    fits = BatchFits(family, results, columns)
+    fits = BatchFits(family, results, census, columns)
     _warn_of_independent(fits, "series")
     return fits
 
@@ -237,18 +237,18 @@ def fit_rolling(
                 None if weights is None else row_weights,
             )
     try:
-        family, results = _core.fit_rolling(
+        family, results, census = _core.fit_rolling(
             source, size, min_rows, model, missing_policy(missing), limit
         )
     except _core.Fault as fault:
         raise explain(fault, columns) from None
-    fits = RollingFits(family, results, columns)
-    used, dropped = fits._statistics.row_totals()
+    fits = RollingFits(family, results, census, columns)
+    used, dropped = fits._used, fits._dropped
     if not used.any():
         raise no_rows(len(fits) if dropped.any() else 0)
     if dropped.any():
         warn(
             "rows with missing values were left out of their windows; see n_dropped", MissingWarning
         )
-    fits._warn_of_members("windows", min_rows)
+    fits._warn_of_members("windows")
     return fits

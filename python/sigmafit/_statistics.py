@@ -77,16 +77,8 @@ class Statistics:
             self._regression,
             self._residual,
             self._exponent,
-            self._out_of_range,
+            self.out_of_range,
         ) = np.moveaxis(outcomes, -1, 0)
-
-    def row_totals(self) -> tuple[Array, Array]:
-        """Rows used and rows dropped, over all members."""
-        return self._rows.sum(axis=0), self._dropped.sum(axis=0)
-
-    def health(self) -> tuple[Array, Array, Array]:
-        """Rows, rank, and whether a parameter is out of range, as views that cost nothing."""
-        return self._rows, self._rank, self._out_of_range
 
     @_statistic
     def n(self) -> Any:

@@ -56,7 +56,7 @@ def fit(args: argparse.Namespace) -> Any:
     result: sf.Fit | GroupFits
     if any(map(is_saved, args.files)):
         if args.plot:
-            raise sf.OptionError("--plot needs the rows, which a saved file does not hold")
+            _refuse_saved(args, "--plot")
         result = merged_fit(args)
     elif args.by:
         result = sf.fit_groups(by=args.by, **arguments, **model)
@@ -95,7 +95,13 @@ def _group_table(table: list[tuple[str, Any]]) -> str:
     return "\n".join(map(",".join, rows))
 
 
+def _refuse_saved(args: argparse.Namespace, command: str) -> None:
+    if saved := [file for file in args.files if is_saved(file)]:
+        raise sf.OptionError(f"{command} needs the rows, which {saved[0]} does not hold")
+
+
 def select(args: argparse.Namespace) -> Any:
+    _refuse_saved(args, "select")
     selection = sf.select(
         degrees=range(1, whole_number(args.max_degree, "--max-degree", 1, 20) + 1),
         ridges=args.ridge or [0.0],
@@ -136,6 +142,7 @@ def info(args: argparse.Namespace) -> Any:
 
 
 def predict(args: argparse.Namespace) -> None:
+    _refuse_saved(args, "predict")
     check_paths([args.model, *args.files], [args.output], protect_saved=True)
     model = sf.load(args.model)
     model = model.fit() if isinstance(model, sf.Moments) else model
