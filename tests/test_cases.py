@@ -185,3 +185,10 @@ def test_linnerud():
     assert fit.r2.mean() == approx(0.23820863009731993)
     assert fit.variance.total == approx(fit.variance.regression + fit.variance.residual)
     assert fit.variance.total == approx(targets[rows].var(axis=0))
+
+
+def test_squares_outside_float64_come_with_a_warning():
+    fit = sf.fit(u, v * 1e170)
+    for result in (lambda: fit.cov_params, lambda: fit.score(u, v).mse, fit.moments.cov):
+        with pytest.warns(sf.RangeWarning):
+            assert np.isinf(result()).any()

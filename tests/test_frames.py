@@ -121,3 +121,19 @@ def test_a_stream_that_fails():
     )
     with pytest.raises(sf.DataError, match="the disk is gone"):
         sf.fit(data=stream)
+
+
+def test_default_predictors_skip_categories_but_not_dirty_numbers():
+    frame = pd.DataFrame({"x": range(5), "y": V, "c": pd.Categorical([1, 2, 3, 1, 2])})
+    assert sf.fit(y="y", data=frame).terms == ("intercept", "x")
+    with pytest.raises(sf.DataError, match=r"'d' holds text \('\?'\) in row 2"):
+        sf.fit(y="y", data=frame.assign(d=[1, 2, "?", 4, 9]))
+
+
+@pytest.mark.parametrize("labels", [[0, 0, 1, 1, 1], np.array([0, 1])])
+def test_labels_are_not_taken_for_positions(labels):
+    frame = pd.DataFrame({"x": range(5), "y": V})
+    with pytest.raises(sf.OptionError, match="names of their columns"):
+        sf.fit_groups("x", "y", by=labels, data=frame)
+    with pytest.raises(sf.OptionError, match="names of their columns"):
+        sf.select("x", "y", folds=labels, data=frame)

@@ -1,5 +1,6 @@
 """A column in memory from numpy, pandas, polars or pyarrow, read whole or a slice at a time."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,13 @@ class Cells:
             return as_array(self._numpy(0, _PROBE_ROWS), self._name)[0].dtype
         except DataError:
             return None
+
+    def is_mostly_numbers(self) -> bool:
+        """Whether it holds Python objects, most of which are numbers."""
+        if self._library or self._value.dtype.kind != "O":
+            return False
+        present = [cell for cell in self._value[:_PROBE_ROWS].tolist() if not is_absent(cell)]
+        return 2 * sum(isinstance(cell, Real) for cell in present) > len(present)
 
     def quantity(self) -> int | None:
         dtype = self.dtype()

@@ -14,7 +14,7 @@ from sigmafit._estimates import Estimates, plain
 from sigmafit._faults import explain, warn_of_dropped
 from sigmafit._rows import Work, gather_like, total
 from sigmafit._settings import thread_limit
-from sigmafit._statistics import Model, Statistics
+from sigmafit._statistics import Model, Statistics, checked_range
 
 if TYPE_CHECKING:
     from sigmafit._moments import Moments
@@ -100,6 +100,7 @@ class Fit(Estimates):
                 scaled = root / np.abs(root).max(axis=0)
                 scaled /= np.linalg.norm(scaled, axis=0)
                 covariance[targets] *= scaled.T @ scaled
+        checked_range(covariance.diagonal(0, 1, 2), errors, "cov_params")
         return self._shaped(covariance)
 
     @property
@@ -165,7 +166,12 @@ class Fit(Estimates):
         warn_of_dropped(n, dropped, self._columns)
         with np.errstate(all="ignore"):
             r2 = np.where(spread > 0, 1 - (error / spread) ** 2, error == 0)
-            return Score(*map(self._shaped, (np.where(n > 1, r2, np.nan), error**2, n)))
+            return Score(
+                *map(
+                    self._shaped,
+                    (np.where(n > 1, r2, np.nan), checked_range(error**2, error, "mse"), n),
+                )
+            )
 
     def _per_row(
         self, work: Work[Array], x: Any, y: Any, weights: Any, data: Any, with_targets: bool = False

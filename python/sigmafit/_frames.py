@@ -8,7 +8,7 @@ import numpy as np
 
 from sigmafit import _core
 from sigmafit._cells import Cells, library_of
-from sigmafit._columns import DURATION, TIME_STAMP, Columns, default_names, find_column
+from sigmafit._columns import DURATION, NUMBER, TIME_STAMP, Columns, default_names, find_column
 from sigmafit._errors import DataError, OptionError
 from sigmafit._progress import Progress
 from sigmafit._roles import Request, Roles
@@ -175,7 +175,11 @@ class _ColumnTable:
         return cells
 
     def quantity(self, column: int) -> int | None:
-        return self.cells(column).quantity()
+        if str(getattr(self.column(column), "dtype", "")) == "category":
+            return None
+        cells = self.cells(column)
+        # One stray text must not get a column of numbers left out.
+        return NUMBER if cells.is_mostly_numbers() else cells.quantity()
 
 
 def _rows_of_columns(data: Any, request: Request) -> Rows:

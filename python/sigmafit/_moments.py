@@ -19,6 +19,7 @@ from sigmafit._options import (
 )
 from sigmafit._rows import Rows, gather, gather_like
 from sigmafit._settings import thread_limit
+from sigmafit._statistics import checked_range
 
 # An unnamed vector and a matrix of one column are the same thing.
 _LONE_NAMES = {"x": "x0", "y": "y0"}
@@ -208,7 +209,7 @@ class Moments:
     def cov(self) -> Any:
         """Their covariance matrix, as `numpy.cov` gives it with the weights as `aweights`."""
         sums, columns = self._filled()
-        return _matrices(sums.covariance(), columns)
+        return _matrices(checked_range(sums.covariance(), sums.correlation(), "cov"), columns)
 
     def corr(self) -> Any:
         """Their correlation matrix; NaN for a constant column."""

@@ -95,7 +95,11 @@ class Request(NamedTuple):
             raise OptionError("y names no column")
 
         keys = [] if self.by is None else list(map(find, selectors(self.by)))
-        if len(keys) > 64:
+        # An array of labels would otherwise pass for a list of positions.
+        is_labels = getattr(getattr(self.by, "dtype", None), "kind", "") in tuple("iufb")
+        if (is_labels and not is_selector(self.by)) or (
+            len(set(keys)) < len(keys) and not all(isinstance(k, str) for k in self.by)
+        ):
             raise OptionError("with data=, keys and labels are given by the names of their columns")
 
         left_out: list[int] = []

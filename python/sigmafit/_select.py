@@ -14,7 +14,7 @@ from sigmafit._arrays import Array
 from sigmafit._columns import Columns, listing
 from sigmafit._errors import DataError, OptionError
 from sigmafit._estimates import plain
-from sigmafit._faults import warn_of_dropped, warn_of_missing_keys
+from sigmafit._faults import no_rows, warn_of_dropped, warn_of_missing_keys
 from sigmafit._fit import Fit
 from sigmafit._keys import sorted_keys
 from sigmafit._moments import Moments
@@ -28,6 +28,7 @@ from sigmafit._options import (
 )
 from sigmafit._rows import gather
 from sigmafit._settings import thread_limit
+from sigmafit._statistics import checked_range
 
 MAX_FOLDS = 100_000
 _TRUTHS = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
@@ -180,6 +181,8 @@ def select(
     limit = thread_limit(threads)
     with gather(x, y, weights, data, by=labels) as rows:
         columns = rows.columns
+        if len(columns.by) > 1:
+            raise OptionError("folds or holdout must be one array, or with data= one column's name")
         degree_grid = tuple(
             dict.fromkeys(checked_degree(d, len(columns.x)) for d in _grid(degrees, "degrees"))
         )
@@ -207,6 +210,8 @@ def select(
         _each_against_the_rest(parts) if holdout is None else [_held_out(keys[0].tolist(), parts)]
     )
     total = pairs[0][0].plus(pairs[0][1])
+    if not total.rows().all():
+        raise no_rows(total.dropped().max())
 
     # From the simplest model to the most flexible.
     models = [
@@ -230,6 +235,7 @@ def select(
             np.moveaxis(pooled[places, side] * scale * scale, -1, 0) for side in (0, 1)
         )
 
+    checked_range(validation, np.moveaxis(pooled[places, 1], -1, 0), "validation_mse")
     warn_of_missing_keys(table.rows_without_key)
     warn_of_dropped(total.rows(), total.dropped(), columns)
     fit = Moments._of(total, columns._replace(by=()), max(degree_grid)).fit(

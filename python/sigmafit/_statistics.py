@@ -50,11 +50,16 @@ def _statistic(formula: Callable[["Statistics"], Any]) -> "cached_property[Array
     return cached_property(compute)
 
 
-def _in_units(mantissa: Array, exponent: Array, name: str) -> Array:
-    value: Array = np.ldexp(mantissa, exponent.astype(np.int32))
-    if np.any((mantissa != 0) & np.isfinite(mantissa) & ((value == 0) | np.isinf(value))):
+def checked_range(value: Array, in_proportion: Array, name: str) -> Array:
+    """Warn where a value is 0 or infinite although something in proportion to it is neither."""
+    is_ordinary = (in_proportion != 0) & np.isfinite(in_proportion)
+    if np.any(is_ordinary & ((value == 0) | np.isinf(value))):
         warn(f"{name} is outside the range of float64, and is given as 0 or infinity", RangeWarning)
     return value
+
+
+def _in_units(mantissa: Array, exponent: Array, name: str) -> Array:
+    return checked_range(np.ldexp(mantissa, exponent.astype(np.int32)), mantissa, name)
 
 
 class Statistics:
@@ -145,7 +150,8 @@ class Statistics:
 
     @_statistic
     def stderr(self) -> Any:
-        return self._unit_errors() * np.sqrt(self._inference_variance)[..., None]
+        deviation = np.sqrt(self._inference_variance)[..., None]
+        return checked_range(self._unit_errors() * deviation, deviation, "stderr")
 
     @_statistic
     def tvalues(self) -> Any:
