@@ -168,7 +168,7 @@ RACES = [
     Race("5e6 rows in 1e5 groups, text keys", partial(grouped, 10**5, style="text"), LINES),
     *(
         Race(f"rolling, 1e6 x 3, window {w:,}", partial(windowed, w), WINDOWS, 4)
-        for w in (250, 50_000)
+        for w in (10, 250, 50_000)
     ),
     Race(
         "200,000 series of 200 points",

@@ -117,6 +117,12 @@ class Roller {
 
   void add_row(Vec* record, std::size_t i) {
     rows_.record_of(basis_, i, {spare_});
+    // One row's sums are 0 in any unit, and taking the record's saves rescaling them.
+    const SumsRecord<Vec> sums{record};
+    for (std::size_t j = 0; j <= basis_.predictors; ++j) {
+      Vec& exponent = SumsRecord<Vec>{spare_}.view(basis_).frames[j].exponent;
+      exponent = sums.rows() > 0 ? sums.view(basis_).frames[j].exponent : exponent;
+    }
     merge_records(basis_, record, spare_, scratch_);
   }
 
