@@ -131,3 +131,8 @@ def _numpy_time(time: Any) -> Any:
         if isinstance(time, dt.timedelta | np.timedelta64)
         else np.datetime64(time)
     )
+
+
+def stacked(parts: list[Array]) -> Array:
+    """The parts end to end. A lone part is not copied."""
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -47,6 +47,10 @@ def unreadable(path: str, error: OSError) -> DataError:
     return kind(f"cannot read {path}: {error.strerror}")
 
 
+def times_as_weights() -> DataError:
+    return DataError("weights must be plain numbers, not times")
+
+
 class ExtraMissing(Error, ImportError):
     """An optional dependency is not installed."""
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from sigmafit import _core
-from sigmafit._arrays import Array, is_one_value
+from sigmafit._arrays import Array, is_one_value, stacked
 from sigmafit._columns import Columns, listing
 from sigmafit._errors import OptionError, RangeWarning, RankWarning, warn
 from sigmafit._estimates import Estimates, plain
@@ -187,7 +187,7 @@ class Fit(Estimates):
             weights = np.broadcast_to(weights, len(x))
         with gather_like(self._columns, x, y, weights, data, with_targets) as rows:
             parts = list(rows.run(work, thread_limit(None), None))
-        values = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        values = stacked(parts)
         targets = len(self._columns.y)
         results = [
             values[:, first : first + targets] for first in range(0, values.shape[1], targets)

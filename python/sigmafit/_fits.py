@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sigmafit import _core
-from sigmafit._arrays import Array
+from sigmafit._arrays import Array, stacked
 from sigmafit._columns import Columns, listing
 from sigmafit._errors import DataError, OptionError, RangeWarning, RankWarning, extra, warn
 from sigmafit._estimates import Estimates
@@ -123,7 +123,7 @@ class RollingFits(Fits):
         with gather_like(self._columns, x, None, None, data, with_targets=False) as rows:
             for part in rows.run(work, thread_limit(None), None):
                 parts.append(part)  # one at a time, since `work` counts them
-        values = np.concatenate(parts)
+        values = stacked(parts)
         if len(values) != len(self):
             raise DataError(
                 f"x must have a row for each of the {len(self):,} windows, not {len(values):,}"
@@ -201,7 +201,7 @@ class GroupFits(Fits):
         with gather_like(self._columns, x, None, None, data, with_targets=False, by=by) as rows:
             self._check_keys(rows.key_dtypes)
             work = self._predict_work()
-            return self._shaped(np.concatenate(list(rows.run(work, thread_limit(None), None))))  # type: ignore[no-any-return]
+            return self._shaped(stacked(list(rows.run(work, thread_limit(None), None))))  # type: ignore[no-any-return]
 
     def _check_keys(self, dtypes: list[Any]) -> None:
         def kinds(found: list[Any]) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from sigmafit import _core
 from sigmafit._cells import Cells, library_of
 from sigmafit._columns import DURATION, NUMBER, TIME_STAMP, Columns, default_names, find_column
-from sigmafit._errors import DataError, OptionError
+from sigmafit._errors import DataError, OptionError, times_as_weights
 from sigmafit._progress import Progress
 from sigmafit._roles import Request, Roles
 from sigmafit._rows import Result, Rows, Work
@@ -71,11 +71,10 @@ class CellRows(Rows):
         if len({cells.shape[0] for cells in everything}) > 1:
             raise DataError(f"the inputs differ in their number of rows: their shapes are {shapes}")
         if weights and weights.quantity() in (TIME_STAMP, DURATION):
-            raise DataError("weights must be plain numbers, not times")
+            raise times_as_weights()
         self.key_dtypes = [cells.dtype() for cells in keys]
         self._count = everything[0].shape[0]
-        self._is_whole = all(cells.is_in_place for cells in everything)
-        if self._is_whole:
+        if all(cells.is_in_place for cells in everything):
             self.whole_source = self._source(0, self._count)
 
     def _source(self, start: int, stop: int) -> tuple[Any, ...]:
@@ -91,12 +90,12 @@ class CellRows(Rows):
 
     def swap(self) -> None:
         self._x, self._y, self.columns = self._y, self._x, self.columns.swapped()
-        self._is_whole = self._is_whole and not self._keys
-        self.whole_source = self._source(0, self._count) if self._is_whole else None
+        if self.whole_source:
+            self.whole_source = self._source(0, self._count)
 
     def run(self, work: Work[Result], threads: int, progress: bool | None) -> Iterator[Result]:
         width = len(self._x) + len(self._y) + len(self._keys) + 1
-        step = self._count if self._is_whole else max(_SLICE_VALUES // width, 4096)
+        step = self._count if self.whole_source else max(_SLICE_VALUES // width, 4096)
         with Progress(progress, self._count, " rows") as bar:
             for start in range(0, self._count or 1, step or 1):
                 stop = min(start + step, self._count)

@@ -8,7 +8,7 @@ import numpy as np
 from sigmafit import _core
 from sigmafit._arrays import Array, Values, as_array
 from sigmafit._columns import Columns, unnamed_columns
-from sigmafit._errors import DataError, MissingWarning, OptionError, warn
+from sigmafit._errors import DataError, MissingWarning, OptionError, times_as_weights, warn
 from sigmafit._faults import PROBLEMS, explain, no_rows, warn_of_dropped, warn_of_missing_keys
 from sigmafit._fits import Fits, GroupFits, RollingFits
 from sigmafit._options import (
@@ -168,7 +168,7 @@ def fit_batch(
     if weights is not None:
         inputs.append(_by_series(weights, "weights", count, length, False))
         if inputs[2][0].dtype.kind in "Mm":
-            raise DataError("weights must be plain numbers, not times")
+            raise times_as_weights()
     columns = unnamed_columns(inputs[0][0].shape[2:] if np.ndim(x) == 3 else (), ())
     first = [_joined(tuple(part[0] for part in parts)) for parts in inputs]
     strides = [(parts[0].strides[0], parts[1].strides[0] if parts[1:] else 0) for parts in inputs]

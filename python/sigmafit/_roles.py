@@ -14,7 +14,7 @@ from sigmafit._columns import (
     listing,
     selectors,
 )
-from sigmafit._errors import DataError, OptionError
+from sigmafit._errors import DataError, OptionError, times_as_weights
 
 Targets = Literal["required", "optional"]
 
@@ -88,7 +88,7 @@ class Request(NamedTuple):
             raise OptionError("with data=, weights must name one column")
         weights = None if self.weights is None else find(self.weights)
         if weights is not None and table.quantity(weights) not in (NUMBER, None):
-            raise DataError("weights must be plain numbers, not times")
+            raise times_as_weights()
         x = None if self.x is None else list(map(find, selectors(self.x)))
         y = [] if self.y is None else list(map(find, selectors(self.y)))
         if self.y is not None and not y and self.targets == "required":

@@ -11,7 +11,7 @@ from sigmafit import _core
 from sigmafit._arrays import Array, as_array
 from sigmafit._columns import Columns, unnamed_columns
 from sigmafit._csv.options import CSV
-from sigmafit._errors import DataError, OptionError
+from sigmafit._errors import DataError, OptionError, times_as_weights
 from sigmafit._faults import explain
 from sigmafit._progress import Progress
 from sigmafit._roles import Request, Targets
@@ -105,7 +105,7 @@ class ArrayRows(Rows):
             if len(weight_array) != shape[0]:
                 raise _wrong_length(x_array, weight_array, "weights")
             if weight_array.dtype.kind in "Mm":
-                raise DataError("weights must be plain numbers, not times")
+                raise times_as_weights()
         self.columns = unnamed_columns(shape[1:], y_shape)
         self._shape = shape
         self.whole_source = (x_values, y_values, weight_values)
