@@ -3,6 +3,7 @@ project(sigmafit LANGUAGES CXX)
 
 option(SIGMAFIT_PYTHON "Build the Python extension" ON)
 option(SIGMAFIT_TESTS "Build the C++ test program" OFF)
+option(SIGMAFIT_FUZZERS "Build the libFuzzer programs, which need Clang" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -16,6 +17,9 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 # Double-double arithmetic needs every operation rounded exactly as written.
 add_compile_options(-fno-fast-math -ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-psabi)
 include_directories(cpp)
+if(SIGMAFIT_FUZZERS)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 
 file(GLOB core_sources CONFIGURE_DEPENDS cpp/*.cpp cpp/csv/*.cpp cpp/groups/*.cpp)
 add_library(sigmafit_core STATIC ${core_sources} cpp/kernels/dispatch.cpp)
@@ -54,6 +58,13 @@ if(SIGMAFIT_PYTHON)
 endif()
 
 if(SIGMAFIT_TESTS)
-  add_executable(core_tests tests/core_tests.cpp)
+  add_executable(core_tests tests/native/core_tests.cpp)
   target_link_libraries(core_tests PRIVATE sigmafit_core)
+endif()
+
+if(SIGMAFIT_FUZZERS)
+  foreach(name csv saved)
+    add_executable(fuzz_${name} tests/native/fuzz_${name}.cpp)
+    target_link_libraries(fuzz_${name} PRIVATE sigmafit_core -fsanitize=fuzzer)
+  endforeach()
 endif()

@@ -1,6 +1,7 @@
 #include "array_source.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <stdexcept>
 #include <utility>
@@ -15,6 +16,13 @@ namespace {
 constexpr std::size_t piece_products = 400'000;
 /// Each thread needs about this many to repay its start.
 constexpr std::size_t thread_products = 1'000'000;
+
+/// Each piece of wide data costs as much as a few hundred rows more, so there are few of them:
+/// of equal size, and in a number that threads can share evenly.
+std::size_t wide_piece_rows(std::size_t rows) {
+  const std::size_t pieces = std::bit_floor(std::max<std::size_t>(rows / 3000, rows < 800 ? 1 : 2));
+  return std::min<std::size_t>(rows / pieces + 1, 8192);
+}
 
 double roundoff_of(const Encoding& encoding) {
   if (encoding.kind == Encoding::Kind::decimal) return 0x1p-53;
@@ -132,12 +140,22 @@ void ArraySource::continue_with(MoreSegments more, std::optional<std::size_t> ro
   rows_ = rows;
 }
 
+void ArraySource::hold_all() {
+  for (const MoreSegments more = std::exchange(more_, {}); auto next = more();) held_.push_back(std::move(next));
+}
+
+void ArraySource::rewind() {
+  current_ = nullptr;
+  next_held_ = claimed_in_segment_ = claimed_rows_ = 0;
+}
+
 std::size_t ArraySource::plan(std::size_t products_per_row) {
   const std::size_t rows = rows_.value_or(std::numeric_limits<std::uint32_t>::max());
   block_rows_ = block_rows_for(layout_);
   const std::size_t blocks = piece_products / (block_rows_ * products_per_row) + 1;
   // Longer pieces for long input, as long as there are enough to balance the threads.
   piece_rows_ = block_rows_ * std::clamp(rows / block_rows_ / 128, blocks, 8 * blocks);
+  if (layout_.predictors >= narrow_terms) piece_rows_ = wide_piece_rows(rows);
   const std::size_t pieces = (rows + piece_rows_ - 1) / piece_rows_;
   return std::min(pieces, rows / (thread_products / products_per_row + 1));
 }
@@ -145,7 +163,7 @@ std::size_t ArraySource::plan(std::size_t products_per_row) {
 bool ArraySource::claim(Piece& piece) {
   const auto left = [&] { return (current_ ? *current_ : first_).rows - claimed_in_segment_; };
   while (left() == 0) {
-    auto next = more_ ? more_() : nullptr;
+    auto next = more_ ? more_() : (next_held_ < held_.size() ? held_[next_held_++] : nullptr);
     if (!next) {
       if (claimed_rows_ < rows_.value_or(0)) throw std::length_error("the table has shrunk");
       return false;

@@ -83,11 +83,16 @@ class ArraySource : public Source {
   /// Adds further segments. `rows` is the total, where that is known.
   void continue_with(MoreSegments more, std::optional<std::size_t> rows);
 
+  /// Takes all further segments now, which suits those that are in memory anyway.
+  void hold_all();
+
   [[nodiscard]] const Segment& segment() const { return first_; }
   [[nodiscard]] const Layout& layout() const override { return layout_; }
   [[nodiscard]] std::optional<std::size_t> rows() const override { return rows_; }
   std::size_t plan(std::size_t products_per_row) override;
   bool claim(Piece& piece) override;
+  [[nodiscard]] bool can_rewind() const override { return !more_; }
+  void rewind() override;
   [[nodiscard]] std::uint64_t progress() const override { return claimed_rows_; }
   std::unique_ptr<Reader> reader() override;
 
@@ -96,6 +101,8 @@ class ArraySource : public Source {
 
   Segment first_;
   MoreSegments more_;
+  std::vector<std::shared_ptr<const Segment>> held_;
+  std::size_t next_held_ = 0;
   std::optional<std::size_t> rows_;
   Layout layout_;
   std::size_t block_rows_ = 0, piece_rows_ = 0;

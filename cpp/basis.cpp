@@ -5,53 +5,6 @@
 #include <stdexcept>
 
 namespace sigmafit {
-namespace {
-
-/// A monomial as its predictors in ascending order, with repeats.
-using Factors = std::vector<std::uint32_t>;
-
-/// Steps to the next monomial in the basis's order.
-void advance(Factors& factors, std::size_t predictors) {
-  const auto last = std::ranges::find(factors, predictors - 1);
-  if (last == factors.begin()) {
-    factors.assign(factors.size() + 1, 0);
-  } else {
-    std::fill(last - 1, factors.end(), *(last - 1) + 1);
-  }
-}
-
-/// Finds a monomial's place by counting those of its degree that follow it.
-class Ranking {
- public:
-  Ranking(std::size_t predictors, std::size_t degree)
-      : width_(predictors + 1), from_((degree + 1) * width_, 0) {
-    std::fill_n(from_.begin(), width_, 1);
-    for (std::size_t d = 1; d <= degree; ++d) {
-      for (std::size_t v = predictors; v-- > 0;) {
-        from_[d * width_ + v] = from(d, v + 1) + from(d - 1, v);
-      }
-    }
-  }
-
-  /// The number of monomials of exactly this degree in the predictors from `first` on.
-  [[nodiscard]] std::size_t from(std::size_t degree, std::size_t first) const {
-    return from_[degree * width_ + first];
-  }
-
-  [[nodiscard]] std::size_t followers(const Factors& factors) const {
-    std::size_t count = 0;
-    for (std::size_t i = 0; i < factors.size(); ++i) {
-      count += from(factors.size() - i, factors[i] + 1);
-    }
-    return count;
-  }
-
- private:
-  std::size_t width_;
-  std::vector<std::size_t> from_;
-};
-
-}  // namespace
 
 std::size_t Basis::count(std::size_t predictors, std::size_t degree) {
   std::size_t count = 1;  // C(predictors + d, d)
@@ -81,13 +34,20 @@ Basis::Basis(std::size_t predictor_count, std::size_t highest_degree)
     : Monomials{}, below_degree_{0}, terms_{Term{0, 0}} {
   predictors = predictor_count;
   degree = highest_degree;
-  const Ranking ranking(predictors, 2 * degree);
-  for (std::size_t d = 0; d <= 2 * degree; ++d)
-    below_degree_.push_back(below_degree_[d] + ranking.from(d, 0));
+  for (std::size_t d = 0; d <= 2 * degree; ++d) below_degree_.push_back(count(predictors, d));
+  multiplicands = below_degree_[2 * degree];
 
-  for (std::uint32_t parent = 0; parent < below_degree_[degree]; ++parent) {
-    for (auto v = terms_[parent].predictor; v < predictors; ++v) terms_.push_back({parent, v});
+  // A monomial's children are its products with its last predictor and each later one.
+  std::vector<Term> monomials = terms_;
+  std::vector<std::uint32_t> first_child;
+  for (std::uint32_t parent = 0, child = 1; parent < multiplicands; ++parent) {
+    first_child.push_back(child);
+    for (auto v = monomials[parent].predictor; v < predictors; ++v, ++child) {
+      if (child < multiplicands) monomials.push_back({parent, v});
+    }
   }
+  terms_ = monomials;
+  terms_.resize(below_degree_[degree + 1]);
 
   // A monomial is its first half times its second, and the second halves that can follow a
   // given first half are the last terms of their degree.
@@ -95,7 +55,8 @@ Basis::Basis(std::size_t predictor_count, std::size_t highest_degree)
     const std::size_t head = d / 2;
     const std::size_t tail = d - head;
     for (std::size_t left = below_degree_[head]; left < below_degree_[head + 1]; ++left) {
-      const std::size_t count = ranking.from(tail, terms_[left].predictor);
+      const std::size_t later = predictors - terms_[left].predictor;
+      const std::size_t count = later == 0 ? (tail == 0 ? 1 : 0) : Basis::count(later - 1, tail);
       Run run{static_cast<std::uint32_t>(left),
               static_cast<std::uint32_t>(below_degree_[tail + 1] - count),
               static_cast<std::uint32_t>(count)};
@@ -105,18 +66,19 @@ Basis::Basis(std::size_t predictor_count, std::size_t highest_degree)
     }
   }
 
-  multiplicands = below_degree_[2 * degree];
-  times_.reserve(predictors * multiplicands);
-  powers_.reserve(predictors * multiplicands);
-  Factors product;
+  times_.resize(predictors * multiplicands);
+  powers_.resize(predictors * multiplicands);
   for (std::uint32_t v = 0; v < predictors; ++v) {
-    Factors factors;
-    for (std::size_t m = 0; m < multiplicands; ++m, advance(factors, predictors)) {
-      product = factors;
-      product.insert(std::ranges::upper_bound(product, v), v);
-      const std::size_t place = below_degree_[product.size() + 1] - 1 - ranking.followers(product);
-      times_.push_back(static_cast<std::uint32_t>(place));
-      powers_.push_back(static_cast<std::uint8_t>(std::ranges::count(factors, v)));
+    std::uint32_t* const times = &times_[v * multiplicands];
+    std::uint8_t* const powers = &powers_[v * multiplicands];
+    const auto child = [&](std::size_t parent, std::uint32_t predictor) {
+      return first_child[parent] + (predictor - monomials[parent].predictor);
+    };
+    times[0] = child(0, v);
+    for (std::size_t m = 1; m < multiplicands; ++m) {
+      const auto [parent, last] = monomials[m];
+      times[m] = v >= last ? child(m, v) : child(times[parent], last);
+      powers[m] = static_cast<std::uint8_t>(powers[parent] + (v == last ? 1 : 0));
     }
   }
 

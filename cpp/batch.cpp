@@ -71,11 +71,10 @@ class BatchTask {
     const Upcoming upcoming{array_of(1, std::min(next, batch_.count - count)).values.start,
                             count * series_bytes};
     if (series_bytes == segment.rows * y.encoding.bytes) block.upcoming = {&upcoming, 1};
-    auto sums = summer_.sum_if_clean(block);
-    if (!sums) return false;
+    if (!summer_.add_if_clean(block)) return false;
     auto moments = std::make_shared<Moments>(Moments{family_.layout.types, {}});
     moments->types.resize(family_.layout.predictors + count, family_.layout.types.back());
-    moments->cohorts.push_back({indices(count), std::move(*sums)});
+    moments->cohorts.push_back({indices(count), summer_.take(count)});
     family_.write(solve(std::move(moments), family_.model, Detail::errors, {}), results,
                   family_.result_layout().size);
     return true;

@@ -44,6 +44,10 @@ class Source {
   /// Returns false past the last piece. Pieces are claimed in order on the calling thread, so a
   /// stream is read where it was opened, and where Ctrl-C can interrupt the wait.
   virtual bool claim(Piece& piece) = 0;
+  /// Whether `rewind` can start the same rows over.
+  [[nodiscard]] virtual bool can_rewind() const { return false; }
+  virtual void rewind() {}
+
   /// How much has been claimed, in rows or bytes.
   [[nodiscard]] virtual std::uint64_t progress() const = 0;
   virtual std::unique_ptr<Reader> reader() = 0;

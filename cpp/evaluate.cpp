@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "accumulate.hpp"
+#include "moments_sink.hpp"
 #include "describe.hpp"
 #include "kernels/dispatch.hpp"
 

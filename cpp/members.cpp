@@ -25,7 +25,7 @@ Pointer* offset_all(std::span<Pointer const> pointers, std::size_t offset,
 }
 
 void merge_record(const Basis& basis, double* record, double* other) {
-  std::array<double, max_terms> workspace;
+  std::array<double, 2 * max_terms> workspace;
   kernel().merge_records(basis, record, other, workspace.data());
 }
 
@@ -140,10 +140,9 @@ void MemberWorker::sum_long(const Block& block, std::size_t start, std::size_t l
     for (const auto [hi, lo] : block.columns)
       columns_.push_back({hi + first, lo ? lo + first : nullptr});
     const double* weights = block.weights ? block.weights + first : nullptr;
-    family_.add(
-        member,
-        moments_.of({0, std::min(most, start + length - first), columns_, weights, {}, {}}));
+    moments_.add({0, std::min(most, start + length - first), columns_, weights, {}, {}});
   }
+  family_.add(member, moments_.take());
 }
 
 void MemberWorker::sum(const Block& block, const Stretches& stretches) {

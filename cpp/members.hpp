@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "accumulate.hpp"
+#include "moments_sink.hpp"
 #include "kernels/member_records.hpp"
 #include "row_sink.hpp"
 #include "solution.hpp"

@@ -20,34 +20,36 @@ void size_arrays(Solution& solution, std::size_t targets, Detail detail) {
   solution.errors.resize(targets * solution.terms);
 }
 
+/// Without the places for its results. The heartbeat must outlive it.
+SolveJob<double> job_for(const Sums& sums, const ColumnType* types, const Model& model,
+                         const Heartbeat& heartbeat) {
+  const auto beat = [](const void* context) { (*static_cast<const Heartbeat*>(context))(); };
+  SolveJob<double> job{};
+  job.basis = sums.basis.get();
+  job.types = types;
+  job.sums = sums.view();
+  job.rows = static_cast<double>(sums.rows);
+  job.degree = model.degree;
+  job.intercept = model.intercept;
+  job.ridge = model.ridge;
+  job.heartbeat = heartbeat && sums.basis->term_count >= slow_terms ? +beat : nullptr;
+  job.context = &heartbeat;
+  return job;
+}
+
 /// Fills `solution` for the targets of one cohort, in its own order.
 void solve_cohort(const Sums& sums, const ColumnType* types, Detail detail,
                   const Heartbeat& heartbeat, Solution& solution) {
-  const bool with_covariance = detail == Detail::covariance;
-  if (with_covariance) {
-    solution.orthonormal.emplace_back(solution.terms * solution.terms);
-    solution.orthonormal_unshifted.emplace_back(solution.terms * solution.terms);
+  SolveJob<double> job = job_for(sums, types, solution.model, heartbeat);
+  job.outcomes = solution.outcomes.data();
+  job.params = solution.params.data();
+  job.shifted = solution.shifted.data();
+  if (detail != Detail::coefficients) job.errors = solution.errors.data();
+  if (detail == Detail::covariance) {
+    const std::size_t size = solution.terms * solution.terms;
+    job.orthonormal = solution.orthonormal.emplace_back(size).data();
+    job.orthonormal_unshifted = solution.orthonormal_unshifted.emplace_back(size).data();
   }
-  const auto beat = [](const void* context) { (*static_cast<const Heartbeat*>(context))(); };
-  const bool with_errors = !solution.errors.empty();
-  const SolveJob<double> job{
-      .basis = sums.basis.get(),
-      .types = types,
-      .sums = sums.view(),
-      .rows = static_cast<double>(sums.rows),
-      .degree = solution.model.degree,
-      .intercept = solution.model.intercept,
-      .ridge = solution.model.ridge,
-      .heartbeat = heartbeat && solution.terms >= slow_terms ? +beat : nullptr,
-      .context = &heartbeat,
-      .outcomes = solution.outcomes.data(),
-      .params = solution.params.data(),
-      .shifted = solution.shifted.data(),
-      .errors = with_errors ? solution.errors.data() : nullptr,
-      .orthonormal = with_covariance ? solution.orthonormal.back().data() : nullptr,
-      .orthonormal_unshifted =
-          with_covariance ? solution.orthonormal_unshifted.back().data() : nullptr,
-  };
   Buffer<std::byte> workspace;
   kernel().solve(job, workspace.reserve(kernel().solve_bytes(job)));
 }
@@ -64,6 +66,17 @@ void copy_target(const Solution& from, std::size_t place, Solution& to, std::siz
 }
 
 }  // namespace
+
+Verdict judge(const Moments& moments, const Heartbeat& heartbeat) {
+  Verdict worst = Verdict::sound;
+  Buffer<std::byte> workspace;
+  for (const Cohort& cohort : moments.cohorts) {
+    if (cohort.sums.rows == 0) continue;
+    const SolveJob<double> job = job_for(cohort.sums, moments.types.data(), {}, heartbeat);
+    worst = std::max(worst, kernel().judge(job, workspace.reserve(kernel().solve_bytes(job))));
+  }
+  return worst;
+}
 
 Solution solve(std::shared_ptr<const Moments> moments, const Model& model, Detail detail,
                const Heartbeat& heartbeat) {

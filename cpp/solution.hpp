@@ -38,6 +38,9 @@ struct Solution {
   std::vector<std::vector<double>> orthonormal_unshifted;  ///< per cohort
 };
 
+/// Whether moments of degree 1 from rounded products keep the promise of accuracy.
+Verdict judge(const Moments& moments, const Heartbeat& heartbeat);
+
 enum class Detail : std::uint8_t { coefficients, errors, covariance };
 
 /// Throws NoRows, and std::invalid_argument if the moments' degree is below the model's.

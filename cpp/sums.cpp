@@ -47,7 +47,7 @@ Sums& Sums::operator+=(Sums other) {
   const auto view_of = [](Sums& sums) {
     return SumsView<double>{sums.targets(), &sums.tally, sums.frames.data(), sums.values.data()};
   };
-  std::array<double, max_terms> workspace;
+  std::array<double, 2 * max_terms> workspace;
   kernel().merge(*basis, view_of(*this), view_of(other), workspace.data());
   rows += other.rows;
   return *this;

@@ -56,21 +56,26 @@ struct BiasedSum {
     sum = next;
   }
 
+  /// Moves all that fits into the sum, so that the errors start again from next to nothing.
+  SIGMAFIT_INLINE void absorb_errors() {
+    const VecPair both = ordered_sum(sum, errors);
+    *this = {both.hi, both.lo};
+  }
+
   SIGMAFIT_INLINE void finish(Vec bias, VecPair& total) const {
     total = total + VecPair{sum - bias, errors};
   }
 };
 
 /// Lane i of the result is the sum over the lanes of totals[i].
-template <std::size_t Count = lanes>
-SIGMAFIT_INLINE VecPair sum_across_lanes(const VecPair* totals) {
+template <std::size_t Count = lanes, class Number>
+SIGMAFIT_INLINE Number sum_across_lanes(const Number* totals) {
   if constexpr (Count == 1) {
     return *totals;
   } else {
-    VecPair a = sum_across_lanes<Count / 2>(totals);
-    VecPair b = sum_across_lanes<Count / 2>(totals + Count / 2);
-    exchange<Count / 2>(a.hi, b.hi);
-    exchange<Count / 2>(a.lo, b.lo);
+    Number a = sum_across_lanes<Count / 2>(totals);
+    Number b = sum_across_lanes<Count / 2>(totals + Count / 2);
+    exchange<Count / 2>(a, b);
     return a + b;
   }
 }

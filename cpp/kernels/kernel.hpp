@@ -66,6 +66,29 @@ struct ProductJob {
   DD* sums;
 };
 
+/// Exact products are summed to about 100 bits, and rounded ones in float64, a few dozen at a time.
+enum class Precision : std::uint8_t { exact, rounded };
+
+/// A block of a wide linear model, whose sums stay in the workspace from one block to the next.
+struct TileJob {
+  std::size_t predictors, targets;
+  Precision precision;
+  bool is_first;
+  std::size_t rows;
+  const Column* columns;
+  const Shift* shifts;
+  const double* weights;  ///< null for none; for rounded products, their square roots
+  const Upcoming* upcoming;
+  std::size_t upcoming_count;
+};
+
+/// What rounded sums are good for.
+enum class Verdict : std::uint8_t {
+  sound,
+  close_fit,  ///< the predictors' sums are sound, but a target needs its residuals summed
+  unsound,
+};
+
 /// One target's model: (origin + scale * sum(coefficient * shifted term)) / divisor.
 struct Prediction {
   const DD* coefficients;
@@ -213,11 +236,14 @@ struct Kernel {
   /// Bytes of workspace for a job on this many terms and targets, and this many products.
   std::size_t (*workspace_bytes)(std::size_t columns, bool weighted, std::size_t products);
   void (*sum_products)(const ProductJob& job, void* workspace);
+  std::size_t (*tile_bytes)(const TileJob& job);
+  void (*add_tiles)(const TileJob& job, void* workspace);
+  void (*collect_tiles)(const TileJob& job, void* workspace, const Monomials& basis, DD* sums);
   void (*predict)(const Expansion& expansion, const Prediction* predictions, std::size_t count,
                   void* workspace);
 
   /// Adds `other`, which is left in an unspecified state. Both must hold rows. The workspace
-  /// holds one double per term.
+  /// holds two doubles per term.
   void (*merge)(const Monomials& basis, SumsView<double> sums, SumsView<double> other,
                 double* workspace);
   /// The same for member records, either of which may hold no rows.
@@ -235,6 +261,12 @@ struct Kernel {
                           void* workspace);
   std::size_t (*solve_bytes)(const SolveJob<double>& job);
   void (*solve)(const SolveJob<double>& job, void* workspace);
+
+  /// Judges the job's sums, which must be of degree 1, in the same workspace.
+  Verdict (*judge)(const SolveJob<double>& job, void* workspace);
+
+  /// Adds to `product` the Gram matrix of a linear model times `coefficients`.
+  void (*add_gram_product)(const DD* sums, std::size_t terms, const DD* coefficients, DD* product);
 };
 
 }  // namespace sigmafit

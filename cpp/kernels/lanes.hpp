@@ -33,6 +33,7 @@ inline namespace SIGMAFIT_TARGET {
 
 constexpr std::size_t lanes = SIGMAFIT_LANES;
 constexpr bool has_fma = SIGMAFIT_FMA;
+constexpr std::size_t vector_registers = has_fma && lanes != 4 ? 32 : 16;
 using Vec = double __attribute__((vector_size(lanes * sizeof(double))));
 using Bits = std::uint64_t __attribute__((vector_size(sizeof(Vec))));
 

@@ -75,7 +75,7 @@ class Roller {
         suffixes_(arena.take<Vec>(steps * size_ + lanes)),
         prefix_(arena.take<Vec>(size_ + lanes)),
         spare_(arena.take<Vec>(size_)),
-        scratch_(arena.take<Vec>(basis_.term_count)) {}
+        scratch_(arena.take<Vec>(2 * basis_.term_count)) {}
 
   void run(const RollJob& job, std::size_t first) {
     const std::size_t members = lesser(lanes, job.entering.count - first);

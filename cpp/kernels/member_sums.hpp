@@ -43,7 +43,7 @@ class MemberSummer {
         totals_(arena.take<VecPair>(lesser(size_, batch_limit) + lanes)),
         fresh_{arena.take<Vec>(size_ + lanes)},
         stored_(arena.take<Vec>(size_ + lanes)),
-        scratch_(arena.take<Vec>(basis.term_count)) {}
+        scratch_(arena.take<Vec>(2 * basis.term_count)) {}
 
   void add(const MemberRows& rows, std::size_t first, double* const* records) {
     const std::size_t members = lesser(lanes, rows.count - first);

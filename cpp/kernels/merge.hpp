@@ -111,13 +111,53 @@ void move_origin(const Monomials& basis, SumsView<T> sums, std::size_t column, P
   }
 }
 
+/// The same for all predictors of a linear model at once, along the rows of its triangle:
+/// sum((a + d) (b + e)) = sum(a b) + d * sum(b) + e * sum(a + d). `moves` comes with each term's
+/// new origin, and is left with its d.
+template <class T>
+void move_linear_origins(const Monomials& basis, SumsView<T> sums, Pair<T>* moves) {
+  const std::size_t terms = basis.term_count;
+  bool any_moves = false;
+  for (std::size_t t = 1; t < terms; ++t) {
+    FrameOf<T>& frame = sums.frames[t - 1];
+    const Pair<T> origin = moves[t];
+    any_moves = any_moves || any(!is_same(frame.origin, origin));
+    moves[t] = -locate(frame, origin);
+    frame.origin = origin;
+  }
+  if (!any_moves) return;
+
+  Pair<T>* const first_row = sums.values;
+  for (std::size_t a = 1; a < terms; ++a) {
+    Pair<T>* const row = sums.values + linear_place(terms, a, a);
+    const Pair<T> moved_sum = add_product(first_row[a], moves[a], first_row[0]);
+    add_multiple(row, first_row + a, moves[a], terms - a);
+    add_multiple(row, moves + a, moved_sum, terms - a);
+    first_row[a] = moved_sum;
+  }
+  for (std::size_t k = 0; k < sums.targets; ++k) {
+    Pair<T>* const cross = sums.values + basis.target_offset(k);
+    add_multiple(cross + 1, moves + 1, cross[0], terms - 1);
+  }
+}
+
 /// Both sides move to the combined mean. Moving one side to the other's origin would lose all
 /// digits on sorted data at a high degree.
 template <class T>
 void merge(const Monomials& basis, SumsView<T> sums, SumsView<T> other, T* workspace) {
   widen(basis, sums, other, workspace);
   widen(basis, other, sums, workspace);
-  for (std::size_t column = 0; column < basis.predictors + sums.targets; ++column) {
+  std::size_t column = 0;
+  if (is_tiled(basis)) {
+    auto* const origins = reinterpret_cast<Pair<T>*>(workspace);
+    for (; column < basis.predictors; ++column) {
+      origins[1 + column] = common_origin(basis, sums, other, column);
+    }
+    move_linear_origins(basis, sums, origins);
+    for (std::size_t v = 0; v < basis.predictors; ++v) origins[1 + v] = sums.frames[v].origin;
+    move_linear_origins(basis, other, origins);
+  }
+  for (; column < basis.predictors + sums.targets; ++column) {
     const Pair<T> origin = common_origin(basis, sums, other, column);
     move_origin(basis, sums, column, origin);
     move_origin(basis, other, column, origin);

@@ -8,6 +8,9 @@
 
 namespace sigmafit {
 
+/// Models of up to this many terms are promised 13 digits, and wider ones 10.
+constexpr std::size_t narrow_terms = 16;
+
 /// A term is an earlier term times one predictor.
 struct Term {
   std::uint32_t parent, predictor;
@@ -17,6 +20,11 @@ struct Term {
 struct Run {
   std::uint32_t left, right, count;
 };
+
+/// At degree 1 the sums are a triangle, row by row. This is where that of terms a <= b is.
+SIGMAFIT_INLINE std::size_t linear_place(std::size_t terms, std::size_t a, std::size_t b) {
+  return a * terms - a * (a + 1) / 2 + b;
+}
 
 /// Monomials of the predictors, by degree and then lexicographically: 1, a, b, aa, ab, bb, ...
 ///
@@ -85,5 +93,10 @@ struct Monomials {
     }
   }
 };
+
+/// Whether the model is linear, and wide enough to be summed in tiles and moved row by row.
+SIGMAFIT_INLINE bool is_tiled(const Monomials& basis) {
+  return basis.degree == 1 && basis.term_count > narrow_terms;
+}
 
 }  // namespace sigmafit

@@ -31,6 +31,23 @@ SIGMAFIT_INLINE void add_multiple(Pair<T>* y, const Pair<T>* x, Pair<T> factor, 
   for (; i < count; ++i) y[i] = add_product(y[i], x[i], factor);
 }
 
+/// sum(x * y), in eight partial sums at any vector width.
+inline DD dot(const DD* x, const DD* y, std::size_t count) {
+  constexpr std::size_t parts = 8;
+  VecPair partial[parts / lanes] = {};
+  std::size_t i = 0;
+  for (; i + parts <= count; i += parts) {
+#pragma GCC unroll 4
+    for (std::size_t k = 0; k < parts; k += lanes) {
+      partial[k / lanes] = add_product(partial[k / lanes], load_words(x + i + k), load_words(y + i + k));
+    }
+  }
+  DD sums[parts];
+  for (std::size_t k = 0; k < parts; k += lanes) store_words(sums + k, partial[k / lanes]);
+  for (std::size_t k = 0; i + k < count; ++k) sums[k] = add_product(sums[k], x[i + k], y[i + k]);
+  return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]));
+}
+
 /// (x, y) = (c x + s y, c y - s x)
 template <class T>
 void rotate(Pair<T>* x, Pair<T>* y, Pair<T> cosine, Pair<T> sine, std::size_t count) {

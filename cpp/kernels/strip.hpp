@@ -11,13 +11,16 @@ inline namespace SIGMAFIT_TARGET {
 
 /// One term or target over a strip. Rows past the end hold 0. The odd size in vectors keeps
 /// neighbouring slots out of each other's cache sets.
-struct Slot {
-  Vec hi[strip_steps];
-  Vec lo[strip_steps];
+template <std::size_t Steps>
+struct SlotOf {
+  Vec hi[Steps];
+  Vec lo[Steps];
   Vec norm;  ///< the `norm_bound` of sum(weight * value^2)
   Vec padding;
   bool has_low;
 };
+
+using Slot = SlotOf<strip_steps>;
 
 SIGMAFIT_INLINE std::size_t steps_for(std::size_t rows) { return (rows + lanes - 1) / lanes; }
 
@@ -31,7 +34,8 @@ SIGMAFIT_INLINE Vec at_row(const Vec* words, std::size_t row) {
 }
 
 /// Low words that are never written must read as 0.
-inline void prepare_slot(Slot& slot, bool has_low, std::size_t steps) {
+template <std::size_t Steps>
+void prepare_slot(SlotOf<Steps>& slot, bool has_low, std::size_t steps) {
   slot.has_low = has_low;
   if (has_low) return;
   for (std::size_t i = 0; i < steps; ++i) slot.lo[i] = Vec{};
@@ -86,8 +90,8 @@ class Shifter {
   VecPair offset_;
 };
 
-template <Words Input>
-void shift_column_as(Column column, const Shift& shift, std::size_t rows, Slot& slot, Fetch fetch) {
+template <Words Input, std::size_t Steps>
+void shift_column_as(Column column, const Shift& shift, std::size_t rows, SlotOf<Steps>& slot, Fetch fetch) {
   const Shifter<Input> shifted(column, shift);
   RunningSum squares;
   for_each_vector(rows, [&](std::size_t row, std::size_t count) SIGMAFIT_LAMBDA {
@@ -100,8 +104,9 @@ void shift_column_as(Column column, const Shift& shift, std::size_t rows, Slot& 
   slot.norm = norm_bound(squares.total());
 }
 
-inline void shift_column(Column column, const Shift& shift, std::size_t first, std::size_t rows,
-                         Slot& slot, Prefetcher& prefetcher) {
+template <std::size_t Steps>
+void shift_column(Column column, const Shift& shift, std::size_t first, std::size_t rows,
+SlotOf<Steps>& slot, Prefetcher& prefetcher) {
   const Column part{column.hi + first, column.lo ? column.lo + first : nullptr};
   const Fetch fetch = prefetcher.take(steps_for(rows));
   if (shift.exact) return shift_column_as<Words::exact>(part, shift, rows, slot, fetch);
@@ -143,7 +148,8 @@ inline void expand_terms(const Expansion& expansion, std::size_t first, std::siz
 }
 
 /// Writes weight times value, and gives both slots the weighted norm.
-inline void weigh_slot(Slot& slot, const double* weights, std::size_t rows, Slot& weighted,
+template <std::size_t Steps>
+void weigh_slot(SlotOf<Steps>& slot, const double* weights, std::size_t rows, SlotOf<Steps>& weighted,
                        Prefetcher& prefetcher) {
   Fetch fetch = prefetcher.take(steps_for(rows));
   RunningSum squares;

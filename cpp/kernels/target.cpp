@@ -8,6 +8,7 @@
 #include "kernels/predict.hpp"
 #include "kernels/products.hpp"
 #include "kernels/survey.hpp"
+#include "kernels/tiles.hpp"
 #include "solve/solver.hpp"
 
 namespace sigmafit {
@@ -24,6 +25,9 @@ const Kernel SIGMAFIT_KERNEL_SYMBOL = {
     .find_suspects = find_suspects,
     .workspace_bytes = workspace_bytes,
     .sum_products = sum_products,
+    .tile_bytes = tile_bytes,
+    .add_tiles = add_tiles,
+    .collect_tiles = collect_tiles,
     .predict = predict,
     .merge = merge<double>,
     .merge_records = merge_records<double>,
@@ -34,6 +38,8 @@ const Kernel SIGMAFIT_KERNEL_SYMBOL = {
     .predict_members = predict_members,
     .solve_bytes = Solver<double>::workspace_bytes,
     .solve = solve<double>,
+    .judge = judge,
+    .add_gram_product = add_gram_product,
 };
 
 }  // namespace sigmafit

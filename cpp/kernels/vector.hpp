@@ -87,6 +87,12 @@ SIGMAFIT_INLINE void exchange(Vec& a, Vec& b) {
   a = evens;
 }
 
+template <std::size_t Width>
+SIGMAFIT_INLINE void exchange(VecPair& a, VecPair& b) {
+  exchange<Width>(a.hi, b.hi);
+  exchange<Width>(a.lo, b.lo);
+}
+
 template <std::size_t Width = 1>
 SIGMAFIT_INLINE void transpose(Vec (&square)[lanes]) {
   if constexpr (Width < lanes) {

@@ -19,22 +19,9 @@ class AliasTest {
       : terms_(terms),
         job_(job),
         lower_terms_(terms.basis.below_degree[job.degree]),
-        jitter_(arena.take<T>(terms.basis.predictors)),
         scratch_(arena.take<Number>(terms.count)),
         divisors_(arena.take<std::size_t>(terms.count)),
         divisor_factor_(arena, lesser(lower_terms_, std::size_t{1} << job.degree), 0) {}
-
-  void prepare() {
-    const Monomials& basis = terms_.basis;
-    for (std::size_t v = 0; v < basis.predictors; ++v) {
-      const T zero = terms_.zero(v).hi;
-      const T sum = job_.sums.values[basis.column_sum(v)].hi;
-      const T square = job_.sums.values[basis.column_square(v)].hi;
-      const double roundoff = job_.types[v].roundoff;
-      jitter_[v] =
-          16 * roundoff * roundoff * ((square - 2 * zero * sum) / terms_.weight() + zero * zero);
-    }
-  }
 
   /// The solve's own share, given size = sum(|c[k]| * |term[k]|).
   static T solve_noise(T size) { return 0x1p-90 * size * size; }
@@ -73,7 +60,7 @@ class AliasTest {
         if (exact) scratch_[m] = coefficient * widened(power);
       }
       const T derivative = exact ? terms_.squared_norm(scratch_, m).hi : bound * bound;
-      (job_.types[v].roundoff > 0x1p-53 ? noise.coarse : noise.fine) += jitter_[v] * derivative;
+      (job_.types[v].roundoff > 0x1p-53 ? noise.coarse : noise.fine) += terms_.jitter(v) * derivative;
     }
     return noise;
   }
@@ -103,7 +90,6 @@ class AliasTest {
   const ShiftedTerms<T>& terms_;
   const SolveJob<T>& job_;
   std::size_t lower_terms_;  ///< those below the model's degree
-  T* jitter_;                ///< per predictor, (4 * u * rms)^2 in its frame's unit
   Number* scratch_;
   std::size_t* divisors_;
   Factor<T> divisor_factor_;

@@ -38,6 +38,7 @@ class Ridge {
       for (std::size_t t = 1; t < count; ++t)
         equation(t)[j] = j < count ? scratch_[t] : -scratch_[t];
     }
+    has_penalized_ = true;
     excess_[0] = T{};
     for (std::size_t t = 1; t < count; ++t) {
       weigh(t);
@@ -49,7 +50,7 @@ class Ridge {
 
   /// The exponent by which a coefficient is too large because its penalty was capped. Under a
   /// penalty that dwarfs the data, a coefficient is inversely proportional to it.
-  [[nodiscard]] T overshoot(std::size_t t) const { return job_.ridge > 0 ? 2 * excess_[t] : T{}; }
+  [[nodiscard]] T overshoot(std::size_t t) const { return has_penalized_ ? 2 * excess_[t] : T{}; }
 
  private:
   [[nodiscard]] Number* equation(std::size_t t) const { return equations_ + t * width_; }
@@ -81,6 +82,7 @@ class Ridge {
   Number* scratch_;
   T* sizes_;
   T* excess_;
+  bool has_penalized_ = false;
 };
 
 }  // namespace SIGMAFIT_TARGET

@@ -25,6 +25,7 @@ class ShiftedTerms {
         job_(job),
         norms_(arena.take<T>(count)),
         units_(arena.take<Unit<T>>(count)),
+        jitters_(arena.take<T>(basis.predictors)),
         zeros_(arena.take<Number>(basis.predictors)) {}
 
   void prepare() {
@@ -32,6 +33,12 @@ class ShiftedTerms {
     for (std::size_t v = 0; v < basis.predictors; ++v) {
       zeros_[v] = locate_zero(job_.sums.frames[v]);
       growth = greater(growth, exponent_of(zeros_[v].hi) + 1);
+
+      const T zero = zeros_[v].hi;
+      const T sum = job_.sums.values[basis.column_sum(v)].hi;
+      const T square = job_.sums.values[basis.column_square(v)].hi;
+      const double roundoff = job_.types[v].roundoff;
+      jitters_[v] = 16 * roundoff * roundoff * ((square - 2 * zero * sum) / weight() + zero * zero);
     }
     // Powers of a far-off origin can overflow although the parameters themselves do not.
     headroom_ = greater(growth * static_cast<double>(job_.degree) - 850, T{});
@@ -56,6 +63,9 @@ class ShiftedTerms {
 
   /// The coordinate of 0 in a predictor's frame.
   [[nodiscard]] Number zero(std::size_t v) const { return zeros_[v]; }
+
+  /// (4 * u * rms)^2 of a predictor with unit roundoff u, in its frame's unit.
+  [[nodiscard]] T jitter(std::size_t v) const { return jitters_[v]; }
 
   /// What `unshift` multiplies by, to keep clear of overflow. `unit` makes up for it.
   [[nodiscard]] T shrinkage() const { return power_of_two(-headroom_); }
@@ -109,6 +119,7 @@ class ShiftedTerms {
   const SolveJob<T>& job_;
   T* norms_;
   Unit<T>* units_;
+  T* jitters_;
   Number* zeros_;
   T headroom_{};
 };

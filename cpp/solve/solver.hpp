@@ -3,6 +3,7 @@
 
 #include "solve/aliasing.hpp"
 #include "solve/design.hpp"
+#include "solve/refinement.hpp"
 #include "solve/ridge.hpp"
 
 namespace sigmafit {
@@ -28,13 +29,17 @@ class Solver {
   static std::size_t workspace_bytes(const SolveJob<T>& job) {
     Arena arena(nullptr);
     const Solver measured(arena, job);
+    if constexpr (is_single) Refinement(arena, measured.terms_, job);
     return arena.used();
   }
 
-  void run() {
+  /// Takes what else it needs from the same arena.
+  void run(Arena& arena) {
     terms_.prepare();
-    alias_test_.prepare();
     for (std::size_t t = 0; t < terms_.count; ++t) columns_[t] = ColumnFacts{};
+    if constexpr (is_single) {
+      if (Refinement::suits(job_) && !job_.errors && fit_by_refinement(arena)) return;
+    }
     for (std::size_t t = 0; t < terms_.count; ++t) {
       add_column(t);
       if (job_.heartbeat) job_.heartbeat(job_.context);
@@ -52,6 +57,8 @@ class Solver {
   /// would blow up the noise in a coefficient that is truly 0.
   static constexpr double rounding = 0x1p-95;
 
+  static constexpr bool is_single = sizeof(T) == sizeof(double);
+
   struct ColumnFacts {
     Mask<T> aliased;
     T norm;
@@ -60,6 +67,22 @@ class Solver {
   };
 
   static T undefined() { return T{} + __builtin_nan(""); }
+
+  bool fit_by_refinement(Arena& arena) {
+    Refinement refinement(arena, terms_, job_);
+    if (!refinement.factor(0x1p-40)) return false;
+    double rank = job_.intercept ? 1 : 0;
+    for (std::size_t t = 1; t < terms_.count; ++t) {
+      columns_[t].aliased = job_.ridge == 0 && refinement.is_constant(t - 1);
+      rank += columns_[t].aliased ? 0 : 1;
+    }
+    for (std::size_t k = 0; k < job_.sums.targets; ++k) {
+      Number residual{};
+      if (!refinement.fit(k, job_.shifted + k * terms_.count, residual)) return false;
+      report(k, residual, rank);
+    }
+    return true;
+  }
 
   void add_column(std::size_t t) {
     ColumnFacts& column = columns_[t];
@@ -239,7 +262,7 @@ class Solver {
 template <class T>
 void solve(const SolveJob<T>& job, void* workspace) {
   Arena arena(workspace);
-  Solver<T>(arena, job).run();
+  Solver<T>(arena, job).run(arena);
 }
 
 }  // namespace SIGMAFIT_TARGET

@@ -108,7 +108,8 @@ class GroupTable:
 class Texts: ...
 
 @final
-class ArraySource(Source): ...
+class ArraySource(Source):
+    def hold_all(self) -> None: ...
 
 @final
 class ArrowStream:

@@ -257,6 +257,8 @@ class ArrowRows(Rows):
         source = stream.source(values, len(roles.x), self._is_weighted, keys, self._count)
         with Progress(progress, self._count, " rows") as bar:
             try:
+                if self._count is not None:  # a table in memory, which can then be read twice
+                    source.hold_all()
                 result = work(source, threads, bar.watcher())
             except _core.Fault as fault:
                 raise self.explain(fault) from None

@@ -40,19 +40,22 @@ class _Borrowed(io.RawIOBase):
     leaves the file open."""
 
     def __init__(self, file: Any) -> None:
-        self._file = file
+        # Between its system calls, a buffered `read` would miss a Ctrl-C and wait on.
+        self._read = file.read1 if isinstance(file, io.BufferedReader) else file.read
         self.count = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._file.read(len(buffer))
-        if isinstance(data, str):
-            raise OptionError('a file object must be binary: open it with mode "rb"')
-        buffer[: len(data)] = data
-        self.count += len(data)
-        return len(data)
+        size = 0
+        while size < len(buffer) and (data := self._read(len(buffer) - size)):
+            if isinstance(data, str):
+                raise OptionError('a file object must be binary: open it with mode "rb"')
+            buffer[size : size + len(data)] = data
+            size += len(data)
+        self.count += size
+        return size
 
 
 class Text:

@@ -1,0 +1,247 @@
+// The sums of a wide linear model. Its products form a triangle, which is cut into tiles whose
+// sums fit in the registers, so that each value that is loaded serves several of them.
+#pragma once
+
+#include "kernels/monomials.hpp"
+#include "kernels/strip.hpp"
+#include "solve/arena.hpp"
+
+namespace sigmafit {
+inline namespace SIGMAFIT_TARGET {
+
+/// A slot is a column of a panel: the constant, a predictor or a target. Each lane of a tile adds
+/// this many terms before its sum goes into double-double.
+constexpr std::size_t panel_steps = 64;
+using PanelSlot = SlotOf<panel_steps>;
+
+template <Precision Kept>
+struct Tile {
+  static constexpr bool is_exact = Kept == Precision::exact;
+  static constexpr std::size_t height = vector_registers == 32 ? (is_exact ? 4 : 6) : (is_exact ? 2 : 3);
+  static constexpr std::size_t width = is_exact ? 2 : 4;
+  static constexpr std::size_t size = height * width;
+  static_assert(size % lanes == 0);
+
+  /// Calls visit(first left slot, first right slot) for tiles that cover each product of two
+  /// terms, of a term and a target, and of a target with itself. Some overlap.
+  template <class Visit>
+  SIGMAFIT_INLINE static void for_each(const TileJob& job, Visit visit) {
+    // The left slots stay in the L1 cache while a band of right ones streams from the L2 cache.
+    constexpr std::size_t band = 96;
+    const std::size_t slots = 1 + job.predictors + job.targets;
+    for (std::size_t first = 0, last = 0; first < slots; first = last) {
+      last = slots - first < band * 3 / 2 ? slots : first + band;
+      for (std::size_t left = 0; left < last; left += height) {
+        const std::size_t end = left > job.predictors ? lesser(last, left + height) : last;
+        for (std::size_t right = greater(left, first); right < end; right += width) {
+          visit(left, right);
+        }
+      }
+    }
+  }
+
+  static std::size_t count(const TileJob& job) {
+    std::size_t tiles = 0;
+    for_each(job, [&](std::size_t, std::size_t) { ++tiles; });
+    return tiles;
+  }
+};
+
+inline void add_rounded_tile(const PanelSlot* left, const PanelSlot* right, std::size_t steps,
+                             VecPair* totals, Fetch fetch) {
+  using Shape = Tile<Precision::rounded>;
+  Vec sums[Shape::size] = {};
+  for (std::size_t i = 0; i < steps; ++i) {
+    fetch.step();
+    fetch.step();
+    Vec held[Shape::height];
+#pragma GCC unroll 8
+    for (std::size_t a = 0; a < Shape::height; ++a) held[a] = in_register(left[a].hi[i]);
+#pragma GCC unroll 8
+    for (std::size_t b = 0; b < Shape::width; ++b) {
+      const Vec passing = in_register(right[b].hi[i]);
+#pragma GCC unroll 8
+      for (std::size_t a = 0; a < Shape::height; ++a) {
+        sums[a * Shape::width + b] = multiply_add(held[a], passing, sums[a * Shape::width + b]);
+      }
+    }
+  }
+#pragma GCC unroll 12
+  for (std::size_t k = 0; k < Shape::size / lanes; ++k) {
+    const VecPair sum = two_sum(totals[k].hi, sum_across_lanes(sums + k * lanes));
+    totals[k] = {sum.hi, totals[k].lo + sum.lo};
+  }
+}
+
+template <LowWords Low>
+void add_exact_tile(const PanelSlot* left, const PanelSlot* right, std::size_t steps,
+                    VecPair* totals, Fetch fetch) {
+  using Shape = Tile<Precision::exact>;
+  const auto bias = [&](std::size_t k) SIGMAFIT_LAMBDA {
+    return left[k / Shape::width].norm * right[k % Shape::width].norm;
+  };
+  const auto read = [](const PanelSlot& slot, std::size_t i) SIGMAFIT_LAMBDA {
+    return VecPair{in_register(slot.hi[i]), slot.lo[i]};
+  };
+  BiasedSum sums[Shape::size];
+#pragma GCC unroll 8
+  for (std::size_t k = 0; k < Shape::size; ++k) sums[k].start(bias(k));
+  // Four stretches of a quarter the length err as much as one strip does.
+  constexpr std::size_t stretch = strip_steps * strip_steps / panel_steps;
+  for (std::size_t first = 0; first < steps; first += stretch) {
+    for (std::size_t i = first; i < lesser(first + stretch, steps); ++i) {
+      fetch.step();
+      fetch.step();
+      const VecPair held[Shape::width] = {read(right[0], i), read(right[1], i)};
+#pragma GCC unroll 4
+      for (std::size_t a = 0; a < Shape::height; ++a) {
+        const VecPair passing = read(left[a], i);
+        sums[a * Shape::width].template add<Low>(passing, held[0]);
+        sums[a * Shape::width + 1].template add<Low>(passing, held[1]);
+      }
+    }
+#pragma GCC unroll 8
+    for (std::size_t k = 0; k < Shape::size; ++k) sums[k].absorb_errors();
+  }
+  VecPair by_lane[Shape::size];
+#pragma GCC unroll 8
+  for (std::size_t k = 0; k < Shape::size; ++k) by_lane[k] = {sums[k].sum - bias(k), sums[k].errors};
+#pragma GCC unroll 4
+  for (std::size_t k = 0; k < Shape::size / lanes; ++k) {
+    totals[k] = totals[k] + sum_across_lanes(by_lane + k * lanes);
+  }
+}
+
+/// A workspace: the totals in the order of the tiles, and one panel.
+template <Precision Kept>
+class Tiles {
+ public:
+  using Shape = Tile<Kept>;
+
+  Tiles(Arena& arena, const TileJob& job)
+      : job_(job),
+        slots_(1 + job.predictors + job.targets),
+        tiles_(Shape::count(job)),
+        totals_(arena.take<VecPair>(tiles_ * Shape::size / lanes)),
+        right_(arena.take<PanelSlot>(slots_ + overhang)),
+        left_(Shape::is_exact && job.weights ? arena.take<PanelSlot>(slots_ + overhang) : right_) {}
+
+  void add_block() {
+    for (std::size_t k = 0; job_.is_first && k < tiles_ * Shape::size / lanes; ++k) {
+      totals_[k] = VecPair{};
+    }
+    Prefetcher prefetcher(job_.upcoming, job_.upcoming_count,
+                          (2 * tiles_ + slots_) * steps_for(job_.rows));
+    for (std::size_t first = 0; first < job_.rows; first += panel_steps * lanes) {
+      const std::size_t rows = lesser(panel_steps * lanes, job_.rows - first);
+      fill_panel(first, rows, prefetcher);
+      const std::size_t steps = steps_for(rows);
+      VecPair* totals = totals_;
+      Shape::for_each(job_, [&](std::size_t left, std::size_t right) SIGMAFIT_LAMBDA {
+        __builtin_prefetch(totals + 2 * Shape::size / lanes);
+        loop_for(left, right)(left_ + left, right_ + right, steps, totals,
+                              prefetcher.take(2 * steps));
+        totals += Shape::size / lanes;
+      });
+    }
+  }
+
+  void collect(const Monomials& basis, DD* sums) const {
+    const std::size_t terms = basis.term_count;
+    const VecPair* totals = totals_;
+    Shape::for_each(job_, [&](std::size_t left, std::size_t right) SIGMAFIT_LAMBDA {
+      for (std::size_t a = left, k = 0; a < left + Shape::height; ++a) {
+        for (std::size_t b = right; b < right + Shape::width; ++b, ++k) {
+          if (b < a || b >= slots_ || (a >= terms && a != b)) continue;
+          const std::size_t place =
+              b < terms ? linear_place(terms, a, b) : basis.target_offset(b - terms) + lesser(a, terms);
+          sums[place] = two_sum(totals[k / lanes].hi[k % lanes], totals[k / lanes].lo[k % lanes]);
+        }
+      }
+      totals += Shape::size / lanes;
+    });
+  }
+
+ private:
+  /// Slots of zeros, for the tiles at the edge.
+  static constexpr std::size_t overhang = (Shape::height > Shape::width ? Shape::height : Shape::width) - 1;
+
+  void fill_panel(std::size_t first, std::size_t rows, Prefetcher& prefetcher) {
+    const std::size_t steps = steps_for(rows);
+    const double* const weights = job_.weights ? job_.weights + first : nullptr;
+    bool any_low = weights != nullptr;
+    for (std::size_t j = 0; j + 1 < slots_; ++j) any_low = any_low || !job_.shifts[j].exact;
+    const std::size_t low_steps = Shape::is_exact && any_low ? steps : 0;
+
+    for (std::size_t i = 0; i < steps; ++i) right_[0].hi[i] = splat(1);
+    for (std::size_t row = rows; row < steps * lanes; ++row) right_[0].hi[steps - 1][row % lanes] = 0;
+    right_[0].norm = norm_bound(splat(static_cast<double>(steps)));
+    for (std::size_t j = 0; j < slots_; ++j) {
+      prepare_slot(right_[j], j > 0 && !job_.shifts[j - 1].exact, low_steps);
+      if (j > 0) shift_column(job_.columns[j - 1], job_.shifts[j - 1], first, rows, right_[j], prefetcher);
+      if (!weights) continue;
+      if constexpr (Shape::is_exact) {
+        weigh_slot(right_[j], weights, rows, left_[j], prefetcher);
+        left_[j].has_low = true;
+      } else {
+        for_each_vector(rows, [&](std::size_t row, std::size_t count) SIGMAFIT_LAMBDA {
+          at_row(right_[j].hi, row) *= load(weights + row, count, 0);
+        });
+      }
+    }
+    for (std::size_t j = slots_; j < slots_ + overhang; ++j) {
+      clear(right_[j], steps, low_steps);
+      if (left_ != right_) clear(left_[j], steps, low_steps);
+    }
+  }
+
+  static void clear(PanelSlot& slot, std::size_t steps, std::size_t low_steps) {
+    for (std::size_t i = 0; i < steps; ++i) slot.hi[i] = Vec{};
+    slot.norm = Vec{};
+    prepare_slot(slot, false, low_steps);
+  }
+
+  [[nodiscard]] SIGMAFIT_INLINE auto loop_for(std::size_t left, std::size_t right) const {
+    if constexpr (Shape::is_exact) {
+      if (right_[right].has_low || right_[right + 1].has_low) return add_exact_tile<LowWords::both>;
+      for (std::size_t a = left; a < left + Shape::height; ++a) {
+        if (left_[a].has_low) return add_exact_tile<LowWords::left>;
+      }
+      return add_exact_tile<LowWords::none>;
+    } else {
+      return add_rounded_tile;
+    }
+  }
+
+  const TileJob& job_;
+  std::size_t slots_, tiles_;
+  VecPair* totals_;
+  PanelSlot *right_, *left_;
+};
+
+/// Lays the workspace out for the job's precision, calls use(tiles), and returns its size.
+template <class Use>
+SIGMAFIT_INLINE std::size_t with_tiles(const TileJob& job, void* workspace, Use use) {
+  Arena arena(workspace);
+  if (job.precision == Precision::exact) {
+    use(Tiles<Precision::exact>(arena, job));
+  } else {
+    use(Tiles<Precision::rounded>(arena, job));
+  }
+  return arena.used();
+}
+
+inline std::size_t tile_bytes(const TileJob& job) {
+  return with_tiles(job, nullptr, [](auto) {});
+}
+
+inline void add_tiles(const TileJob& job, void* workspace) {
+  with_tiles(job, workspace, [](auto tiles) { tiles.add_block(); });
+}
+
+inline void collect_tiles(const TileJob& job, void* workspace, const Monomials& basis, DD* sums) {
+  with_tiles(job, workspace, [&](auto tiles) { tiles.collect(basis, sums); });
+}
+
+}  // namespace SIGMAFIT_TARGET
+}  // namespace sigmafit

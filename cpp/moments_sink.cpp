@@ -1,0 +1,64 @@
+#include "moments_sink.hpp"
+
+#include <utility>
+
+namespace sigmafit {
+
+void BlockMoments::add(const Block& block) {
+  if (together_.add_if_clean(block)) return;
+  std::vector<Gaps> all_gaps = screen_.find_gaps(block, layout_.predictors, missing_);
+  if (all_gaps.size() == 1) {
+    together_.add_clean(screen_.close_gaps(block, layout_.predictors, all_gaps[0]));
+    dropped_together_ += all_gaps[0].missing;
+    return;
+  }
+  Moments moments{layout_.types, {}};
+  for (Gaps& gaps : all_gaps) {
+    apart_.add_clean(screen_.close_gaps(block, layout_.predictors, gaps));
+    Sums kept = apart_.take(gaps.targets.size());
+    kept.dropped = gaps.missing;
+    moments.cohorts.push_back({std::move(gaps.targets), std::move(kept)});
+  }
+  parted_ += std::move(moments);
+}
+
+Moments BlockMoments::take() {
+  Moments moments{layout_.types, {}};
+  moments.cohorts.push_back({indices(layout_.targets()), together_.take(layout_.targets())});
+  moments.cohorts[0].sums.dropped = std::exchange(dropped_together_, 0);
+  moments += std::exchange(parted_, {});
+  return moments;
+}
+
+class MomentsSink::Accumulator : public Sink::Worker {
+ public:
+  explicit Accumulator(MomentsSink& sink)
+      : sink_(sink), moments_(sink.layout_, sink.basis_, sink.missing_, sink.precision_) {}
+
+  void consume(const Block& block) override { moments_.add(block); }
+
+  Commit finish_piece() override {
+    return [&total = sink_.total_, piece = moments_.take()]() mutable {
+      total += std::move(piece);
+    };
+  }
+
+ private:
+  MomentsSink& sink_;
+  BlockMoments moments_;
+};
+
+MomentsSink::MomentsSink(const Layout& layout, std::size_t degree, Missing missing, Precision precision)
+    : layout_(layout), basis_(Basis::of(layout.predictors, degree)), missing_(missing), precision_(precision) {}
+
+std::size_t MomentsSink::products_per_row() const {
+  return basis_->sum_count + layout_.targets() * (basis_->term_count + 1);
+}
+
+std::unique_ptr<Sink::Worker> MomentsSink::worker() { return std::make_unique<Accumulator>(*this); }
+
+Moments MomentsSink::take() {
+  return total_.cohorts.empty() ? Moments::none(layout_, basis_) : std::move(total_);
+}
+
+}  // namespace sigmafit

@@ -1,0 +1,56 @@
+// The sink that turns rows into Moments.
+#pragma once
+
+#include <memory>
+
+#include "block_sums.hpp"
+#include "driver.hpp"
+#include "moments.hpp"
+#include "screen.hpp"
+
+namespace sigmafit {
+
+/// One thread's means of turning any blocks into Moments.
+class BlockMoments {
+ public:
+  BlockMoments(const Layout& layout, const std::shared_ptr<const Basis>& basis, Missing missing,
+               Precision precision = Precision::exact)
+      : layout_(layout), missing_(missing), together_(basis, precision), apart_(basis, precision) {}
+
+  void add(const Block& block);
+
+  /// The moments of the blocks since the last take.
+  Moments take();
+
+ private:
+  const Layout& layout_;
+  Missing missing_;
+  Screen screen_;
+  BlockSummer together_;  ///< blocks in which all targets lose the same rows
+  std::uint64_t dropped_together_ = 0;
+  BlockSummer apart_;
+  Moments parted_;
+};
+
+class MomentsSink : public Sink {
+ public:
+  /// The degree must be at least 1.
+  MomentsSink(const Layout& layout, std::size_t degree, Missing missing, Precision precision = Precision::exact);
+
+  [[nodiscard]] std::size_t products_per_row() const override;
+  std::unique_ptr<Worker> worker() override;
+
+  /// The moments of all committed pieces. Call it once.
+  Moments take();
+
+ private:
+  class Accumulator;
+
+  const Layout& layout_;
+  std::shared_ptr<const Basis> basis_;
+  Missing missing_;
+  Precision precision_;
+  Moments total_;
+};
+
+}  // namespace sigmafit

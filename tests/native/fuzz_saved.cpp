@@ -1,0 +1,74 @@
+// A libFuzzer target for the payloads of saved files. Whatever is accepted must be safe to
+// describe, solve and add, and must be accepted again once it has been written.
+#include <algorithm>
+#include <numeric>
+#include <stdexcept>
+#include <string>
+
+#include "describe.hpp"
+#include "serialize.hpp"
+
+using namespace sigmafit;
+
+namespace {
+
+void use(const Moments& moments, const Model& model) {
+  for (const Cohort& cohort : moments.cohorts) {
+    const Description description(moments, cohort);
+    for (std::size_t j = 0; j < cohort.sums.frames.size(); ++j) {
+      std::ignore = description.mean(j) + description.least(j) + description.covariance(j, j);
+    }
+  }
+  Moments twice = moments;
+  twice += moments;
+  std::ignore = twice.select(indices(moments.basis().predictors / 2));
+  try {
+    for (const Detail detail : {Detail::coefficients, Detail::covariance}) {
+      solve(std::make_shared<Moments>(twice), model, detail, {});
+    }
+  } catch (const NoRows&) {  // NOLINT(bugprone-empty-catch): a proper answer
+  }
+}
+
+void load_moments(std::string_view bytes, Model model) {
+  Moments moments;
+  try {
+    moments = deserialize(bytes);
+  } catch (const std::invalid_argument&) {
+    return;
+  }
+  model.degree = moments.basis().degree;
+  use(moments, model);
+
+  std::string written;
+  serialize(moments, written);
+  deserialize(bytes = written);
+}
+
+void load_groups(std::string_view bytes, const Model& model) {
+  GroupTable table(model);
+  try {
+    deserialize_into(table, bytes);
+  } catch (const std::invalid_argument&) {
+    return;
+  }
+  table.finish({1, {}});
+  const Family& family = table.family();
+  std::vector<std::int64_t> places(table.size());
+  std::iota(places.begin(), places.end(), 0);
+  std::vector<double> results(table.size() * family.targets() * family.result_layout().size);
+  Census census(family, 0);
+  table.solve(places.data(), results.data(), census, {1, {}});
+  for (std::size_t group = 0; group < table.size(); ++group) use(table.moments_of(group), model);
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  for (const Model model : {Model{1, true, 0}, Model{1, false, 0}, Model{1, true, 0.5}}) {
+    load_moments(bytes, model);
+    load_groups(bytes, model);
+  }
+  return 0;
+}
