@@ -26,7 +26,9 @@ Moments accumulate(Source& source, std::size_t degree, Missing missing, const Sc
   if (is_worth_rounding(source, degree)) {
     Moments moments = sum_with(Precision::rounded, source, degree, missing, schedule);
     const Verdict verdict = judge(moments, schedule.heartbeat);
-    if (verdict == Verdict::sound) return moments;
+    // Rows are dropped jointly for correlations, which have no residuals.
+    const bool needs_residuals = missing != Missing::drop_jointly;
+    if (verdict <= (needs_residuals ? Verdict::sound : Verdict::close_fit)) return moments;
     source.rewind();
     if (verdict == Verdict::close_fit && can_resum_targets(moments)) {
       return resum_targets(std::move(moments), source, schedule);

@@ -19,9 +19,10 @@ constexpr std::size_t thread_products = 1'000'000;
 
 /// Each piece of wide data costs as much as a few hundred rows more, so there are few of them:
 /// of equal size, and in a number that threads can share evenly.
-std::size_t wide_piece_rows(std::size_t rows) {
-  const std::size_t pieces = std::bit_floor(std::max<std::size_t>(rows / 3000, rows < 800 ? 1 : 2));
-  return std::min<std::size_t>(rows / pieces + 1, 8192);
+std::size_t wide_piece_rows(std::size_t rows, std::size_t products_per_row) {
+  const bool repays_a_thread = rows >= 800 && rows * products_per_row >= 3 * thread_products;
+  const std::size_t pieces = std::bit_floor(std::max<std::size_t>(rows / 6000, repays_a_thread ? 2 : 1));
+  return std::min<std::size_t>(rows / pieces + 1, 12000);
 }
 
 double roundoff_of(const Encoding& encoding) {
@@ -155,7 +156,7 @@ std::size_t ArraySource::plan(std::size_t products_per_row) {
   const std::size_t blocks = piece_products / (block_rows_ * products_per_row) + 1;
   // Longer pieces for long input, as long as there are enough to balance the threads.
   piece_rows_ = block_rows_ * std::clamp(rows / block_rows_ / 128, blocks, 8 * blocks);
-  if (layout_.predictors >= narrow_terms) piece_rows_ = wide_piece_rows(rows);
+  if (layout_.predictors >= narrow_terms) piece_rows_ = wide_piece_rows(rows, products_per_row);
   const std::size_t pieces = (rows + piece_rows_ - 1) / piece_rows_;
   return std::min(pieces, rows / (thread_products / products_per_row + 1));
 }

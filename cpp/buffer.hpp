@@ -7,6 +7,9 @@
 
 namespace sigmafit {
 
+/// For large, fresh memory, whose page faults would take longer than filling it does.
+void prefer_huge_pages(void* start, std::size_t bytes);
+
 /// Reusable, uninitialised memory, aligned for the kernels.
 template <class T>
 class Buffer {
@@ -17,6 +20,7 @@ class Buffer {
       std::size_t bytes = count * sizeof(T) + workspace_alignment;
       storage_.reset(new std::byte[bytes]);
       void* start = storage_.get();
+      prefer_huge_pages(start, bytes);
       data_ = static_cast<T*>(std::align(workspace_alignment, count * sizeof(T), start, bytes));
       capacity_ = count;
     }

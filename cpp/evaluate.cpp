@@ -96,17 +96,19 @@ class ScoreSink : public Sink {
 
 }  // namespace
 
+Shift shift_into(const Frame& frame, Column column) {
+  return {frame.origin, power_of_two(-frame.exponent), frame.origin.hi == 0 && column.lo == nullptr};
+}
+
+Expansion expansion_of(const Block& block, const Sums& sums, std::size_t terms, std::vector<Shift>& shifts) {
+  shifts.resize(sums.basis->predictors);
+  for (std::size_t v = 0; v < shifts.size(); ++v) shifts[v] = shift_into(sums.frames[v], block.columns[v]);
+  return {block.rows, block.columns.data(), shifts.data(), sums.basis->terms, terms};
+}
+
 /// Makes the predictions, in the frames of these sums.
 void Evaluator::run(const Block& block, const Sums& sums) {
-  const Basis& basis = *sums.basis;
-  shifts_.clear();
-  for (std::size_t v = 0; v < basis.predictors; ++v) {
-    const Frame& frame = sums.frames[v];
-    const bool exact = frame.origin.hi == 0 && block.columns[v].lo == nullptr;
-    shifts_.push_back({frame.origin, power_of_two(-frame.exponent), exact});
-  }
-  kernel().predict({block.rows, block.columns.data(), shifts_.data(), basis.terms, solution_.terms},
-                   predictions_.data(), predictions_.size(),
+  kernel().predict(expansion_of(block, sums, solution_.terms, shifts_), predictions_.data(), predictions_.size(),
                    workspace_.reserve(kernel().workspace_bytes(solution_.terms, false, 0)));
 }
 

@@ -19,6 +19,12 @@ struct Band {
   bool for_new_rows;  ///< whether a row's own noise counts, as 1 / its weight
 };
 
+/// For any values, also outside the frame's range.
+Shift shift_into(const Frame& frame, Column column);
+
+/// A block's first `terms` terms in the frames of these sums. It points into `shifts`.
+Expansion expansion_of(const Block& block, const Sums& sums, std::size_t terms, std::vector<Shift>& shifts);
+
 /// One thread's means of evaluating blocks.
 class Evaluator {
  public:

@@ -82,6 +82,20 @@ struct TileJob {
   std::size_t upcoming_count;
 };
 
+/// Adds to `sums` the weighted sums of a shifted model's residual times each term and times itself,
+/// over the rows that lack no value.
+struct ResidualJob {
+  Expansion expansion;
+  const DD* coefficients;
+  Column target;
+  Shift target_shift;
+  const double* weights;  ///< null for none
+  double weight_scale;
+  const Upcoming* upcoming;
+  std::size_t upcoming_count;
+  DD* sums;
+};
+
 /// What rounded sums are good for.
 enum class Verdict : std::uint8_t {
   sound,
@@ -236,9 +250,14 @@ struct Kernel {
   /// Bytes of workspace for a job on this many terms and targets, and this many products.
   std::size_t (*workspace_bytes)(std::size_t columns, bool weighted, std::size_t products);
   void (*sum_products)(const ProductJob& job, void* workspace);
+
   std::size_t (*tile_bytes)(const TileJob& job);
   void (*add_tiles)(const TileJob& job, void* workspace);
   void (*collect_tiles)(const TileJob& job, void* workspace, const Monomials& basis, DD* sums);
+
+  std::size_t (*residual_bytes)(std::size_t terms);
+  void (*sum_residuals)(const ResidualJob& job, void* workspace);
+
   void (*predict)(const Expansion& expansion, const Prediction* predictions, std::size_t count,
                   void* workspace);
 

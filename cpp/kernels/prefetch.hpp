@@ -7,13 +7,17 @@
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {
 
+/// The values are those of __builtin_prefetch.
+enum class Cache : std::uint8_t { second = 2, first = 3 };
+
 /// A loop's share of the upcoming memory.
 struct Fetch {
   const char* next;
   std::size_t stride;
 
+  template <Cache Into = Cache::first>
   SIGMAFIT_INLINE void step() {
-    __builtin_prefetch(next);
+    __builtin_prefetch(next, 0, static_cast<int>(Into));
     next += stride;
   }
 };

@@ -7,6 +7,7 @@
 #include "kernels/merge.hpp"
 #include "kernels/predict.hpp"
 #include "kernels/products.hpp"
+#include "kernels/residuals.hpp"
 #include "kernels/survey.hpp"
 #include "kernels/tiles.hpp"
 #include "solve/solver.hpp"
@@ -28,6 +29,8 @@ const Kernel SIGMAFIT_KERNEL_SYMBOL = {
     .tile_bytes = tile_bytes,
     .add_tiles = add_tiles,
     .collect_tiles = collect_tiles,
+    .residual_bytes = residual_bytes,
+    .sum_residuals = sum_residuals,
     .predict = predict,
     .merge = merge<double>,
     .merge_records = merge_records<double>,

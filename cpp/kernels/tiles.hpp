@@ -48,12 +48,12 @@ struct Tile {
 };
 
 inline void add_rounded_tile(const PanelSlot* left, const PanelSlot* right, std::size_t steps,
-                             VecPair* totals, Fetch fetch) {
+                             VecPair* totals, Fetch block, Fetch slots) {
   using Shape = Tile<Precision::rounded>;
   Vec sums[Shape::size] = {};
   for (std::size_t i = 0; i < steps; ++i) {
-    fetch.step();
-    fetch.step();
+    block.step<Cache::second>();
+    slots.step<Cache::second>();
     Vec held[Shape::height];
 #pragma GCC unroll 8
     for (std::size_t a = 0; a < Shape::height; ++a) held[a] = in_register(left[a].hi[i]);
@@ -75,7 +75,7 @@ inline void add_rounded_tile(const PanelSlot* left, const PanelSlot* right, std:
 
 template <LowWords Low>
 void add_exact_tile(const PanelSlot* left, const PanelSlot* right, std::size_t steps,
-                    VecPair* totals, Fetch fetch) {
+                    VecPair* totals, Fetch block, Fetch slots) {
   using Shape = Tile<Precision::exact>;
   const auto bias = [&](std::size_t k) SIGMAFIT_LAMBDA {
     return left[k / Shape::width].norm * right[k % Shape::width].norm;
@@ -90,8 +90,8 @@ void add_exact_tile(const PanelSlot* left, const PanelSlot* right, std::size_t s
   constexpr std::size_t stretch = strip_steps * strip_steps / panel_steps;
   for (std::size_t first = 0; first < steps; first += stretch) {
     for (std::size_t i = first; i < lesser(first + stretch, steps); ++i) {
-      fetch.step();
-      fetch.step();
+      block.step<Cache::second>();
+      slots.step<Cache::second>();
       const VecPair held[Shape::width] = {read(right[0], i), read(right[1], i)};
 #pragma GCC unroll 4
       for (std::size_t a = 0; a < Shape::height; ++a) {
@@ -131,16 +131,22 @@ class Tiles {
       totals_[k] = VecPair{};
     }
     Prefetcher prefetcher(job_.upcoming, job_.upcoming_count,
-                          (2 * tiles_ + slots_) * steps_for(job_.rows));
+                          (tiles_ + slots_) * steps_for(job_.rows));
     for (std::size_t first = 0; first < job_.rows; first += panel_steps * lanes) {
       const std::size_t rows = lesser(panel_steps * lanes, job_.rows - first);
       fill_panel(first, rows, prefetcher);
       const std::size_t steps = steps_for(rows);
       VecPair* totals = totals_;
+      std::size_t turn = 0;
+      std::size_t row_of_tiles = 0;
       Shape::for_each(job_, [&](std::size_t left, std::size_t right) SIGMAFIT_LAMBDA {
-        __builtin_prefetch(totals + 2 * Shape::size / lanes);
-        loop_for(left, right)(left_ + left, right_ + right, steps, totals,
-                              prefetcher.take(2 * steps));
+        if (left != row_of_tiles) turn = 0;
+        row_of_tiles = left;
+        for (std::size_t k = 0; k < Shape::size / lanes; ++k) {
+          __builtin_prefetch(&totals[Shape::size / lanes + k].hi);
+          __builtin_prefetch(&totals[Shape::size / lanes + k].lo);
+        }
+        loop_for(left, right)(left_ + left, right_ + right, steps, totals, prefetcher.take(steps), fetch_ahead(left, turn++));
         totals += Shape::size / lanes;
       });
     }
@@ -193,6 +199,13 @@ class Tiles {
       clear(right_[j], steps, low_steps);
       if (left_ != right_) clear(left_[j], steps, low_steps);
     }
+  }
+
+  /// A large panel has left the L2 cache, so each of a row's first tiles fetches a slot of the next.
+  [[nodiscard]] SIGMAFIT_INLINE Fetch fetch_ahead(std::size_t left, std::size_t turn) const {
+    const std::size_t slot = left + Shape::height + turn;
+    const bool is_wanted = turn < Shape::height && slot < slots_;
+    return {reinterpret_cast<const char*>(left_[is_wanted ? slot : left].hi), is_wanted ? sizeof(Vec) : 0};
   }
 
   static void clear(PanelSlot& slot, std::size_t steps, std::size_t low_steps) {
