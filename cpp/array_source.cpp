@@ -21,7 +21,8 @@ constexpr std::size_t thread_products = 1'000'000;
 /// of equal size, and in a number that threads can share evenly.
 std::size_t wide_piece_rows(std::size_t rows, std::size_t products_per_row) {
   const bool repays_a_thread = rows >= 800 && rows * products_per_row >= 3 * thread_products;
-  const std::size_t pieces = std::bit_floor(std::max<std::size_t>(rows / 6000, repays_a_thread ? 2 : 1));
+  const std::size_t pieces =
+      std::bit_floor(std::max<std::size_t>(rows / 6000, repays_a_thread ? 2 : 1));
   return std::min<std::size_t>(rows / pieces + 1, 12000);
 }
 
@@ -142,7 +143,8 @@ void ArraySource::continue_with(MoreSegments more, std::optional<std::size_t> ro
 }
 
 void ArraySource::hold_all() {
-  for (const MoreSegments more = std::exchange(more_, {}); auto next = more();) held_.push_back(std::move(next));
+  for (const MoreSegments more = std::exchange(more_, {}); auto next = more();)
+    held_.push_back(std::move(next));
 }
 
 void ArraySource::rewind() {

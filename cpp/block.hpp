@@ -47,7 +47,8 @@ inline std::size_t block_rows_for(const Layout& layout) {
   constexpr std::size_t cached_values = 32768;
   constexpr std::size_t step = 256;
   const std::size_t fitting = cached_values / (layout.types.size() + 1) / (2 * step) * (2 * step);
-  const std::size_t fewest = step * (layout.targets() > 64 ? 1 : (layout.predictors >= narrow_terms ? 2 : 8));
+  const std::size_t fewest =
+      step * (layout.targets() > 64 ? 1 : (layout.predictors >= narrow_terms ? 2 : 8));
   return std::max(fitting, fewest);
 }
 

@@ -48,9 +48,10 @@ class ResidualSink : public Sink {
     }
 
     Commit finish_piece() override {
-      return [&totals = sink_.totals, piece = std::exchange(piece_, std::vector<DD>(piece_.size()))] {
-        for (std::size_t i = 0; i < totals.size(); ++i) totals[i] = totals[i] + piece[i];
-      };
+      return
+          [&totals = sink_.totals, piece = std::exchange(piece_, std::vector<DD>(piece_.size()))] {
+            for (std::size_t i = 0; i < totals.size(); ++i) totals[i] = totals[i] + piece[i];
+          };
     }
 
    private:

@@ -6,9 +6,9 @@
 #include <stdexcept>
 #include <utility>
 
-#include "moments_sink.hpp"
 #include "describe.hpp"
 #include "kernels/dispatch.hpp"
+#include "moments_sink.hpp"
 
 namespace sigmafit {
 namespace {
@@ -97,18 +97,22 @@ class ScoreSink : public Sink {
 }  // namespace
 
 Shift shift_into(const Frame& frame, Column column) {
-  return {frame.origin, power_of_two(-frame.exponent), frame.origin.hi == 0 && column.lo == nullptr};
+  return {frame.origin, power_of_two(-frame.exponent),
+          frame.origin.hi == 0 && column.lo == nullptr};
 }
 
-Expansion expansion_of(const Block& block, const Sums& sums, std::size_t terms, std::vector<Shift>& shifts) {
+Expansion expansion_of(const Block& block, const Sums& sums, std::size_t terms,
+                       std::vector<Shift>& shifts) {
   shifts.resize(sums.basis->predictors);
-  for (std::size_t v = 0; v < shifts.size(); ++v) shifts[v] = shift_into(sums.frames[v], block.columns[v]);
+  for (std::size_t v = 0; v < shifts.size(); ++v)
+    shifts[v] = shift_into(sums.frames[v], block.columns[v]);
   return {block.rows, block.columns.data(), shifts.data(), sums.basis->terms, terms};
 }
 
 /// Makes the predictions, in the frames of these sums.
 void Evaluator::run(const Block& block, const Sums& sums) {
-  kernel().predict(expansion_of(block, sums, solution_.terms, shifts_), predictions_.data(), predictions_.size(),
+  kernel().predict(expansion_of(block, sums, solution_.terms, shifts_), predictions_.data(),
+                   predictions_.size(),
                    workspace_.reserve(kernel().workspace_bytes(solution_.terms, false, 0)));
 }
 

@@ -23,7 +23,8 @@ struct Band {
 Shift shift_into(const Frame& frame, Column column);
 
 /// A block's first `terms` terms in the frames of these sums. It points into `shifts`.
-Expansion expansion_of(const Block& block, const Sums& sums, std::size_t terms, std::vector<Shift>& shifts);
+Expansion expansion_of(const Block& block, const Sums& sums, std::size_t terms,
+                       std::vector<Shift>& shifts);
 
 /// One thread's means of evaluating blocks.
 class Evaluator {

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "moments_sink.hpp"
 #include "kernels/member_records.hpp"
+#include "moments_sink.hpp"
 #include "row_sink.hpp"
 #include "solution.hpp"
 

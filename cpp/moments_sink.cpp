@@ -38,9 +38,8 @@ class MomentsSink::Accumulator : public Sink::Worker {
   void consume(const Block& block) override { moments_.add(block); }
 
   Commit finish_piece() override {
-    return [&total = sink_.total_, piece = moments_.take()]() mutable {
-      total += std::move(piece);
-    };
+    return
+        [&total = sink_.total_, piece = moments_.take()]() mutable { total += std::move(piece); };
   }
 
  private:
@@ -48,8 +47,12 @@ class MomentsSink::Accumulator : public Sink::Worker {
   BlockMoments moments_;
 };
 
-MomentsSink::MomentsSink(const Layout& layout, std::size_t degree, Missing missing, Precision precision)
-    : layout_(layout), basis_(Basis::of(layout.predictors, degree)), missing_(missing), precision_(precision) {}
+MomentsSink::MomentsSink(const Layout& layout, std::size_t degree, Missing missing,
+                         Precision precision)
+    : layout_(layout),
+      basis_(Basis::of(layout.predictors, degree)),
+      missing_(missing),
+      precision_(precision) {}
 
 std::size_t MomentsSink::products_per_row() const {
   return basis_->sum_count + layout_.targets() * (basis_->term_count + 1);

@@ -35,7 +35,8 @@ class BlockMoments {
 class MomentsSink : public Sink {
  public:
   /// The degree must be at least 1.
-  MomentsSink(const Layout& layout, std::size_t degree, Missing missing, Precision precision = Precision::exact);
+  MomentsSink(const Layout& layout, std::size_t degree, Missing missing,
+              Precision precision = Precision::exact);
 
   [[nodiscard]] std::size_t products_per_row() const override;
   std::unique_ptr<Worker> worker() override;

@@ -67,7 +67,8 @@ py::list describe_fields(const ArrowStream& stream) {
 void bind_tables(py::module_& module) {
   const py::class_<Texts> texts(module, "Texts");
   module.def("pack_texts", pack_texts);
-  py::class_<ArraySource, Source>(module, "ArraySource").def("hold_all", &ArraySource::hold_all, py::call_guard<py::gil_scoped_release>());
+  py::class_<ArraySource, Source>(module, "ArraySource")
+      .def("hold_all", &ArraySource::hold_all, py::call_guard<py::gil_scoped_release>());
   py::class_<ArrowStream>(module, "ArrowStream")
       .def(py::init([](const py::capsule& capsule) {
         void* stream = PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream");

@@ -53,10 +53,12 @@ void convert(const Strided& input, double* output, std::size_t output_stride) {
   } else if (row_stride >= size) {
     // A tile reads whole vectors, past the last column, so the final rows are left out.
     const std::size_t spare = (lanes * sizeof(T) - 1) / static_cast<std::size_t>(row_stride) + 1;
-    for (; row + lanes + spare <= rows; row += lanes, from += std::ptrdiff_t{lanes} * row_stride) {
-      for (std::size_t j = 0; j < columns; j += lanes) {
-        transpose_tile<T>(from + j * sizeof(T), row_stride, columns - j,
-                          output + j * output_stride + row, output_stride);
+    row = rows > spare ? (rows - spare) / lanes * lanes : 0;
+    for (std::size_t j = 0; j < columns; j += lanes) {
+      from = start + j * sizeof(T);
+      for (std::size_t i = 0; i < row; i += lanes, from += std::ptrdiff_t{lanes} * row_stride) {
+        transpose_tile<T>(from, row_stride, columns - j, output + j * output_stride + i,
+                          output_stride);
       }
     }
   }

@@ -30,7 +30,8 @@ inline void sum_residuals(const ResidualJob& job, void* workspace) {
       const VecPair coefficient = splat(-job.coefficients[t]);
       Fetch fetch = prefetcher.take(steps);
       for (std::size_t i = 0; i < steps; ++i, fetch.step()) {
-        add_term(residuals[i], coefficient, {slots[t].hi[i], slots[t].has_low ? slots[t].lo[i] : Vec{}});
+        add_term(residuals[i], coefficient,
+                 {slots[t].hi[i], slots[t].has_low ? slots[t].lo[i] : Vec{}});
       }
     }
 
@@ -40,7 +41,8 @@ inline void sum_residuals(const ResidualJob& job, void* workspace) {
       static constexpr double ones[] = {1, 1, 1, 1, 1, 1, 1, 1};
       const Vec weight = job.weights ? load(job.weights + first + row, length, 0) * job.weight_scale
                                      : load(ones, length, 0);
-      const Vec residual = at_row(target.hi, row) = residuals[row / lanes].hi + residuals[row / lanes].lo;
+      const Vec residual = at_row(target.hi, row) =
+          residuals[row / lanes].hi + residuals[row / lanes].lo;
       at_row(weighted, row) = weight > 0 && residual * 0 == 0 ? weight * residual : Vec{};
     });
     for (std::size_t t = 0; t <= terms; ++t) {

@@ -39,7 +39,8 @@ inline DD dot(const DD* x, const DD* y, std::size_t count) {
   for (; i + parts <= count; i += parts) {
 #pragma GCC unroll 4
     for (std::size_t k = 0; k < parts; k += lanes) {
-      partial[k / lanes] = add_product(partial[k / lanes], load_words(x + i + k), load_words(y + i + k));
+      partial[k / lanes] =
+          add_product(partial[k / lanes], load_words(x + i + k), load_words(y + i + k));
     }
   }
   DD sums[parts];

@@ -91,7 +91,8 @@ class Shifter {
 };
 
 template <Words Input, std::size_t Steps>
-void shift_column_as(Column column, const Shift& shift, std::size_t rows, SlotOf<Steps>& slot, Fetch fetch) {
+void shift_column_as(Column column, const Shift& shift, std::size_t rows, SlotOf<Steps>& slot,
+                     Fetch fetch) {
   const Shifter<Input> shifted(column, shift);
   RunningSum squares;
   for_each_vector(rows, [&](std::size_t row, std::size_t count) SIGMAFIT_LAMBDA {
@@ -106,7 +107,7 @@ void shift_column_as(Column column, const Shift& shift, std::size_t rows, SlotOf
 
 template <std::size_t Steps>
 void shift_column(Column column, const Shift& shift, std::size_t first, std::size_t rows,
-SlotOf<Steps>& slot, Prefetcher& prefetcher) {
+                  SlotOf<Steps>& slot, Prefetcher& prefetcher) {
   const Column part{column.hi + first, column.lo ? column.lo + first : nullptr};
   const Fetch fetch = prefetcher.take(steps_for(rows));
   if (shift.exact) return shift_column_as<Words::exact>(part, shift, rows, slot, fetch);
@@ -149,8 +150,8 @@ inline void expand_terms(const Expansion& expansion, std::size_t first, std::siz
 
 /// Writes weight times value, and gives both slots the weighted norm.
 template <std::size_t Steps>
-void weigh_slot(SlotOf<Steps>& slot, const double* weights, std::size_t rows, SlotOf<Steps>& weighted,
-                       Prefetcher& prefetcher) {
+void weigh_slot(SlotOf<Steps>& slot, const double* weights, std::size_t rows,
+                SlotOf<Steps>& weighted, Prefetcher& prefetcher) {
   Fetch fetch = prefetcher.take(steps_for(rows));
   RunningSum squares;
   for_each_vector(rows, [&](std::size_t row, std::size_t count) SIGMAFIT_LAMBDA {

@@ -10,6 +10,7 @@
 #include "kernels/residuals.hpp"
 #include "kernels/survey.hpp"
 #include "kernels/tiles.hpp"
+#include "solve/judge.hpp"
 #include "solve/solver.hpp"
 
 namespace sigmafit {

@@ -17,7 +17,8 @@ using PanelSlot = SlotOf<panel_steps>;
 template <Precision Kept>
 struct Tile {
   static constexpr bool is_exact = Kept == Precision::exact;
-  static constexpr std::size_t height = vector_registers == 32 ? (is_exact ? 4 : 6) : (is_exact ? 2 : 3);
+  static constexpr std::size_t height =
+      vector_registers == 32 ? (is_exact ? 4 : 6) : (is_exact ? 2 : 3);
   static constexpr std::size_t width = is_exact ? 2 : 4;
   static constexpr std::size_t size = height * width;
   static_assert(size % lanes == 0);
@@ -80,9 +81,8 @@ void add_exact_tile(const PanelSlot* left, const PanelSlot* right, std::size_t s
   const auto bias = [&](std::size_t k) SIGMAFIT_LAMBDA {
     return left[k / Shape::width].norm * right[k % Shape::width].norm;
   };
-  const auto read = [](const PanelSlot& slot, std::size_t i) SIGMAFIT_LAMBDA {
-    return VecPair{in_register(slot.hi[i]), slot.lo[i]};
-  };
+  const auto read = [](const PanelSlot& slot, std::size_t i)
+                        SIGMAFIT_LAMBDA { return VecPair{in_register(slot.hi[i]), slot.lo[i]}; };
   BiasedSum sums[Shape::size];
 #pragma GCC unroll 8
   for (std::size_t k = 0; k < Shape::size; ++k) sums[k].start(bias(k));
@@ -105,7 +105,8 @@ void add_exact_tile(const PanelSlot* left, const PanelSlot* right, std::size_t s
   }
   VecPair by_lane[Shape::size];
 #pragma GCC unroll 8
-  for (std::size_t k = 0; k < Shape::size; ++k) by_lane[k] = {sums[k].sum - bias(k), sums[k].errors};
+  for (std::size_t k = 0; k < Shape::size; ++k)
+    by_lane[k] = {sums[k].sum - bias(k), sums[k].errors};
 #pragma GCC unroll 4
   for (std::size_t k = 0; k < Shape::size / lanes; ++k) {
     totals[k] = totals[k] + sum_across_lanes(by_lane + k * lanes);
@@ -146,7 +147,8 @@ class Tiles {
           __builtin_prefetch(&totals[Shape::size / lanes + k].hi);
           __builtin_prefetch(&totals[Shape::size / lanes + k].lo);
         }
-        loop_for(left, right)(left_ + left, right_ + right, steps, totals, prefetcher.take(steps), fetch_ahead(left, turn++));
+        loop_for(left, right)(left_ + left, right_ + right, steps, totals, prefetcher.take(steps),
+                              fetch_ahead(left, turn++));
         totals += Shape::size / lanes;
       });
     }
@@ -159,8 +161,8 @@ class Tiles {
       for (std::size_t a = left, k = 0; a < left + Shape::height; ++a) {
         for (std::size_t b = right; b < right + Shape::width; ++b, ++k) {
           if (b < a || b >= slots_ || (a >= terms && a != b)) continue;
-          const std::size_t place =
-              b < terms ? linear_place(terms, a, b) : basis.target_offset(b - terms) + lesser(a, terms);
+          const std::size_t place = b < terms ? linear_place(terms, a, b)
+                                              : basis.target_offset(b - terms) + lesser(a, terms);
           sums[place] = two_sum(totals[k / lanes].hi[k % lanes], totals[k / lanes].lo[k % lanes]);
         }
       }
@@ -170,7 +172,8 @@ class Tiles {
 
  private:
   /// Slots of zeros, for the tiles at the edge.
-  static constexpr std::size_t overhang = (Shape::height > Shape::width ? Shape::height : Shape::width) - 1;
+  static constexpr std::size_t overhang =
+      (Shape::height > Shape::width ? Shape::height : Shape::width) - 1;
 
   void fill_panel(std::size_t first, std::size_t rows, Prefetcher& prefetcher) {
     const std::size_t steps = steps_for(rows);
@@ -180,11 +183,13 @@ class Tiles {
     const std::size_t low_steps = Shape::is_exact && any_low ? steps : 0;
 
     for (std::size_t i = 0; i < steps; ++i) right_[0].hi[i] = splat(1);
-    for (std::size_t row = rows; row < steps * lanes; ++row) right_[0].hi[steps - 1][row % lanes] = 0;
+    for (std::size_t row = rows; row < steps * lanes; ++row)
+      right_[0].hi[steps - 1][row % lanes] = 0;
     right_[0].norm = norm_bound(splat(static_cast<double>(steps)));
     for (std::size_t j = 0; j < slots_; ++j) {
       prepare_slot(right_[j], j > 0 && !job_.shifts[j - 1].exact, low_steps);
-      if (j > 0) shift_column(job_.columns[j - 1], job_.shifts[j - 1], first, rows, right_[j], prefetcher);
+      if (j > 0)
+        shift_column(job_.columns[j - 1], job_.shifts[j - 1], first, rows, right_[j], prefetcher);
       if (!weights) continue;
       if constexpr (Shape::is_exact) {
         weigh_slot(right_[j], weights, rows, left_[j], prefetcher);
@@ -201,11 +206,13 @@ class Tiles {
     }
   }
 
-  /// A large panel has left the L2 cache, so each of a row's first tiles fetches a slot of the next.
+  /// A large panel has left the L2 cache, so each of a row's first tiles fetches a slot of the
+  /// next.
   [[nodiscard]] SIGMAFIT_INLINE Fetch fetch_ahead(std::size_t left, std::size_t turn) const {
     const std::size_t slot = left + Shape::height + turn;
     const bool is_wanted = turn < Shape::height && slot < slots_;
-    return {reinterpret_cast<const char*>(left_[is_wanted ? slot : left].hi), is_wanted ? sizeof(Vec) : 0};
+    return {reinterpret_cast<const char*>(left_[is_wanted ? slot : left].hi),
+            is_wanted ? sizeof(Vec) : 0};
   }
 
   static void clear(PanelSlot& slot, std::size_t steps, std::size_t low_steps) {

@@ -60,7 +60,8 @@ class AliasTest {
         if (exact) scratch_[m] = coefficient * widened(power);
       }
       const T derivative = exact ? terms_.squared_norm(scratch_, m).hi : bound * bound;
-      (job_.types[v].roundoff > 0x1p-53 ? noise.coarse : noise.fine) += terms_.jitter(v) * derivative;
+      (job_.types[v].roundoff > 0x1p-53 ? noise.coarse : noise.fine) +=
+          terms_.jitter(v) * derivative;
     }
     return noise;
   }

@@ -17,7 +17,8 @@ class PlainFactor {
   PlainFactor(Arena& arena, std::size_t size)
       : size_(size),
         padded_((size + width - 1) / width * width),
-        entries_(reinterpret_cast<double*>(arena.take<Vec>(padded_ * (padded_ + width) / 2 / lanes))),
+        entries_(
+            reinterpret_cast<double*>(arena.take<Vec>(padded_ * (padded_ + width) / 2 / lanes))),
         inverse_diagonal_(arena.take<double>(padded_)) {}
 
   /// The length that vectors need. Their elements past the matrix's size must be 0.
@@ -90,7 +91,9 @@ class PlainFactor {
   struct Row {
     Vec first, second;
 
-    SIGMAFIT_INLINE static Row from(const double* values) { return {load(values), load(values + lanes)}; }
+    SIGMAFIT_INLINE static Row from(const double* values) {
+      return {load(values), load(values + lanes)};
+    }
 
     SIGMAFIT_INLINE void store_to(double* values) const {
       store(values, first);

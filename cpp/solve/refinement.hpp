@@ -11,7 +11,8 @@
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {
 
-inline void add_gram_product(const DD* sums, std::size_t terms, const DD* coefficients, DD* product) {
+inline void add_gram_product(const DD* sums, std::size_t terms, const DD* coefficients,
+                             DD* product) {
   for (std::size_t t = 0; t < terms; ++t) {
     const DD* const row = sums + linear_place(terms, t, t);
     add_multiple(product + t + 1, row + 1, coefficients[t], terms - t - 1);
@@ -21,9 +22,7 @@ inline void add_gram_product(const DD* sums, std::size_t terms, const DD* coeffi
 
 class Refinement {
  public:
-  static bool suits(const SolveJob<double>& job) {
-    return job.degree == 1 && is_tiled(*job.basis);
-  }
+  static bool suits(const SolveJob<double>& job) { return job.degree == 1 && is_tiled(*job.basis); }
 
   Refinement(Arena& arena, const ShiftedTerms<double>& terms, const SolveJob<double>& job)
       : terms_(terms),
@@ -77,7 +76,8 @@ class Refinement {
   /// corrections shrink too slowly.
   bool fit(std::size_t k, DD* coefficients, DD& residual) {
     const DD* const cross = values_ + terms_.basis.target_offset(k);
-    const DD base = job_.intercept ? cross[0] / values_[0] : locate_zero(job_.sums.frames[slopes_ + k]);
+    const DD base =
+        job_.intercept ? cross[0] / values_[0] : locate_zero(job_.sums.frames[slopes_ + k]);
     for (std::size_t t = 0; t <= slopes_; ++t) {
       coefficients[t] = DD{};
       misfit_[t] = add_product(-cross[t], base, values_[t]);
@@ -94,12 +94,14 @@ class Refinement {
       const double before = change;
       change = correct(coefficients);
       const bool has_stalled = !(change < before / 16);
-      is_done = change <= 0x1p-64 * size && (has_stalled || change * (change / before) <= 0x1p-100 * size);
+      is_done = change <= 0x1p-64 * size &&
+                (has_stalled || change * (change / before) <= 0x1p-100 * size);
       if (has_stalled && !is_done) return false;
     }
     for (std::size_t v = 0; v < slopes_; ++v) {
       const double part = magnitude(coefficients[1 + v].hi) * terms_.norm(1 + v);
-      const bool is_noise = job_.ridge == 0 && part <= 0x1p-80 * square_root(cross[terms_.count].hi);
+      const bool is_noise =
+          job_.ridge == 0 && part <= 0x1p-80 * square_root(cross[terms_.count].hi);
       coefficients[1 + v] = zero_if(is_noise, coefficients[1 + v]);
     }
     coefficients[0] = base - dot(anchors_, coefficients + 1, slopes_);
@@ -122,7 +124,8 @@ class Refinement {
   [[nodiscard]] DD penalty(std::size_t v) const {
     if (job_.ridge == 0) return {};
     const Unit<double> unit = terms_.unit(1 + v);
-    const double ridge = times_power_of_two(job_.ridge, 2 * unit.exponent - job_.sums.tally->weight_exponent);
+    const double ridge =
+        times_power_of_two(job_.ridge, 2 * unit.exponent - job_.sums.tally->weight_exponent);
     return ridge < 0x1p600 ? widened(ridge) * unit.factor * unit.factor : widened(__builtin_inf());
   }
 
@@ -130,7 +133,8 @@ class Refinement {
   void load_step(const DD* coefficients) {
     for (std::size_t v = 0; v < slopes_; ++v) {
       DD pull = add_product(-misfit_[1 + v], anchors_[v], misfit_[0]);
-      if (coefficients && job_.ridge > 0) pull = add_product(pull, -penalties_[v], coefficients[1 + v]);
+      if (coefficients && job_.ridge > 0)
+        pull = add_product(pull, -penalties_[v], coefficients[1 + v]);
       step_[v] = pull.hi * scales_[v];
     }
     for (std::size_t v = slopes_; v < factor_.padded(); ++v) step_[v] = 0;
@@ -158,31 +162,6 @@ class Refinement {
   DD* misfit_;  ///< Gc - X'y
   double *scales_, *scaled_anchors_, *scaled_sums_, *step_;
 };
-
-/// Rounded sums err by about 1e-16 of their factors' norms. If the correlation matrix of the
-/// predictors and a target has no eigenvalue below 2^-12, that is under 1e-12 of the norm of any
-/// combination of them. Such a bound also holds for subsets, for sums of parts that each meet it,
-/// and with ridge.
-inline Verdict judge(const SolveJob<double>& job, void* workspace) {
-  constexpr double least_eigenvalue = 0x1p-12;
-  Arena arena(workspace);
-  ShiftedTerms<double> terms(arena, job);
-  Refinement refinement(arena, terms, job);
-  terms.prepare();
-  if (!refinement.factor(least_eigenvalue)) return Verdict::unsound;
-
-  Verdict verdict = Verdict::sound;
-  for (std::size_t k = 0; k < job.sums.targets; ++k) {
-    const DD* const cross = job.sums.values + job.basis->target_offset(k);
-    if (cross[terms.count].hi == 0) continue;
-    const double total = cross[terms.count].hi - cross[0].hi * (cross[0].hi / terms.weight());
-    // Without an intercept, the target's distance from 0 would magnify the errors.
-    const double offset = locate_zero(job.sums.frames[job.basis->predictors + k]).hi;
-    if (!(offset * offset * terms.weight() < 0x1p20 * total)) return Verdict::unsound;
-    if (!(refinement.explained(k) < (1 - least_eigenvalue) * total)) verdict = Verdict::close_fit;
-  }
-  return verdict;
-}
 
 }  // namespace SIGMAFIT_TARGET
 }  // namespace sigmafit

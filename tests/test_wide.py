@@ -1,0 +1,177 @@
+"""Wide linear models, whose sums are tiled, perhaps rounded, and perhaps solved by refinement."""
+
+import pickle
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import sigmafit as sf
+from exact import ExactFit, assert_relative
+from sigmafit import _core
+
+P = 18
+
+
+def coarse(values, bits=30):
+    """Too long for products to be exact, and short enough for rational arithmetic to be quick."""
+    unit = 2.0 ** (np.frexp(np.abs(values).max(axis=0))[1] - bits)
+    return np.round(values / unit) * unit
+
+
+def design(rng, n=700, p=P, condition=1):
+    left, right = (np.linalg.qr(rng.normal(size=shape))[0] for shape in ((n, p), (p, p)))
+    return coarse(
+        left * np.geomspace(1, 1 / condition, p) @ right * n**0.5, 30 if condition < 1e4 else 52
+    )
+
+
+def target(rng, x, noise=1.0):
+    signal = (x - x.mean(axis=0)) @ (rng.normal(size=x.shape[1]) / x.std(axis=0))
+    return signal + noise * signal.std() * rng.normal(size=len(x))
+
+
+def under_each_kernel(call):
+    before = sf.info()["kernel"]
+    try:
+        for name in sf.info()["kernels"]:
+            _core.use_kernel(name)
+            yield call()
+    finally:
+        _core.use_kernel(before)
+
+
+def assert_wide_promise(call, exact):
+    for fit in under_each_kernel(call):
+        assert (fit.aliased, fit.n) == ((), exact.n)
+        assert exact.digits(fit.params) >= 10
+        assert abs(Fraction(fit.rss) - exact.rss) <= exact.rss / 10**10 + exact.rss_allowance()
+
+
+@pytest.mark.parametrize("condition", [1, 60, 200, 1e4, 1e7])
+def test_any_condition_keeps_the_promise(rng, condition):
+    x = design(rng, condition=condition)
+    y = target(rng, x)
+    assert_wide_promise(lambda: sf.fit(x, y), ExactFit(x, y))
+
+
+@pytest.mark.parametrize("noise", [0.03, 1e-3, 1e-8, 0])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_near_perfect_fit_keeps_its_residuals(rng, noise, weighted):
+    x = design(rng, condition=10) + 5
+    y, weights = target(rng, x, noise), coarse(rng.lognormal(size=len(x)), 12) if weighted else None
+    assert_wide_promise(lambda: sf.fit(x, y, weights=weights), ExactFit(x, y, weights=weights))
+
+
+@pytest.mark.parametrize("offsets", [(0, 0), (3, 1e2), (0, 1e8), (1e6, 0)])
+@pytest.mark.parametrize(
+    "options", [{"intercept": False}, {"ridge": 3.0}, {"intercept": False, "ridge": 1e-3}]
+)
+def test_ridge_and_no_intercept(rng, offsets, options):
+    x = design(rng, 300, condition=30)
+    x = coarse(x - x.mean(axis=0)) + offsets[0]
+    y = target(rng, x) + offsets[1]
+    assert_wide_promise(lambda: sf.fit(x, y, **options), ExactFit(x, y, **options))
+
+
+COLUMNS = {
+    "a trend": lambda rng, n: np.arange(n) / 7,
+    "time stamps": lambda rng, n: 1.7e9 + np.sort(rng.uniform(0, 99, n)),
+    "a late step": lambda rng, n: np.where(np.arange(n) < n - 600, 0, 1e-30),
+    "growth": lambda rng, n: rng.normal(size=n) * np.geomspace(1e-40, 1e40, n),
+    "two values": lambda rng, n: rng.choice([0.1, 0.7], n),
+    "a tiny scale": lambda rng, n: rng.normal(size=n) * 1e-150,
+}
+
+
+@pytest.mark.parametrize("kind", COLUMNS)
+@pytest.mark.parametrize("source", ["arrays", "stream"])
+def test_columns_that_leave_their_first_frames(rng, kind, source):
+    pa = pytest.importorskip("pyarrow")
+    x = rng.integers(0, 9, (4000, 16)).astype(float)
+    x[:, 5] = COLUMNS[kind](rng, len(x))
+    y = target(rng, x)
+    table = pa.table([*x.T, y], [*map(str, range(16)), "y"])
+    data = (lambda: table) if source == "arrays" else table.to_reader
+    assert_wide_promise(lambda: sf.fit(y="y", data=data()), ExactFit(x, y))
+
+
+def test_parts_subsets_and_standard_errors(rng):
+    x = design(rng, 900, condition=20)
+    x[:300] += 1000
+    y = target(rng, x, 1e-4)
+    parts = [slice(300), slice(300, 890), slice(890, None)]
+    exact = ExactFit(x, y)
+
+    def total():
+        return sum(sf.moments(x[rows], y[rows]) for rows in parts)
+
+    assert_wide_promise(lambda: total().fit(), exact)
+    assert_wide_promise(lambda: total().fit(x=[7, 2]), ExactFit(x[:, [7, 2]], y))
+    assert_relative(total().fit().stderr, exact.stderr(), 1e-10)
+
+
+def test_targets_with_gaps_and_weights_of_zero(rng):
+    x = design(rng, 1500, 33)
+    x = np.round(x * 20)
+    y = np.column_stack([target(rng, x, 1e-7), target(rng, x)])
+    weights = rng.integers(0, 4, len(x))
+    x[::90, 3] = y[5::700, 0] = np.nan
+    with pytest.warns(sf.MissingWarning):
+        fit = sf.fit(x, y, weights=weights)
+    for k in range(2):
+        kept = ~np.isnan(x[:, 3] + y[:, k]) & (weights > 0)
+        exact = ExactFit(x[kept], y[kept, k], weights=weights[kept])
+        assert (fit.n[k], fit.n[k] + fit.n_dropped[k]) == (exact.n, np.count_nonzero(weights))
+        assert exact.digits(fit.params[k]) >= 10
+        assert_relative(fit.rss[k], exact.rss, 1e-10)
+
+
+@pytest.mark.parametrize("p", [16, 21, 95, 143, 150, 301])
+def test_whole_numbers_on_a_plane_give_it_exactly(kernel, rng, p):
+    x, slopes = rng.integers(-99, 999, (4 * p + 77, p)), rng.integers(-3, 4, (p, 7))
+    for rows in (slice(None), slice(2 * p)):
+        fit = sf.fit(x[rows], x[rows] @ slopes + 5)
+        assert (fit.coef == slopes.T).all()
+        assert (fit.intercept == 5).all()
+        assert (fit.rss == 0).all()
+
+
+def test_constant_and_repeated_columns_are_aliased(kernel, rng):
+    x = design(rng)
+    y = target(rng, x)
+    exact = ExactFit(x, y)
+    for column in (np.full(len(x), 0.3), 0.1 * x[:, 0] + 7, 1e15 + rng.integers(0, 2, len(x)) / 8):
+        with pytest.warns(sf.RankWarning, match="'x4'"):
+            fit = sf.fit(np.insert(x, 4, column, axis=1), y)
+        assert (fit.aliased, fit.rank) == (("x4",), P + 1)
+        assert exact.digits(np.delete(fit.params, 5)) >= 10
+
+
+def test_a_constant_target_has_slopes_of_exactly_zero(rng):
+    fit = sf.fit(design(rng), np.full(700, 0.1))
+    assert fit.params.tolist() == [0.1] + [0] * P
+
+
+@pytest.mark.parametrize("noise", [1, 1e-6])
+def test_any_thread_count_gives_the_same_bits(rng, noise):
+    x = rng.normal(3, 1, (50_001, 40))
+    y = target(rng, x, noise)
+    first, *others = (sf.moments(x, y, threads=threads) for threads in (1, 2, 5))
+    assert others == [first, first]
+
+
+def test_saved_sums_solve_to_the_same_bits_under_every_kernel(rng):
+    x = rng.normal(size=(500, 75))
+    saved = pickle.dumps(sf.fit(x, target(rng, x), ridge=0.1))
+    found = under_each_kernel(lambda: pickle.loads(saved).predict(x).tobytes())
+    assert len(set(found)) == 1
+
+
+def test_wide_groups_and_windows(kernel, rng):
+    x = rng.integers(0, 99, (900, P)) + np.arange(900)[:, None]
+    y = target(rng, x)
+    groups = sf.fit_groups(x, y, by=np.arange(900) // 800)
+    assert ExactFit(x[:800], y[:800]).digits(groups.params[0]) >= 13
+    exact = ExactFit(x[800:], y[800:])
+    assert exact.digits(groups.params[1]) >= 13
+    assert exact.digits(sf.fit_rolling(x, y, window=100).params[-1]) >= 13
