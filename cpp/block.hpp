@@ -42,6 +42,19 @@ struct Block {
   std::span<const KeyColumn> keys;
 };
 
+inline bool has_low_words(const Block& block) {
+  return std::ranges::any_of(block.columns, [](Column column) { return column.lo != nullptr; });
+}
+
+/// Visits each column's high words, then if `with_low` their low words or null, then any weights.
+template <class Visit>
+void for_each_value_column(const Block& block, bool with_low, Visit visit) {
+  for (const Column column : block.columns) visit(column.hi);
+  for (const Column column : block.columns.first(with_low ? block.columns.size() : 0))
+    visit(column.lo);
+  if (block.weights) visit(block.weights);
+}
+
 /// Rows per block: few enough for the L2 cache, and enough to repay the merge of their sums.
 inline std::size_t block_rows_for(const Layout& layout) {
   constexpr std::size_t cached_values = 32768;

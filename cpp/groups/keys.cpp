@@ -4,6 +4,9 @@
 #include <cmath>
 #include <cstring>
 #include <stdexcept>
+#include <utility>
+
+#include "kernels/dispatch.hpp"
 
 namespace sigmafit {
 namespace {
@@ -37,8 +40,6 @@ void BlockKeys::find_rows(const Block& block, Missing missing) {
   for (const KeyColumn& key : block.keys) {
     for (std::size_t row = 0; row < block.rows; ++row) all_good &= is_good(key, row);
   }
-  rows_.clear();
-  words_.resize(block.rows);
   if (all_good) return;
   for (std::uint32_t row = 0; row < block.rows; ++row) {
     bool has_key = true;
@@ -57,10 +58,16 @@ void BlockKeys::find_rows(const Block& block, Missing missing) {
 }
 
 void BlockKeys::read(const Block& block, Missing missing) {
-  find_rows(block, missing);
+  rows_.clear();
   ends_.clear();
-  if (block.keys.size() == 1 && !block.keys[0].texts) {
-    const Column numbers = block.keys[0].numbers;
+  words_.resize(block.rows);
+  const bool is_lone_number = block.keys.size() == 1 && !block.keys[0].texts;
+  const Column numbers = block.keys[0].numbers;
+  if (is_lone_number && !numbers.lo && kernel().to_integers(numbers.hi, block.rows, words_.data()))
+    return;
+
+  find_rows(block, missing);
+  if (is_lone_number) {
     for (std::size_t i = 0; i < count(); ++i) words_[i] = integer_at(numbers, row(i));
     return;
   }
@@ -87,10 +94,20 @@ void BlockKeys::read(const Block& block, Missing missing) {
         continue;
       }
       append(&word, 4);
-      append(column.texts[row(i)].data(), word);
+      copy_bytes(column.texts[row(i)], std::exchange(next, next + word));
     }
   }
   for (std::size_t i = 0; i < count(); ++i) words_[i] = Key::of_bytes(key(i).bytes).word;
+}
+
+void BlockKeys::scatter(const double* values, const std::uint32_t* places, double* to,
+                        std::size_t step) const {
+  const std::size_t rows = count();
+  if (values && rows_.empty()) {
+    for (std::size_t i = 0; i < rows; ++i) to[places[i] * step] = values[i];
+  } else {
+    for (std::size_t i = 0; i < rows; ++i) to[places[i] * step] = values ? values[rows_[i]] : 0;
+  }
 }
 
 // The number of rows is not known beforehand, so they are dealt in rounds: each round of `folds`
@@ -120,6 +137,25 @@ void BlockKeys::deal(std::uint64_t first_row, std::size_t rows, const Dealing& d
     const std::uint64_t held = start + draw(dealing.seed, round, next - start);
     if (held >= first_row && held < end) words_[held - first_row] = 1;
     start = next;
+  }
+}
+
+void KeyIndex::insert_words(const void* words, std::size_t step, std::size_t count,
+                            std::uint32_t* ids) {
+  for (std::size_t i = 0; i < count; ++i) {
+    // These stay in registers until a key is new, or is not in its own slot.
+    const std::uint32_t* const slots = slots_.data();
+    const std::uint64_t* const known = words_.data();
+    const std::size_t mask = slots_.size() - 1;
+    std::uint64_t word = 0;
+    for (;; ++i) {
+      if (i == count) return;
+      std::memcpy(&word, static_cast<const char*>(words) + i * step * sizeof word, sizeof word);
+      const std::uint32_t entry = slots[home_of(word, mask)];
+      if (entry == 0 || known[entry - 1] != word) break;
+      ids[i] = entry - 1;
+    }
+    ids[i] = insert({word, {}});
   }
 }
 

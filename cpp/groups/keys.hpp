@@ -1,4 +1,4 @@
-// Keys as the table knows them: a word, and unless that is the whole key, its bytes.
+// The keys of a block, and the numbers of all keys so far.
 #pragma once
 
 #include <cstdint>
@@ -9,29 +9,10 @@
 #include <vector>
 
 #include "block.hpp"
+#include "groups/key.hpp"
 #include "screen.hpp"
 
 namespace sigmafit {
-
-/// One integer is its own word, and has no bytes. Other keys' words are hashes of their bytes:
-/// for each column, an integer's eight, or a text's four of length and then its own.
-struct Key {
-  std::uint64_t word;
-  std::string_view bytes;
-
-  static Key of_bytes(std::string_view bytes) {
-    return {std::hash<std::string_view>{}(bytes), bytes};
-  }
-};
-
-constexpr std::size_t max_key_bytes = (std::size_t{1} << 24U) - 1;
-
-/// Spreads a word's information over all its bits.
-constexpr std::uint64_t scrambled(std::uint64_t word) {
-  constexpr std::uint64_t golden = 0x9E3779B97F4A7C15U;  // 2^64 over the golden ratio
-  word *= golden;
-  return (word ^ word >> 32U) * golden;
-}
 
 inline bool is_one_integer(std::span<const KeyKind> kinds) {
   return kinds.size() == 1 && kinds[0] == KeyKind::integer;
@@ -58,7 +39,12 @@ class BlockKeys {
     if (ends_.empty()) return {words_[i], {}};
     return {words_[i], {bytes_.data() + ends_[i], bytes_.data() + ends_[i + 1]}};
   }
+  [[nodiscard]] std::span<const std::uint64_t> words() const { return words_; }
   [[nodiscard]] bool has_bytes() const { return !ends_.empty(); }
+
+  /// Copies the value of keyed row i to `to[places[i] * step]`. Null stands for zeros.
+  void scatter(const double* values, const std::uint32_t* places, double* to,
+               std::size_t step) const;
 
  private:
   void find_rows(const Block& block, Missing missing);
@@ -88,22 +74,29 @@ class KeyIndex {
     return slots_[slot] != 0 ? slots_[slot] - 1 : add(wanted, slot);
   }
 
+  /// The same for `count` keys without bytes, whose words are `step` words apart.
+  void insert_words(const void* words, std::size_t step, std::size_t count, std::uint32_t* ids);
+
  private:
+  /// The top bits have chosen the shard.
+  static std::size_t home_of(std::uint64_t word, std::size_t mask) {
+    return scrambled(word) >> 24U & mask;
+  }
+
   [[nodiscard]] std::size_t slot_of(Key wanted) const {
-    // The top bits have chosen the shard.
     const std::size_t mask = slots_.size() - 1;
-    for (std::size_t slot = scrambled(wanted.word) >> 24U & mask;; slot = (slot + 1) & mask) {
+    for (std::size_t slot = home_of(wanted.word, mask);; slot = (slot + 1) & mask) {
       const std::uint32_t entry = slots_[slot];
       if (entry == 0) return slot;
       if (words_[entry - 1] == wanted.word &&
-          (wanted.bytes.empty() || key(entry - 1).bytes == wanted.bytes))
+          (wanted.bytes.empty() || same_bytes(key(entry - 1).bytes, wanted.bytes)))
         return slot;
     }
   }
 
   std::uint32_t add(Key wanted, std::size_t slot);
 
-  std::vector<std::uint32_t> slots_ = std::vector<std::uint32_t>(16);  ///< an id plus 1, or 0
+  std::vector<std::uint32_t> slots_ = std::vector<std::uint32_t>(256);  ///< an id plus 1, or 0
   std::vector<std::uint64_t> words_;
   std::vector<std::size_t> ends_{0};
   std::string bytes_;

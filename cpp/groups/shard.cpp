@@ -2,87 +2,33 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 #include <utility>
 
 namespace sigmafit {
 
-void RoutedRows::fill(const Block& block, const BlockKeys& keys, bool by_shard) {
-  const std::size_t rows = keys.count();
-  const std::size_t columns = block.columns.size();
-  has_low_ = std::ranges::any_of(block.columns, [](Column column) { return column.lo != nullptr; });
-  weighted_ = block.weights != nullptr;
-  values_at_ = keys.has_bytes() ? 2 : 1;
-  const std::size_t width = width_ =
-      values_at_ + columns * (has_low_ ? 2 : 1) + (weighted_ ? 1 : 0);
-  double* const cells = cells_ = storage_.reserve(rows * width);
-
-  thread_local std::vector<std::uint32_t> place_storage;
-  place_storage.resize(rows);
-  std::uint32_t* const places = place_storage.data();
-  starts_.assign(shards + 1, by_shard ? 0 : static_cast<std::uint32_t>(rows));
-  starts_[0] = 0;
-  if (by_shard) {
-    for (std::size_t i = 0; i < rows; ++i)
-      places[i] = static_cast<std::uint32_t>(shard_of(keys.key(i)));
-    for (std::size_t i = 0; i < rows; ++i) ++starts_[places[i] + 1];
-    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    std::vector<std::uint32_t> next = starts_;
-    for (std::size_t i = 0; i < rows; ++i) places[i] = next[places[i]]++;
-  } else {
-    std::iota(places, places + rows, 0);
-  }
-
-  std::size_t cell = 0;
-  const auto put = [&](auto value_of) {
-    double* const to = cells + cell++;
-    for (std::size_t i = 0; i < rows; ++i) to[places[i] * width] = value_of(i);
-  };
-  const auto put_column = [&](const double* values) {
-    if (values && rows == block.rows) return put([values](std::size_t i) { return values[i]; });
-    put([&](std::size_t i) { return values ? values[keys.row(i)] : 0; });
-  };
-  put([&](std::size_t i) { return std::bit_cast<double>(keys.key(i).word); });
-  key_bytes_.clear();
-  if (keys.has_bytes()) {
-    // In the order of the rows, so that a shard reads its keys' bytes in one stretch too.
-    put([](std::size_t i) { return static_cast<double>(i); });
-    std::uint64_t size = 0;
-    for (std::size_t i = 0; i < rows; ++i) size += keys.key(i).bytes.size();
-    key_bytes_.resize(size);
-    size = 0;
-    for (double* where = cells + 1; where < cells + rows * width; where += width) {
-      const std::string_view bytes = keys.key(static_cast<std::size_t>(*where)).bytes;
-      *where = std::bit_cast<double>(size << 24U | bytes.size());
-      size += bytes.copy(&key_bytes_[size], bytes.size());
-    }
-  }
-  for (const Column column : block.columns) put_column(column.hi);
-  for (std::size_t j = 0; has_low_ && j < columns; ++j) put_column(block.columns[j].lo);
-  if (weighted_) put_column(block.weights);
+void Shard::make_new_members() {
+  const std::size_t count = keys_.size() - members_.size();
+  if (count == 0) return;
+  double* const sums = slabs_.take(count * family_.member_size());
+  for (std::size_t m = 0; m < count; ++m) members_.push_back(sums + m * family_.member_size());
 }
 
-Key RoutedRows::key_of(const double* row) const {
-  const auto word = std::bit_cast<std::uint64_t>(row[0]);
-  if (values_at_ == 1) return {word, {}};
-  const auto where = std::bit_cast<std::uint64_t>(row[1]);
-  return {word, {key_bytes_.data() + (where >> 24U), where & max_key_bytes}};
-}
-
-double* Shard::member(Key key, const Family& family) {
+double* Shard::member(Key key) {
   const std::size_t id = keys_.insert(key);
-  sums_.resize(keys_.size() * family.member_size());
-  return member(id, family);
+  make_new_members();
+  return members_[id];
 }
 
-bool Shard::add_runs(const Block& block, const BlockKeys& keys, const Family& family,
-                     ShardWorker& worker) {
+bool Shard::add_runs(const Block& block, const BlockKeys& keys, ShardWorker& worker) {
   constexpr std::size_t shortest_mean_run = 16;
   if (keys.count() != block.rows) return false;
   std::vector<std::uint32_t>& starts = worker.ends;
   starts.assign(1, 0);
-  for (std::uint32_t i = 1; i < block.rows; ++i) {
-    if (keys.key(i).word == keys.key(i - 1).word && keys.key(i).bytes == keys.key(i - 1).bytes)
+  const std::span<const std::uint64_t> words = keys.words();
+  const bool has_bytes = keys.has_bytes();
+  for (std::uint32_t i = 1; i < words.size(); ++i) {
+    if (words[i] == words[i - 1] &&
+        (!has_bytes || same_bytes(keys.key(i).bytes, keys.key(i - 1).bytes)))
       continue;
     starts.push_back(i);
     if (starts.size() > i / shortest_mean_run + 8) return false;
@@ -90,91 +36,122 @@ bool Shard::add_runs(const Block& block, const BlockKeys& keys, const Family& fa
   const std::size_t runs = starts.size();
   std::uint32_t* const ids = worker.ids.reserve(runs);
   for (std::size_t r = 0; r < runs; ++r) ids[r] = keys_.insert(keys.key(starts[r]));
-  sums_.resize(keys_.size() * family.member_size());
+  make_new_members();
   // Two lanes must not hold the same group, and rising numbers rule that out.
   if (std::adjacent_find(ids, ids + runs, std::greater_equal()) != ids + runs) return false;
   starts.push_back(static_cast<std::uint32_t>(block.rows));
   worker.stretches.clear();
-  for (std::size_t r = 0; r < runs; ++r)
-    worker.stretches.add(starts[r], starts[r + 1] - starts[r], member(ids[r], family));
+  for (std::size_t r = 0; r < runs; ++r) {
+    worker.stretches.add(starts[r], starts[r + 1] - starts[r], members_[ids[r]]);
+  }
   worker.members.sum(block, worker.stretches);
   return true;
 }
 
-void Shard::add(std::span<const RoutedRows* const> batches, std::size_t shard, const Family& family,
-                ShardWorker& worker) {
-  std::size_t rows = 0;
-  bool has_low = false;
-  bool weighted = false;
-  for (const RoutedRows* batch : batches) {
-    rows += batch->starts_[shard + 1] - batch->starts_[shard];
-    has_low = has_low || batch->has_low_;
-    weighted = weighted || batch->weighted_;
-  }
-  if (rows == 0) return;
-  const auto stretch_of = [shard](const RoutedRows* batch) {
-    return std::pair(batch->cells_ + batch->starts_[shard] * batch->width_,
-                     batch->cells_ + batch->starts_[shard + 1] * batch->width_);
-  };
-
-  std::uint32_t* const ids = worker.ids.reserve(rows);
-  std::uint32_t* id = ids;
-  for (std::size_t b = 0; b < batches.size(); ++b) {
-    // The stretches are too short for the CPU to see the next one coming.
-    constexpr std::size_t lead = 2;
-    const auto [ahead, ahead_end] = stretch_of(batches[std::min(b + lead, batches.size() - 1)]);
-    for (const double* line = ahead; line < std::min(ahead_end, ahead + 512); line += 8)
-      __builtin_prefetch(line);
-    const RoutedRows& batch = *batches[b];
-    const auto [begin, end] = stretch_of(&batch);
-    const std::size_t width = batch.width_;
-    if (batch.values_at_ == 1) {
-      for (const double* row = begin; row < end; row += width)
-        *id++ = keys_.insert({std::bit_cast<std::uint64_t>(*row), {}});
-    } else {
-      for (const double* row = begin; row < end; row += width)
-        *id++ = keys_.insert(batch.key_of(row));
-    }
-  }
-  sums_.resize(keys_.size() * family.member_size());
-
-  std::vector<std::uint32_t>& next = worker.ends;
-  next.assign(keys_.size(), 0);
-  for (std::size_t i = 0; i < rows; ++i) ++next[ids[i]];
+/// Gives each group a stretch, and turns each row's group into its place there.
+void Shard::arrange(std::span<std::uint32_t> ids, ShardWorker& worker) {
+  make_new_members();
+  worker.ends.assign(keys_.size(), 0);
+  std::uint32_t* const next = worker.ends.data();
+  for (const std::uint32_t id : ids) ++next[id];
   worker.stretches.clear();
-  for (std::uint32_t group = 0, start = 0; group < next.size(); ++group) {
-    if (next[group] != 0) worker.stretches.add(start, next[group], member(group, family));
+  for (std::uint32_t group = 0, start = 0; group < keys_.size(); ++group) {
+    if (next[group] != 0) worker.stretches.add(start, next[group], members_[group]);
     start += std::exchange(next[group], start);
   }
-  for (std::size_t i = 0; i < rows; ++i) ids[i] = next[ids[i]]++;
+  for (std::uint32_t& id : ids) id = next[id]++;
+}
 
-  const std::size_t columns = family.layout.types.size();
+/// For the columns that `for_each_value_column` visits, `column_stride(rows)` apart.
+double* Shard::room_for(std::size_t rows, ShardWorker& worker) const {
+  return worker.values.reserve((2 * family_.layout.types.size() + 1) * column_stride(rows));
+}
+
+void Shard::sum_gathered(std::size_t rows, bool has_low, bool weighted, ShardWorker& worker) const {
+  const std::size_t columns = family_.layout.types.size();
   const std::size_t stride = column_stride(rows);
-  double* const values = worker.values.reserve(((has_low ? 2 : 1) * columns + 1) * stride);
-  double* const weights = values + (has_low ? 2 : 1) * columns * stride;
-  const std::uint32_t* places = ids;
-  for (const RoutedRows* batch : batches) {
-    const double* const first = stretch_of(batch).first + batch->values_at_;
-    const std::size_t count = batch->starts_[shard + 1] - batch->starts_[shard];
-    const std::size_t width = batch->width_;
-    const auto gather = [&](double* to, bool is_there, std::size_t cell, double otherwise) {
-      for (std::size_t i = 0; i < count; ++i)
-        to[places[i]] = is_there ? first[i * width + cell] : otherwise;
-    };
-    for (std::size_t j = 0; j < (has_low ? 2 : 1) * columns; ++j)
-      gather(values + j * stride, j < columns || batch->has_low_, j, 0);
-    if (weighted) gather(weights, batch->weighted_, width - batch->values_at_ - 1, 1);
-    places += count;
-  }
-
+  const double* const values = room_for(rows, worker);
   worker.columns.clear();
   for (std::size_t j = 0; j < columns; ++j) {
     const double* lo = values + (columns + j) * stride;
     const bool needs_low = has_low && std::any_of(lo, lo + rows, [](double x) { return x != 0; });
     worker.columns.push_back({values + j * stride, needs_low ? lo : nullptr});
   }
-  worker.members.sum({0, rows, worker.columns, weighted ? weights : nullptr, {}, {}},
-                     worker.stretches);
+  const double* const weights = weighted ? values + (has_low ? 2 : 1) * columns * stride : nullptr;
+  worker.members.sum({0, rows, worker.columns, weights, {}, {}}, worker.stretches);
+}
+
+void Shard::add(const Block& block, const BlockKeys& keys, ShardWorker& worker) {
+  const std::size_t rows = keys.count();
+  std::uint32_t* const places = worker.ids.reserve(rows);
+  if (keys.has_bytes()) {
+    for (std::size_t i = 0; i < rows; ++i) places[i] = keys_.insert(keys.key(i));
+  } else {
+    keys_.insert_words(keys.words().data(), 1, rows, places);
+  }
+  arrange({places, rows}, worker);
+  const bool has_low = has_low_words(block);
+  double* to = room_for(rows, worker);
+  for_each_value_column(block, has_low, [&](const double* values) {
+    keys.scatter(values, places, std::exchange(to, to + column_stride(rows)), 1);
+  });
+  sum_gathered(rows, has_low, block.weights != nullptr, worker);
+}
+
+void Shard::add(std::span<const RoutedRows* const> batches, std::size_t shard,
+                ShardWorker& worker) {
+  std::size_t rows = 0;
+  bool has_low = false;
+  bool weighted = false;
+  for (const RoutedRows* batch : batches) {
+    rows += batch->rows_in(shard);
+    has_low = has_low || batch->has_low;
+    weighted = weighted || batch->weighted;
+  }
+  if (rows == 0) return;
+
+  std::uint32_t* const ids = worker.ids.reserve(rows);
+  std::uint32_t* id = ids;
+  for (std::size_t b = 0; b < batches.size(); id += batches[b++]->rows_in(shard)) {
+    batches[std::min(b + 4, batches.size() - 1)]->prefetch_rows(shard);
+    batches[std::min(b + 2, batches.size() - 1)]->prefetch_keys(shard);
+    const RoutedRows& batch = *batches[b];
+    const double* const first = batch.first_row(shard);
+    if (batch.values_at == 1) {
+      keys_.insert_words(first, batch.width, batch.rows_in(shard), id);
+      continue;
+    }
+    for (std::size_t i = 0; i < batch.rows_in(shard); ++i) {
+      id[i] = keys_.insert(batch.key_with_bytes(first + i * batch.width));
+    }
+  }
+  arrange({ids, rows}, worker);
+
+  const std::size_t columns = family_.layout.types.size();
+  const std::size_t words = (has_low ? 2 : 1) * columns;
+  const std::size_t stride = column_stride(rows);
+  double* const values = room_for(rows, worker);
+  const std::uint32_t* places = ids;
+  for (const RoutedRows* batch : batches) {
+    const double* const first = batch->first_row(shard) + batch->values_at;
+    const std::size_t count = batch->rows_in(shard);
+    const std::size_t width = batch->width;
+    const auto gather = [&](double* to, bool is_there, std::size_t cell, double otherwise) {
+      for (std::size_t i = 0; i < count; ++i)
+        to[places[i]] = is_there ? first[i * width + cell] : otherwise;
+    };
+    std::size_t j = 0;
+    for (; j + 2 <= columns; j += 2) {
+      for (std::size_t i = 0; i < count; ++i) {
+        values[j * stride + places[i]] = first[i * width + j];
+        values[(j + 1) * stride + places[i]] = first[i * width + j + 1];
+      }
+    }
+    for (; j < words; ++j) gather(values + j * stride, j < columns || batch->has_low, j, 0);
+    if (weighted) gather(values + words * stride, batch->weighted, width - batch->values_at - 1, 1);
+    places += count;
+  }
+  sum_gathered(rows, has_low, weighted, worker);
 }
 
 }  // namespace sigmafit

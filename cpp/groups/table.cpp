@@ -49,6 +49,9 @@ class GroupTable::Router : public Sink {
 
  private:
   struct PieceResult {
+    explicit PieceResult(const Family& family) : summed(family, slabs) {}
+
+    Slabs slabs;
     Shard summed;
     std::vector<std::unique_ptr<RoutedRows>> routed;
     std::uint64_t rows = 0, without_key = 0;
@@ -67,17 +70,18 @@ class GroupTable::Router : public Sink {
       }
       piece_->rows += block.rows;
       piece_->without_key += block.rows - keys_.count();
-      if (piece_->summed.add_runs(block, keys_, router_.family_, worker_)) return;
+      if (piece_->summed.add_runs(block, keys_, worker_)) return;
       if (has_few_keys(keys_)) {
-        local_.fill(block, keys_, false);
-        piece_->summed.add(std::array<const RoutedRows*, 1>{&local_}, 0, router_.family_, worker_);
+        piece_->summed.add(block, keys_, worker_);
       } else {
-        piece_->routed.emplace_back(router_.table_.spare_batch())->fill(block, keys_, true);
+        piece_->routed.emplace_back(router_.table_.spare_batch())
+            ->fill(block, keys_, *router_.table_.row_slabs_, worker_.ids);
       }
     }
 
     Commit finish_piece() override {
-      return [&router = router_, piece = std::exchange(piece_, std::make_shared<PieceResult>())] {
+      return [&router = router_,
+              piece = std::exchange(piece_, std::make_shared<PieceResult>(router_.family_))] {
         router.commit(*piece);
       };
     }
@@ -86,15 +90,14 @@ class GroupTable::Router : public Sink {
     Router& router_;
     Screen screen_;
     BlockKeys keys_;
-    RoutedRows local_;
     ShardWorker worker_;
-    std::shared_ptr<PieceResult> piece_ = std::make_shared<PieceResult>();
+    std::shared_ptr<PieceResult> piece_ = std::make_shared<PieceResult>(router_.family_);
   };
 
   void commit(PieceResult& piece) {
     table_.count_rows(piece.rows, piece.without_key);
     for (std::size_t id = 0; id < piece.summed.keys().size(); ++id) {
-      table_.merge(piece.summed.keys().key(id), piece.summed.member(id, family_));
+      table_.merge(piece.summed.keys().key(id), piece.summed.member(id));
     }
     for (auto& batch : piece.routed) {
       table_.waiting_bytes_ += batch->bytes() + 2048;
@@ -119,7 +122,11 @@ const Family& GroupTable::family() const {
 }
 
 void GroupTable::adopt(const Layout& layout) {
-  if (!family_) family_.emplace(layout, model_);
+  if (!family_) {
+    family_.emplace(layout, model_);
+    shards_.reserve(shard_count);
+    while (shards_.size() < shard_count) shards_.emplace_back(*family_, member_slabs_);
+  }
   Layout& known = family_->layout;
   if (known.predictors != layout.predictors || known.types.size() != layout.types.size() ||
       known.keys != layout.keys) {
@@ -142,7 +149,7 @@ void GroupTable::add(Source& source, Missing missing, const std::optional<Dealin
 }
 
 void GroupTable::merge(Key key, double* other) {
-  family().merge(shards_[RoutedRows::shard_of(key)].member(key, family()), other);
+  family().merge(shards_[shard_of(key.word)].member(key), other);
 }
 
 void GroupTable::count_rows(std::uint64_t seen, std::uint64_t without_key) {
@@ -165,7 +172,7 @@ void GroupTable::flush(const Schedule& schedule) {
   for (const auto& batch : waiting_) batches.push_back(batch.get());
   const auto make_task = [&] {
     return [&, worker = std::make_shared<ShardWorker>(family())](std::size_t shard) {
-      shards_[shard].add(batches, shard, family(), *worker);
+      shards_[shard].add(batches, shard, *worker);
     };
   };
   run_tasks(shards_.size(), make_task, worth(waiting_bytes_ / sizeof(double), schedule));
@@ -181,6 +188,7 @@ void GroupTable::flush(const Schedule& schedule) {
 void GroupTable::finish(const Schedule& schedule) {
   flush(schedule);
   spare_.clear();
+  row_slabs_ = std::make_unique<Slabs>();
   first_group_ = {0};
   for (const Shard& shard : shards_)
     first_group_.push_back(first_group_.back() + shard.keys().size());
@@ -190,7 +198,7 @@ Moments GroupTable::moments_of(std::size_t group) {
   if (group >= size()) throw std::out_of_range("no such group");
   const auto shard = static_cast<std::size_t>(std::ranges::upper_bound(first_group_, group) -
                                               first_group_.begin() - 1);
-  return family().moments_of(shards_[shard].member(group - first_group_[shard], family()));
+  return family().moments_of(shards_[shard].member(group - first_group_[shard]));
 }
 
 void GroupTable::solve(const std::int64_t* rows, double* results, Census& census,
@@ -201,7 +209,7 @@ void GroupTable::solve(const std::int64_t* rows, double* results, Census& census
       std::vector<double*> members;
       std::vector<double*> outputs;
       for (std::size_t id = 0; id < shards_[shard].keys().size(); ++id) {
-        members.push_back(shards_[shard].member(id, family()));
+        members.push_back(shards_[shard].member(id));
         outputs.push_back(results +
                           static_cast<std::size_t>(rows[first_group_[shard] + id]) * stride);
       }
@@ -224,7 +232,7 @@ void GroupTable::predict(const std::int64_t* rows, const double* results, Source
     return [&, keys = BlockKeys()](const Block& block, const double** found) mutable {
       keys.read(block, Missing::drop);
       for (std::size_t i = 0; i < keys.count(); ++i) {
-        const std::size_t shard = RoutedRows::shard_of(keys.key(i));
+        const std::size_t shard = shard_of(keys.key(i).word);
         if (const auto id = shards_[shard].keys().find(keys.key(i))) {
           found[keys.row(i)] =
               results + static_cast<std::size_t>(rows[first_group_[shard] + *id]) * stride;

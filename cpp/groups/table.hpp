@@ -17,7 +17,7 @@ namespace sigmafit {
 
 class GroupTable {
  public:
-  explicit GroupTable(const Model& model) : model_(model), shards_(RoutedRows::shards) {}
+  explicit GroupTable(const Model& model) : model_(model) {}
 
   /// Adds a source's rows by their keys, or by a `dealing` that goes on from the rows so far. The
   /// first source fixes the columns. After an error the table must be discarded.
@@ -40,7 +40,7 @@ class GroupTable {
   void for_each_group(Visit visit) {
     for (Shard& shard : shards_) {
       for (std::size_t id = 0; id < shard.keys().size(); ++id)
-        visit(shard.keys().key(id), shard.member(id, family()));
+        visit(shard.keys().key(id), shard.member(id));
     }
   }
   [[nodiscard]] Moments moments_of(std::size_t group);
@@ -66,10 +66,12 @@ class GroupTable {
 
   Model model_;
   std::optional<Family> family_;
+  Slabs member_slabs_;
   std::vector<Shard> shards_;
   std::vector<std::size_t> first_group_;  ///< of each shard, and then the total
   std::uint64_t rows_seen_ = 0, rows_without_key_ = 0;
 
+  std::unique_ptr<Slabs> row_slabs_ = std::make_unique<Slabs>();
   std::vector<std::unique_ptr<RoutedRows>> waiting_;
   std::size_t waiting_bytes_ = 0, round_bytes_ = 0;
   std::mutex spare_mutex_;

@@ -233,6 +233,9 @@ struct Kernel {
   bool (*widen_integers)(const double* bits, std::size_t rows, bool is_signed, bool is_time,
                          DD factor, double* hi, double* lo);
 
+  /// Returns false, with the output spoilt, unless all values are whole numbers below 2^51.
+  bool (*to_integers)(const double* values, std::size_t rows, std::uint64_t* integers);
+
   /// Indexes a text that starts at the start of a record.
   void (*find_fields)(const char* text, std::size_t bytes, Dialect dialect, FieldIndex& index);
   /// Converts plain decimals of up to 19 digits, correctly rounded. Other cells become NaN; returns

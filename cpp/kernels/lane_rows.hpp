@@ -128,6 +128,10 @@ class LaneRows {
     return {hi_[column * stride_ + i], HasLow ? lo_[column * stride_ + i] : Vec{}};
   }
 
+  [[nodiscard]] SIGMAFIT_INLINE VecPair value(std::size_t column, std::size_t i) const {
+    return has_low(column) ? value<true>(column, i) : value<false>(column, i);
+  }
+
   /// Starts a record with the counts and weights of rows `first` to `end`, and no sums. Scales
   /// those rows' weights, as the record has them.
   void tally(const Monomials& basis, std::size_t first, std::size_t end, SumsRecord<Vec> record) {
@@ -164,9 +168,36 @@ class LaneRows {
     const SumsView<Vec> sums = record.view(basis);
     sums.values[0].hi = weights_[i];
     for (std::size_t j = 0; j < columns_; ++j) {
-      const VecPair at =
-          zero_if(record.rows() == 0, has_low(j) ? value<true>(j, i) : value<false>(j, i));
+      const VecPair at = zero_if(record.rows() == 0, value(j, i));
       sums.frames[j] = frame_covering(at, at);
+    }
+  }
+
+  /// Adds row i to the record of a linear model, in the frames that it has, and leaves their ranges
+  /// as they are. `factors` is room for the constant and each column.
+  void add_to_linear(const Monomials& basis, std::size_t i, SumsRecord<Vec> record,
+                     VecPair* factors) const {
+    const SumsView<Vec> sums = record.view(basis);
+    const Mask<Vec> is_usable = weights_[i] > 0;
+    const Vec weight = weights_[i] * power_of_two(-sums.tally->weight_exponent);
+    record.rows() += is_usable ? splat(1) : Vec{};
+    record.dropped() += lacking_[i];
+    sums.tally->squared_weights += weight * weight;
+    for (std::size_t lane = 0; weighted && lane < lanes; ++lane) {
+      if (is_usable[lane]) sums.tally->log_weights[lane] += __builtin_log(weights_[i][lane]);
+    }
+
+    factors[0] = widened(splat(1));
+    for (std::size_t j = 0; j < columns_; ++j)
+      factors[1 + j] = zero_if(!is_usable, locate(sums.frames[j], value(j, i)));
+    VecPair* sum = sums.values;
+    for (std::size_t a = 0; a <= columns_; ++a) {
+      // The terms make a triangle, and then the target has a whole row.
+      const bool is_target = a == columns_;
+      const VecPair left = weighted || a == 0 ? factors[a] * widened(weight) : factors[a];
+      for (std::size_t b = is_target ? 0 : a; b < columns_ + (is_target ? 1 : 0); ++b, ++sum) {
+        *sum = add_product(*sum, left, factors[b]);
+      }
     }
   }
 

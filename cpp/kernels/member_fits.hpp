@@ -63,82 +63,6 @@ inline void solve_members(const MemberModel& model, const double* const* records
   }
 }
 
-/// A window is a suffix plus a prefix, and sums are never subtracted: otherwise one spike would
-/// ruin every later window.
-class Roller {
- public:
-  Roller(Arena& arena, const MemberModel& model, std::size_t steps)
-      : basis_(*model.basis),
-        size_(SumsRecord<Vec>::size(basis_)),
-        solver_(arena, model),
-        rows_(arena, basis_, steps),
-        suffixes_(arena.take<Vec>(steps * size_ + lanes)),
-        prefix_(arena.take<Vec>(size_ + lanes)),
-        spare_(arena.take<Vec>(size_)),
-        scratch_(arena.take<Vec>(2 * basis_.term_count)) {}
-
-  void run(const RollJob& job, std::size_t first) {
-    const std::size_t members = lesser(lanes, job.entering.count - first);
-    rows_.gather(job.leaving, first);
-    const bool has_suffixes = rows_.steps > 0;
-    load_records(has_suffixes ? suffix(job.steps - 1) : prefix_, job.cores + first, members, size_);
-    if (has_suffixes) {
-      // Rows that would lie before the input's start are left off the front.
-      rows_.align_to_end(job.steps - 1);
-      for (std::size_t i = job.steps - 1; i-- > 0;) {
-        copy(suffix(i), suffix(i + 1));
-        add_row(suffix(i), i);
-      }
-      for (std::size_t k = 0; k < size_; ++k) prefix_[k] = Vec{};
-    }
-
-    rows_.gather(job.entering, first);
-    for (std::size_t i = 0; i < rows_.steps; ++i) {
-      add_row(prefix_, i);
-      if (has_suffixes) {
-        copy(spare_, prefix_);
-        merge_records(basis_, suffix(i), spare_, scratch_);
-      }
-      double* results[lanes] = {};
-      for (std::size_t m = 0; m < members; ++m) {
-        if (i >= job.entering.lengths[first + m]) continue;
-        results[m] = job.results + (job.entering.starts[first + m] + i) * job.result_stride;
-      }
-      solver_.solve_into({has_suffixes ? suffix(i) : prefix_}, results, members);
-    }
-  }
-
- private:
-  [[nodiscard]] Vec* suffix(std::size_t i) const { return suffixes_ + i * size_; }
-
-  void copy(Vec* to, const Vec* from) const {
-    for (std::size_t k = 0; k < size_; ++k) to[k] = from[k];
-  }
-
-  void add_row(Vec* record, std::size_t i) {
-    rows_.record_of(basis_, i, {spare_});
-    // One row's sums are 0 in any unit, and taking the record's saves rescaling them.
-    const SumsRecord<Vec> sums{record};
-    for (std::size_t j = 0; j <= basis_.predictors; ++j) {
-      Vec& exponent = SumsRecord<Vec>{spare_}.view(basis_).frames[j].exponent;
-      exponent = sums.rows() > 0 ? sums.view(basis_).frames[j].exponent : exponent;
-    }
-    merge_records(basis_, record, spare_, scratch_);
-  }
-
-  const Monomials& basis_;
-  std::size_t size_;
-  MemberSolver solver_;
-  LaneRows rows_;
-  Vec *suffixes_, *prefix_, *spare_, *scratch_;
-};
-
-inline void roll(const MemberModel& model, const RollJob& job, void* workspace) {
-  Arena arena(workspace);
-  Roller roller(arena, model, job.steps);
-  for (std::size_t first = 0; first < job.entering.count; first += lanes) roller.run(job, first);
-}
-
 inline void predict_members(const MemberModel& model, const Column* predictors,
                             const double* const* results, std::size_t rows, double* output,
                             void* workspace) {
@@ -180,14 +104,6 @@ inline void predict_members(const MemberModel& model, const Column* predictors,
     store(output + row, count,
           rounded_sum(target.origin, scaled(sum, power_of_two(target.exponent)), divisor));
   }
-}
-
-inline std::size_t member_bytes(const MemberModel& model, std::size_t rows, std::size_t steps) {
-  Arena summing(nullptr);
-  const MemberSummer summer(summing, *model.basis, rows);
-  Arena rolling(nullptr);  // which covers solving and predicting too
-  const Roller roller(rolling, model, steps + 2);
-  return greater(summing.used(), rolling.used());
 }
 
 }  // namespace SIGMAFIT_TARGET

@@ -141,6 +141,13 @@ void move_linear_origins(const Monomials& basis, SumsView<T> sums, Pair<T>* move
   }
 }
 
+template <class T>
+void add_in_same_frames(const Monomials& basis, SumsView<T> sums, SumsView<T> other) {
+  add_each(sums.values, other.values, basis.target_offset(sums.targets));
+  sums.tally->squared_weights += other.tally->squared_weights;
+  sums.tally->log_weights += other.tally->log_weights;
+}
+
 /// Both sides move to the combined mean. Moving one side to the other's origin would lose all
 /// digits on sorted data at a high degree.
 template <class T>
@@ -162,9 +169,7 @@ void merge(const Monomials& basis, SumsView<T> sums, SumsView<T> other, T* works
     move_origin(basis, sums, column, origin);
     move_origin(basis, other, column, origin);
   }
-  add_multiple(sums.values, other.values, widened(T{} + 1), basis.target_offset(sums.targets));
-  sums.tally->squared_weights += other.tally->squared_weights;
-  sums.tally->log_weights += other.tally->log_weights;
+  add_in_same_frames(basis, sums, other);
 }
 
 }  // namespace SIGMAFIT_TARGET

@@ -19,6 +19,17 @@ SIGMAFIT_INLINE void store_words(DD* to, VecPair words) {
   store(to + lanes / 2, words.lo);
 }
 
+/// y += x
+template <class T>
+SIGMAFIT_INLINE void add_each(Pair<T>* y, const Pair<T>* x, std::size_t count) {
+  std::size_t i = 0;
+  if constexpr (sizeof(T) == sizeof(double)) {
+    for (; i + lanes <= count; i += lanes)
+      store_words(y + i, load_words(y + i) + load_words(x + i));
+  }
+  for (; i < count; ++i) y[i] = y[i] + x[i];
+}
+
 /// y += factor * x
 template <class T>
 SIGMAFIT_INLINE void add_multiple(Pair<T>* y, const Pair<T>* x, Pair<T> factor, std::size_t count) {

@@ -3,13 +3,13 @@
 #include "kernels/decimals.hpp"
 #include "kernels/fields.hpp"
 #include "kernels/kernel.hpp"
-#include "kernels/member_fits.hpp"
 #include "kernels/merge.hpp"
 #include "kernels/predict.hpp"
 #include "kernels/products.hpp"
 #include "kernels/residuals.hpp"
 #include "kernels/survey.hpp"
 #include "kernels/tiles.hpp"
+#include "kernels/windows.hpp"
 #include "solve/judge.hpp"
 #include "solve/solver.hpp"
 
@@ -20,6 +20,7 @@ const Kernel SIGMAFIT_KERNEL_SYMBOL = {
     .name = SIGMAFIT_KERNEL_NAME,
     .to_columns = to_columns,
     .widen_integers = widen_integers,
+    .to_integers = to_integers,
     .find_fields = find_fields,
     .parse_decimals = parse_decimals,
     .survey = survey,
