@@ -93,6 +93,8 @@ def normal_equations(data: Problem) -> Call:
 
     def call() -> Any:
         x, y, weights = data.complete()
+        if x.dtype.kind != "f":  # BLAS takes no integers
+            x, y = x.astype(float), y.astype(float)
         weighted = x if weights is None else x * weights[:, None]
         ones = np.ones(len(y), x.dtype)
         gram = np.empty((x.shape[1] + 1,) * 2)

@@ -1,8 +1,7 @@
-"""Prints the races' results as a Markdown table, in place of pytest-benchmark's own."""
+"""Prints the results as Markdown in place of pytest-benchmark's tables, or writes the docs."""
 
 import os
 import time
-from collections import defaultdict
 from typing import Any
 
 import pytest
@@ -20,63 +19,27 @@ def _idle_cores() -> None:
     time.sleep(0.25)
 
 
-def duration(seconds: float) -> str:
-    unit, value = ("µs", seconds * 1e6) if seconds < 1e-3 else ("ms", seconds * 1e3)
-    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
-
-
-def factor(ratio: float) -> str:
-    return f"{ratio:,.0f}x" if ratio >= 100 else f"{ratio:.3g}x"
-
-
-def verdict(ratio: float, goal: float | None) -> str:
-    if goal is None:
-        return factor(ratio)
-    return f"{factor(ratio)} (goal {factor(goal)}{'' if ratio >= goal else ', **missed**'})"
-
-
-def table_row(name: str, results: list[Any]) -> str | None:
-    from race import LIMIT, OURS
-
-    times = {result.extra_info["entrant"]: result.stats.median for result in results}
-    goal, side_goals = results[0].extra_info["goal"], results[0].extra_info["side_goals"]
-    if OURS not in times:
-        return None
-    ours = times.pop(OURS)
-    others = []
-    for entrant in [name for name in times if name in side_goals or name == LIMIT]:
-        seconds = times.pop(entrant)
-        others.append(
-            f"{entrant} {duration(seconds)}: {verdict(seconds / ours, side_goals.get(entrant))}"
-        )
-    peers = sorted(times, key=times.__getitem__)
-    cells = [
-        name,
-        duration(ours),
-        verdict(times[peers[0]] / ours, goal) if peers else "",
-        ", ".join(f"{peer} {duration(times[peer])}" for peer in peers),
-        "; ".join(others),
-    ]
-    return f"| {' | '.join(cells)} |"
+def pytest_addoption(parser: Any) -> None:
+    parser.addoption(
+        "--write-docs", action="store_true", help="rewrite the figures in docs/ and the README"
+    )
 
 
 @pytest.hookimpl(trylast=True)
-def pytest_terminal_summary(terminalreporter: Any, config: Any) -> None:
-    import sigmafit as sf
+def pytest_terminal_summary(terminalreporter: Any, exitstatus: int, config: Any) -> None:
+    import report
 
-    races = defaultdict(list)
-    for result in config._benchmarksession.benchmarks:
-        races[result.group].append(result)
-    terminalreporter.section(f"median times with {sf.info()}")
-    terminalreporter.line(
-        "| work | sigmafit | ratio to the fastest peer | peers | other yardsticks |"
+    passed = terminalreporter.stats.get("passed", [])
+    results = report.Results.of(
+        config._benchmarksession.benchmarks, [p for test in passed for p in test.user_properties]
     )
-    terminalreporter.line("| --- | --- | --- | --- | --- |")
-    for name, results in races.items():
-        if row := table_row(name, results):
-            terminalreporter.line(row)
-
-    terminalreporter.line("\n| cost | measured | goal |\n| --- | --- | --- |")
-    for report in terminalreporter.stats.get("passed", []):
-        for cost, (measured, goal) in report.user_properties:
-            terminalreporter.line(f"| {cost} | {measured} | {goal} |")
+    terminalreporter.line(report.tables(results))
+    if not config.getoption("--write-docs"):
+        return
+    if exitstatus != 0 or terminalreporter.stats.get("deselected") or not results.digits:
+        terminalreporter.line(
+            "The docs are as they were: they need a whole run that passes, with the NIST sets.",
+            red=True,
+        )
+    else:
+        report.write_docs(results)

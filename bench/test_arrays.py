@@ -18,14 +18,20 @@ def problem(
     offset: float = 0,
     weighted: bool = False,
     gaps: bool = False,
+    noise: float = 1,
+    twins: float = 0,
 ) -> peers.Problem:
     rng = np.random.default_rng(rows)
     shape = (rows, predictors) if predictors else (rows,)
     x = rng.normal(offset, 1, shape) if degree == 1 else rng.uniform(-1, 1, shape)
-    y = 1 + x.reshape(rows, -1) @ rng.normal(size=predictors or 1) + rng.normal(size=rows)
+    if twins:
+        x[:, 1] = x[:, 0] + twins * x[:, 1]
+    y = 1 + x.reshape(rows, -1) @ rng.normal(size=predictors or 1) + noise * rng.normal(size=rows)
     if gaps:
         y[rng.random(rows) < 0.01] = np.nan
     weights = rng.uniform(0.5, 2, rows) if weighted else None
+    if dtype[0] == "i":
+        x, y = 20 * x, 20 * y
     return peers.Problem(x.astype(dtype, order), y.astype(dtype), degree, weights, gaps)
 
 
@@ -57,8 +63,9 @@ def without(entrants: dict[str, Entrant], *names: str) -> dict[str, Entrant]:
     return {name: entrant for name, entrant in entrants.items() if name not in names}
 
 
+FAST_SEVERAL = without(SEVERAL, "lstsq", "scikit-learn")
 GOALS = [
-    Race("line, 100 rows", partial(problem, 100), LINE, 5),
+    Race("line, 100 rows", partial(problem, 100), LINE, 5, headline=True),
     Race("line, 1e4 rows", partial(problem, 10**4), LINE, 6),
     Race(
         "line, 1e6 rows",
@@ -72,22 +79,24 @@ GOALS = [
         LINE | READ | {"numpy sums": peers.numpy_sums},
         6,
         {"numpy sums": 2, LIMIT: 1 / 1.5},
+        headline=True,
     ),
     Race("1,000 x 5", partial(problem, 1000, 5), SEVERAL, 2),
-    Race("2e6 x 10", partial(problem, 2 * 10**6, 10), SEVERAL | READ, 2),
-    Race("degree 3, 5e6 rows", partial(problem, 5 * 10**6, degree=3), POLYNOMIAL | READ, 30),
-    Race("degree 10, 5e6 rows", partial(problem, 5 * 10**6, degree=10), POLYNOMIAL | READ, 30),
-    Race("5e5 x 100", partial(problem, 500_000, 100), without(SEVERAL, "lstsq", "scikit-learn"), 2),
+    Race("2e6 x 10", partial(problem, 2 * 10**6, 10), SEVERAL | READ, 2, headline=True),
     Race(
-        "5e4 x 1,000",
-        partial(problem, 50_000, 1000),
-        without(SEVERAL, "lstsq", "scikit-learn"),
-        1.2,
+        "degree 3, 5e6 rows",
+        partial(problem, 5 * 10**6, degree=3),
+        POLYNOMIAL | READ,
+        30,
+        headline=True,
     ),
+    Race("degree 10, 5e6 rows", partial(problem, 5 * 10**6, degree=10), POLYNOMIAL | READ, 30),
+    Race("5e5 x 100", partial(problem, 500_000, 100), FAST_SEVERAL, 2, headline=True),
+    Race("5e4 x 1,000", partial(problem, 50_000, 1000), FAST_SEVERAL, 1.2, headline=True),
 ]
 
+wide = partial(problem, 300_007, 77)
 line, several = partial(problem, 7_000_003), partial(problem, 1_500_001, 8)
-FAST_SEVERAL = without(SEVERAL, "lstsq", "scikit-learn")
 NEIGHBOURS = [
     Race("line, 7e6 rows, float32", partial(line, dtype="f4"), LINE, tolerance=1e-3),
     Race(
@@ -101,9 +110,29 @@ NEIGHBOURS = [
     Race("1.5e6 x 8, float32", partial(several, dtype="f4"), FAST_SEVERAL, tolerance=1e-3),
     Race("1.5e6 x 8, weights", partial(several, weighted=True), without(FAST_SEVERAL, "polars-ds")),
     Race("1.5e6 x 8, 1% missing", partial(several, gaps=True), FAST_SEVERAL),
+    Race("1.5e6 x 8, int64", partial(several, dtype="i8"), FAST_SEVERAL),
+    Race("3e5 x 77, Fortran order", partial(wide, order="F"), FAST_SEVERAL),
+    Race("3e5 x 77, float32", partial(wide, dtype="f4"), FAST_SEVERAL, tolerance=1e-3),
+    Race("3e5 x 77, weights", partial(wide, weighted=True), without(FAST_SEVERAL, "polars-ds")),
+    Race("3e5 x 77, 1% missing", partial(wide, gaps=True), FAST_SEVERAL),
+    Race("3e5 x 77, nearly perfect", partial(wide, noise=1e-4), FAST_SEVERAL),
+    Race("3e5 x 77, condition 1e3", partial(wide, twins=2e-3), FAST_SEVERAL),
+]
+SWEEP = [
+    Race(f"{rows:,} x {p}", partial(problem, rows, p), FAST_SEVERAL)
+    for size in ("small", "large")
+    for p in (1, 2, 4, 7, 12, 15, 16, 24, 40, 64, 128, 200)
+    for rows in [2000 if size == "small" else 15_000_000 // p]
 ]
 
 
-@pytest.mark.parametrize(("race", "entrant"), list(entries(GOALS + NEIGHBOURS)))
-def test_fit(benchmark: Any, race: Race, entrant: str) -> None:
-    run(benchmark, race, entrant)
+@pytest.mark.parametrize(
+    ("table", "race", "entrant"),
+    list(
+        entries(
+            {"Arrays": GOALS, "Other kinds of array": NEIGHBOURS, "From 1 to 200 predictors": SWEEP}
+        )
+    ),
+)
+def test_fit(benchmark: Any, table: str, race: Race, entrant: str) -> None:
+    run(benchmark, table, race, entrant)

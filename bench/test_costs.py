@@ -1,6 +1,7 @@
-"""Memory and start-up time, each in a process of its own."""
+"""Memory, start-up time, and how time grows with the input and falls with the threads."""
 
 import io
+import json
 import statistics
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pytest
+import sigmafit as sf
 
 PEAK = """
 def peak_megabytes():
@@ -20,9 +22,9 @@ def peak_megabytes():
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
-def measure(script: str) -> float:
+def measure(script: str) -> Any:
     command = [sys.executable, "-W", "ignore", "-c", PEAK + script]
-    return float(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
+    return json.loads(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
 
 
 @linux_only
@@ -123,3 +125,44 @@ def test_memory_of_parquet(record_property: Any, tmp_path: Path, group_rows: int
         f"whole process: 720 MB of Parquet, row groups of {group_rows:,}",
         (f"{peak:.0f} MB", "400 MB"),
     )
+
+
+def least_seconds(call: Any) -> float:
+    return min(timeit.repeat(call, number=1, repeat=7))
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "degree"), [("degree 10", (10**7, 1), 10), ("3e4 x 500", (30_000, 500), 1)]
+)
+def test_two_threads_against_one(record_property: Any, name: str, shape: Any, degree: int) -> None:
+    rng = np.random.default_rng(0)
+    call = partial(sf.fit, rng.normal(size=shape), rng.normal(size=shape[0]), degree=degree)
+    one, two = (least_seconds(partial(call, threads=threads)) for threads in (1, 2))
+    record_property(f"two threads against one: {name}", (f"{one / two:.2f}x", "1.8x"))
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("name", "rows", "columns", "call"),
+    [
+        ("2e6 x 10", 2 * 10**6, 10, "sf.fit(x, y)"),
+        ("5e5 x 100", 500_000, 100, "sf.fit(x, y)"),
+        ("`select`, 2e6 rows", 2 * 10**6, 1, "sf.select(x, y)"),
+        ("5e6 rows in 1e5 groups", 5 * 10**6, 1, "sf.fit_groups(x, y, by=keys)"),
+    ],
+)
+def test_ten_times_the_rows(
+    record_property: Any, name: str, rows: int, columns: int, call: str
+) -> None:
+    def costs(count: int) -> Any:
+        return measure(f"""
+import timeit, numpy as np, sigmafit as sf
+rng = np.random.default_rng(0)
+x, y, keys = rng.random(({count}, {columns})), rng.random({count}), rng.integers(10**5, size={count})
+before = peak_megabytes()
+print([min(timeit.repeat(lambda: {call}, number=1, repeat=5)), peak_megabytes() - before])
+""")
+
+    (seconds, megabytes), (more_seconds, more_megabytes) = costs(rows), costs(10 * rows)
+    measured = f"{more_seconds / seconds:.1f}x the time; {megabytes:.0f} MB extra, then {more_megabytes:.0f} MB"
+    record_property(f"ten times the rows: {name}", (measured, "10x; no growth"))

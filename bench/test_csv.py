@@ -1,5 +1,9 @@
 """Fits of CSV files. Each peer reads the file, and then numpy solves the normal equations."""
 
+import inspect
+import json
+import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from functools import cache, partial
@@ -10,7 +14,7 @@ import numpy as np
 import pytest
 import sigmafit as sf
 from array_peers import Call
-from race import Entrant, Race, entries, run
+from race import OURS, Entrant, Race, entries, run
 
 NAMES = [f"c{j}" for j in range(9)]
 FOLDER = tempfile.TemporaryDirectory()
@@ -102,6 +106,28 @@ def duckdb(file: File) -> Call:
     return lambda: solved(list(sql(query).fetchnumpy().values()))
 
 
+def printed_by(*arguments: str) -> Any:
+    return json.loads(
+        subprocess.run([sys.executable, *arguments], check=True, capture_output=True).stdout
+    )
+
+
+def command_line(file: File) -> Call:
+    arguments = ["-m", "sigmafit", "fit", str(file.path), "-y", file.names[-1], "--json"]
+    return lambda: printed_by(*arguments)["params"]
+
+
+def polars_script(file: File) -> Call:
+    pytest.importorskip("polars")
+    script = f"""
+import numpy as np, polars as pl
+from typing import Any
+{inspect.getsource(solved)}
+print(solved([c.to_numpy() for c in pl.read_csv({str(file.path)!r})]).tolist())
+"""
+    return partial(printed_by, "-c", script)
+
+
 ALL: dict[str, Entrant] = {f.__name__: f for f in (sigmafit, polars, pandas, pyarrow, duckdb)}
 TWO = {name: f for name, f in ALL.items() if name != "pandas"} | {
     "polars streaming": polars_streaming
@@ -114,14 +140,25 @@ STYLES = {
 }
 RACES = [
     *(
-        Race(f"CSV, {label}, {len(names)} columns", partial(File, style, names), entrants, 3)
+        Race(
+            f"CSV, {label}, {len(names)} columns",
+            partial(File, style, names),
+            entrants,
+            3,
+            headline=style == "short",
+        )
         for style, label in STYLES.items()
         for names, entrants in ((NAMES, ALL), (["c2", "c8"], TWO))
     ),
     Race("CSV, 17-digit numbers, 9 columns", partial(File, "17 digits", NAMES), ALL, 2),
+    Race(
+        "CSV, short decimals, 9 columns, as a process",
+        partial(File, "short", NAMES),
+        {OURS: command_line, "a polars script": polars_script},
+    ),
 ]
 
 
-@pytest.mark.parametrize(("race", "entrant"), list(entries(RACES)))
-def test_fit(benchmark: Any, race: Race, entrant: str) -> None:
-    run(benchmark, race, entrant)
+@pytest.mark.parametrize(("table", "race", "entrant"), list(entries({"Files": RACES})))
+def test_fit(benchmark: Any, table: str, race: Race, entrant: str) -> None:
+    run(benchmark, table, race, entrant)

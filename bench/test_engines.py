@@ -45,9 +45,11 @@ def chunked() -> SimpleNamespace:
 
 
 READERS = {OURS: files.sigmafit, "polars": polars, "duckdb": files.duckdb}
-RACES = [
+FILES = [
     Race("Parquet, 5e6 rows, 9 columns", partial(parquet, files.NAMES), READERS, 1),
     Race("Parquet, 5e6 rows, 2 columns", partial(parquet, ["c2", "c8"]), READERS, 1),
+]
+ENGINES = [
     Race(
         "Dask arrays, 4e6 x 10",
         chunked,
@@ -60,6 +62,8 @@ RACES = [
 ]
 
 
-@pytest.mark.parametrize(("race", "entrant"), list(entries(RACES)))
-def test_engines(benchmark: Any, race: Race, entrant: str) -> None:
-    run(benchmark, race, entrant)
+@pytest.mark.parametrize(
+    ("table", "race", "entrant"), list(entries({"Files": FILES, "Other interfaces": ENGINES}))
+)
+def test_engines(benchmark: Any, table: str, race: Race, entrant: str) -> None:
+    run(benchmark, table, race, entrant)

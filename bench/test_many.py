@@ -1,4 +1,4 @@
-"""Many fits in one call, choosing a degree, predicting, and frames."""
+"""Many fits in one call, and choosing a degree."""
 
 from functools import partial
 from types import SimpleNamespace
@@ -96,18 +96,11 @@ def series() -> SimpleNamespace:
     return SimpleNamespace(x=x, y=y, expected=y[-1] @ np.linalg.pinv(with_ones(x)).T)
 
 
-def curve(count: int) -> SimpleNamespace:
-    data = rows(count, 1)
-    data.x = data.rng.uniform(-1, 1, count)
-    data.y += np.sin(3 * data.x)
-    data.fit = sf.fit(data.x, data.y, degree=3)
-    data.expected = np.polyval(np.polyfit(data.x, data.y, 3), data.x[-3:])
-    return data
-
-
 def folded() -> SimpleNamespace:
     """The answer is the validation error of degree 3."""
-    data = curve(200_000)
+    data = rows(200_000, 1)
+    data.x = data.rng.uniform(-1, 1, 200_000)
+    data.y += np.sin(3 * data.x)
     data.folds = data.rng.permutation(200_000) % 5
     held = [data.folds == fold for fold in range(5)]
     fitted = (np.polyval(np.polyfit(data.x[~h], data.y[~h], 3), data.x[h]) for h in held)
@@ -130,24 +123,6 @@ def grid_search(data: Any) -> Call:
     return lambda: -search.fit(data.x[:, None], data.y).cv_results_["mean_test_score"][2]
 
 
-def columns() -> SimpleNamespace:
-    data = rows(10**7, 1)
-    data.x, data.expected = data.x[:, 0], np.polyfit(data.x[:, 0], data.y, 1)[::-1]
-    return data
-
-
-def on_frame(module: str) -> Any:
-    def prepare(data: Any) -> Call:
-        library = pytest.importorskip(module)
-        options = {"copy": False} if module == "pandas" else {}
-        frame = getattr(library, "DataFrame", None) or library.table
-        return partial(
-            lambda t: sf.fit("x", "y", data=t).params, frame({"x": data.x, "y": data.y}, **options)
-        )
-
-    return prepare
-
-
 LINES = {OURS: our_groups, "polars": polars_groups, "duckdb": duckdb_groups}
 WINDOWS = {
     OURS: lambda d: lambda: sf.fit_rolling(d.x, d.y, window=d.window).params[-1],
@@ -155,9 +130,9 @@ WINDOWS = {
     "polars-ds": polars_ds_rolling,
 }
 RACES = [
-    Race("5e6 rows in 1e5 groups, a line each", partial(grouped, 10**5), LINES, 3),
+    Race("5e6 rows in 1e5 groups, a line each", partial(grouped, 10**5), LINES, 3, headline=True),
     Race(
-        "the same, 3 predictors",
+        "5e6 rows in 1e5 groups, 3 predictors",
         partial(grouped, 10**5, 3),
         {OURS: our_groups, "polars-ds": polars_ds_groups},
         10,
@@ -167,7 +142,7 @@ RACES = [
     Race("5e6 rows in 1e5 groups, sorted", partial(grouped, 10**5, style="sorted"), LINES),
     Race("5e6 rows in 1e5 groups, text keys", partial(grouped, 10**5, style="text"), LINES),
     *(
-        Race(f"rolling, 1e6 x 3, window {w:,}", partial(windowed, w), WINDOWS, 4)
+        Race(f"rolling, 1e6 x 3, window {w:,}", partial(windowed, w), WINDOWS, 4, headline=w == 250)
         for w in (10, 250, 50_000)
     ),
     Race(
@@ -188,27 +163,9 @@ RACES = [
         },
         300,
     ),
-    Race(
-        "`predict`, 1e7 rows, degree 3",
-        partial(curve, 10**7),
-        {
-            OURS: lambda d: lambda: d.fit.predict(d.x)[-3:],
-            "polyval": lambda d: lambda: np.polyval(d.fit.params[::-1], d.x)[-3:],
-        },
-        3,
-    ),
-    *(
-        Race(
-            f"line, 1e7 rows of a {module} table",
-            columns,
-            {OURS: on_frame(module), "the same arrays": lambda d: lambda: sf.fit(d.x, d.y).params},
-            side_goals={"the same arrays": 1 / 1.2},
-        )
-        for module in ("pandas", "polars")
-    ),
 ]
 
 
-@pytest.mark.parametrize(("race", "entrant"), list(entries(RACES)))
-def test_many(benchmark: Any, race: Race, entrant: str) -> None:
-    run(benchmark, race, entrant)
+@pytest.mark.parametrize(("table", "race", "entrant"), list(entries({"Many fits": RACES})))
+def test_many(benchmark: Any, table: str, race: Race, entrant: str) -> None:
+    run(benchmark, table, race, entrant)

@@ -52,15 +52,6 @@ T read(const char* from, bool swapped) {
   return value;
 }
 
-double from_half(std::uint16_t bits) {
-  const std::uint64_t magnitude = bits & 0x7FFFU;
-  const auto exponent = static_cast<double>(magnitude >> 10U);
-  const auto fraction = static_cast<double>(magnitude & 0x3FFU);
-  double value = (exponent == 0 ? 2 * fraction : 1024 + fraction) * power_of_two(exponent - 25);
-  if (exponent == 31) value = fraction == 0 ? std::numeric_limits<double>::infinity() : nan;
-  return bits == magnitude ? value : -value;
-}
-
 /// A signed little-endian integer of any number of 32-bit words.
 DD from_words(const char* from, std::size_t bytes) {
   DD value{static_cast<double>(read<std::int32_t>(from + bytes - 4, false)), 0};
@@ -94,7 +85,9 @@ Scalar scalar_of(const Encoding& encoding) {
   const bool is_signed = encoding.kind == Kind::signed_integer;
   switch (encoding.bytes) {
     case 1: return is_signed ? Scalar::i8 : Scalar::u8;
-    case 2: return is_signed ? Scalar::i16 : Scalar::u16;
+    case 2:
+      if (encoding.kind == Kind::floating) return Scalar::f16;
+      return is_signed ? Scalar::i16 : Scalar::u16;
     case 4:
       if (encoding.kind == Kind::floating) return Scalar::f32;
       return is_signed ? Scalar::i32 : Scalar::u32;
@@ -132,10 +125,6 @@ void convert_column(const Array& array, std::size_t first, std::size_t rows, std
       const auto value = read<long double>(at(i), encoding.swapped);
       hi[i] = static_cast<double>(value);
       lo[i] = static_cast<double>(value - hi[i]);
-    }
-  } else if (encoding.kind == Kind::floating && encoding.bytes == 2) {
-    for (std::size_t i = 0; i < rows; ++i) {
-      hi[i] = from_half(read<std::uint16_t>(at(i), encoding.swapped));
     }
   } else if (!encoding.swapped) {
     kernel().to_columns({at(0), array.values.row_stride, rows, 1, scalar_of(encoding)}, hi, 0);
@@ -188,8 +177,7 @@ void decode(const Array& array, std::size_t first, std::size_t rows, double* roo
   }
 
   const std::size_t stride = column_stride(rows);
-  const bool is_kernel_float =
-      encoding.kind == Kind::floating && (encoding.bytes == 4 || encoding.bytes == 8);
+  const bool is_kernel_float = encoding.kind == Kind::floating && encoding.bytes <= sizeof(double);
   const bool is_kernel_type = !encoding.swapped && (is_kernel_float || is_integer(encoding));
   const bool widen_in_place = is_wide_integer(encoding) && is_contiguous(array);
   const bool by_rows = is_kernel_type && !widen_in_place &&

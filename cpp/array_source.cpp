@@ -95,7 +95,7 @@ class ArraySource::ArrayReader : public Source::Reader {
 
  private:
   /// The memory of the next block, where that is dense enough to be worth fetching.
-  std::span<const Upcoming> find_upcoming() {
+  Upcoming find_upcoming() {
     upcoming_.clear();
     const std::size_t first = row_ < end_ ? row_ : likely_next_;
     if (first >= segment_->rows) return {};
@@ -108,7 +108,7 @@ class ArraySource::ArrayReader : public Source::Reader {
         upcoming_.push_back({array.values.at(first, j), rows * stride});
       }
     }
-    return upcoming_;
+    return {upcoming_.data(), upcoming_.size()};
   }
 
   const ArraySource& source_;
@@ -118,7 +118,7 @@ class ArraySource::ArrayReader : public Source::Reader {
   std::size_t opened_ = 0;
   std::size_t likely_next_ = 0;  ///< the next piece's first row, if threads keep taking turns
   SegmentReader reader_;
-  std::vector<Upcoming> upcoming_;
+  std::vector<MemorySpan> upcoming_;
 };
 
 ArraySource::ArraySource(Segment segment, std::size_t predictors, bool weighted)

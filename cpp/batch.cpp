@@ -68,14 +68,14 @@ class BatchTask {
     // Threads mostly take turns, so the next series here are as far ahead as these were.
     const std::size_t next = 2 * first - std::exchange(previous_first_, first);
     const auto series_bytes = static_cast<std::size_t>(y.values.column_stride);
-    const Upcoming upcoming{array_of(1, std::min(next, batch_.count - count)).values.start,
-                            count * series_bytes};
+    const MemorySpan upcoming{array_of(1, std::min(next, batch_.count - count)).values.start,
+                              count * series_bytes};
     if (series_bytes == segment.rows * y.encoding.bytes) block.upcoming = {&upcoming, 1};
     if (!summer_.add_if_clean(block)) return false;
     auto moments = std::make_shared<Moments>(Moments{family_.layout.types, {}});
     moments->types.resize(family_.layout.predictors + count, family_.layout.types.back());
     moments->cohorts.push_back({indices(count), summer_.take(count)});
-    family_.write(solve(std::move(moments), family_.model, Detail::errors, {}), results,
+    family_.write(solve(std::move(moments), family_.model, Detail::errors, {1, {}}), results,
                   family_.result_layout().size);
     return true;
   }

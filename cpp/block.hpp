@@ -38,7 +38,7 @@ struct Block {
   std::size_t rows = 0;
   std::span<const Column> columns;
   const double* weights = nullptr;
-  std::span<const Upcoming> upcoming;
+  Upcoming upcoming{};
   std::span<const KeyColumn> keys;
 };
 
@@ -101,6 +101,13 @@ inline void check_quantities(std::span<const ColumnType> expected,
       throw WrongQuantity(j, expected[j].quantity, found[j].quantity);
     }
   }
+}
+
+/// The same, and then each known column takes the coarser of the two roundoffs.
+inline void merge_types(std::span<ColumnType> known, std::span<const ColumnType> found) {
+  check_quantities(known, found);
+  for (std::size_t j = 0; j < known.size(); ++j)
+    known[j].roundoff = std::max(known[j].roundoff, found[j].roundoff);
 }
 
 }  // namespace sigmafit

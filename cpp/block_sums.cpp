@@ -78,13 +78,12 @@ void BlockSummer::sum_products(const Block& block, const Shift* shifts, const do
       .targets = block.columns.data() + predictors,
       .target_shifts = shifts + predictors,
       .target_count = std::min(targets, target_batch),
-      .upcoming = block.upcoming.data(),
-      .upcoming_count = block.upcoming.size(),
+      .upcoming = block.upcoming,
       .sums = sums.values.data() + known,
   };
   run.sum_products(job, workspace);
 
-  job.run_count = job.upcoming_count = 0;
+  job.run_count = job.upcoming.count = 0;
   for (std::size_t first = target_batch; first < targets; first += target_batch) {
     job.targets += target_batch;
     job.target_shifts += target_batch;

@@ -39,8 +39,7 @@ class ResidualSink : public Sink {
             .target_shift = shift_into(sums.frames[predictors + place], target),
             .weights = block.weights,
             .weight_scale = power_of_two(-sums.tally.weight_exponent),
-            .upcoming = block.upcoming.data(),
-            .upcoming_count = k == 0 ? block.upcoming.size() : 0,
+            .upcoming = k == 0 ? block.upcoming : Upcoming{},
             .sums = &piece_[k * (solution.terms + 1)],
         };
         kernel().sum_residuals(job, workspace);
@@ -74,7 +73,7 @@ bool can_resum_targets(const Moments& moments) {
 
 Moments resum_targets(Moments moments, Source& source, const Schedule& schedule) {
   const auto shared = std::make_shared<Moments>(std::move(moments));
-  const Solution solution = solve(shared, {}, Detail::coefficients, schedule.heartbeat);
+  const Solution solution = solve(shared, {}, Detail::coefficients, schedule);
   ResidualSink sink(solution);
   drive(source, sink, schedule);
 

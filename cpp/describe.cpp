@@ -13,6 +13,16 @@ constexpr double undefined = std::numeric_limits<double>::quiet_NaN();
 
 }  // namespace
 
+Description::Description(const Moments& moments, const Cohort& cohort)
+    : moments_(moments), cohort_(cohort) {
+  const Sums& sums = cohort.sums;
+  for (std::size_t j = 0; j < sums.frames.size(); ++j) {
+    means_.push_back(sums.values[sums.basis->column_sum(j)] / sums.weight());
+    const DD squares = centred_product(j, j);
+    inverse_norms_.push_back(squares.hi > 0 ? inverse_sqrt(squares) : DD{undefined, 0});
+  }
+}
+
 DD Description::in_seconds(DD value, std::size_t column) const {
   if (cohort_.sums.rows == 0) return {undefined, 0};
   const std::size_t predictors = moments_.basis().predictors;
@@ -26,8 +36,7 @@ DD Description::centred_product(std::size_t a, std::size_t b) const {
   if (a > b) std::swap(a, b);
   std::size_t product = basis.column_square(a);
   if (a != b) product = b < basis.predictors ? basis.times(1 + a, b) : basis.column_sum(b) + 1 + a;
-  const DD mean = sums.values[basis.column_sum(a)] / sums.weight();
-  return add_product(sums.values[product], -mean, sums.values[basis.column_sum(b)]);
+  return add_product(sums.values[product], -means_[a], sums.values[basis.column_sum(b)]);
 }
 
 double Description::least(std::size_t column) const {
@@ -39,9 +48,8 @@ double Description::greatest(std::size_t column) const {
 }
 
 double Description::mean(std::size_t column) const {
-  const Sums& sums = cohort_.sums;
-  const Frame& frame = sums.frames[column];
-  const DD mean = sums.values[sums.basis->column_sum(column)] / sums.weight() - locate_zero(frame);
+  const Frame& frame = cohort_.sums.frames[column];
+  const DD mean = means_[column] - locate_zero(frame);
   return times_power_of_two(in_seconds(mean, column).hi, frame.exponent);
 }
 
@@ -62,10 +70,7 @@ double Description::covariance(std::size_t a, std::size_t b) const {
 }
 
 double Description::correlation(std::size_t a, std::size_t b) const {
-  const DD a_squares = centred_product(a, a);
-  const DD b_squares = centred_product(b, b);
-  if (!(a_squares.hi > 0 && b_squares.hi > 0)) return undefined;
-  const DD r = centred_product(a, b) * inverse_sqrt(a_squares) * inverse_sqrt(b_squares);
+  const DD r = centred_product(a, b) * inverse_norms_[a] * inverse_norms_[b];
   return std::clamp(r.hi, -1.0, 1.0);
 }
 

@@ -1,7 +1,7 @@
 // Means, covariances and correlations of the columns of a Sums, in the caller's units.
 #pragma once
 
-#include <span>
+#include <vector>
 
 #include "moments.hpp"
 
@@ -11,7 +11,7 @@ namespace sigmafit {
 /// must be a predictor unless they are the same. Every result is NaN without rows.
 class Description {
  public:
-  Description(const Moments& moments, const Cohort& cohort) : moments_(moments), cohort_(cohort) {}
+  Description(const Moments& moments, const Cohort& cohort);
 
   [[nodiscard]] double least(std::size_t column) const;
   [[nodiscard]] double greatest(std::size_t column) const;
@@ -29,6 +29,8 @@ class Description {
 
   const Moments& moments_;
   const Cohort& cohort_;
+  std::vector<DD> means_;          ///< in their frames
+  std::vector<DD> inverse_norms_;  ///< of the centred columns; NaN for a constant one
 };
 
 }  // namespace sigmafit

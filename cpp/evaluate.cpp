@@ -110,9 +110,9 @@ Expansion expansion_of(const Block& block, const Sums& sums, std::size_t terms,
 }
 
 /// Makes the predictions, in the frames of these sums.
-void Evaluator::run(const Block& block, const Sums& sums) {
+void Evaluator::run(const Block& block, const Sums& sums, Upcoming upcoming) {
   kernel().predict(expansion_of(block, sums, solution_.terms, shifts_), predictions_.data(),
-                   predictions_.size(),
+                   predictions_.size(), upcoming,
                    workspace_.reserve(kernel().workspace_bytes(solution_.terms, false, 0)));
 }
 
@@ -139,7 +139,7 @@ void Evaluator::bound(const Block& block, const Band& band, double* output, std:
                                 {},
                                 coordinates + (t - first) * stride});
       }
-      run(block, sums);
+      run(block, sums, {});
       for (const Prediction& prediction : predictions_) {
         for (std::size_t i = 0; i < block.rows; ++i)
           variance[i] += prediction.output[i] * prediction.output[i];
@@ -156,10 +156,23 @@ void Evaluator::bound(const Block& block, const Band& band, double* output, std:
   }
 }
 
+/// A value that is not finite shows in the results, unless it is a weight or its coefficient is 0.
+bool Evaluator::needs_screening(const Block& block, const double* output, std::size_t stride) {
+  const std::size_t predictors = solution_.moments->basis().predictors;
+  if (block.weights || solution_.terms <= predictors) return true;
+  const auto slopes = std::span(solution_.shifted).subspan(1, predictors);
+  if (std::ranges::any_of(slopes, [](DD slope) { return slope.hi == 0; })) return true;
+  for (std::size_t k = 0; k < solution_.outcomes.size(); ++k) {
+    const Survey survey = kernel().survey({output + k * stride, nullptr}, nullptr, block.rows, {});
+    if (!std::isfinite(survey.sum)) return true;
+  }
+  return false;
+}
+
 void Evaluator::evaluate(const Block& block, double* output, std::size_t stride) {
   const Moments& moments = *solution_.moments;
   const Basis& basis = moments.basis();
-  const auto unusable = screen_.unusable_rows(block, Missing::drop);
+  Upcoming upcoming = block.upcoming;
   const bool has_targets = block.columns.size() > basis.predictors;
 
   for (const auto& [targets, sums] : moments.cohorts) {
@@ -176,11 +189,11 @@ void Evaluator::evaluate(const Block& block, double* output, std::size_t stride)
           .output = output + targets[place] * stride,
       });
     }
-    run(block, sums);
+    run(block, sums, std::exchange(upcoming, {}));
   }
 
-  // A predictor with a coefficient of 0 has not spread its NaN.
-  for (const auto row : unusable) {
+  if (!needs_screening(block, output, stride)) return;
+  for (const auto row : screen_.unusable_rows(block, Missing::drop)) {
     const auto lacks = [&](Column column) { return std::isnan(column.hi[row]); };
     if (std::ranges::none_of(block.columns.first(basis.predictors), lacks)) continue;
     for (std::size_t k = 0; k < solution_.outcomes.size(); ++k) output[k * stride + row] = missing;

@@ -39,7 +39,8 @@ class Evaluator {
   void bound(const Block& block, const Band& band, double* output, std::size_t stride);
 
  private:
-  void run(const Block& block, const Sums& sums);
+  void run(const Block& block, const Sums& sums, Upcoming upcoming);
+  bool needs_screening(const Block& block, const double* output, std::size_t stride);
 
   const Solution& solution_;
   Screen screen_;

@@ -78,10 +78,7 @@ Moments& Moments::operator+=(Moments other) {
       types.size() != other.types.size()) {
     throw std::invalid_argument("moments of different columns cannot be added");
   }
-  check_quantities(types, other.types);
-  for (std::size_t j = 0; j < types.size(); ++j) {
-    types[j].roundoff = std::max(types[j].roundoff, other.types[j].roundoff);
-  }
+  merge_types(types, other.types);
   if (cohorts.size() == 1 && other.cohorts.size() == 1) {
     cohorts[0].sums += std::move(other.cohorts[0].sums);
   } else {

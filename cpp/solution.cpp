@@ -1,7 +1,9 @@
 #include "solution.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <stdexcept>
+#include <thread>
 
 #include "buffer.hpp"
 #include "kernels/dispatch.hpp"
@@ -12,12 +14,18 @@ namespace {
 /// Below this many terms a solve is over before anyone could interrupt it.
 constexpr std::size_t slow_terms = 500;
 
-void size_arrays(Solution& solution, std::size_t targets, Detail detail) {
+/// So many targets are worth a thread.
+constexpr std::size_t many_targets = 512;
+
+void size_arrays(Solution& solution, std::size_t targets, std::size_t cohorts, Detail detail) {
   solution.outcomes.resize(targets);
   solution.params.resize(targets * solution.terms);
   solution.shifted.resize(targets * solution.terms);
   if (detail == Detail::coefficients) return;
   solution.errors.resize(targets * solution.terms);
+  if (detail == Detail::errors) return;
+  solution.orthonormal.resize(cohorts);
+  solution.orthonormal_unshifted.resize(cohorts);
 }
 
 /// Without the places for its results. The heartbeat must outlive it.
@@ -46,9 +54,10 @@ void solve_cohort(const Sums& sums, const ColumnType* types, Detail detail,
   job.shifted = solution.shifted.data();
   if (detail != Detail::coefficients) job.errors = solution.errors.data();
   if (detail == Detail::covariance) {
-    const std::size_t size = solution.terms * solution.terms;
-    job.orthonormal = solution.orthonormal.emplace_back(size).data();
-    job.orthonormal_unshifted = solution.orthonormal_unshifted.emplace_back(size).data();
+    solution.orthonormal[0].resize(solution.terms * solution.terms);
+    solution.orthonormal_unshifted[0].resize(solution.terms * solution.terms);
+    job.orthonormal = solution.orthonormal[0].data();
+    job.orthonormal_unshifted = solution.orthonormal_unshifted[0].data();
   }
   Buffer<std::byte> workspace;
   kernel().solve(job, workspace.reserve(kernel().solve_bytes(job)));
@@ -65,6 +74,56 @@ void copy_target(const Solution& from, std::size_t place, Solution& to, std::siz
   copy_row(&Solution::errors, from.terms);
 }
 
+/// Some targets of a cohort, which are solved by themselves.
+struct Part {
+  const Cohort* cohort;
+  std::size_t first, count;
+};
+
+/// Each part repeats the factorisation, which is as much work as a third of `terms` targets.
+std::vector<Part> parts_of(const Moments& moments, std::size_t terms, Detail detail) {
+  std::vector<Part> parts;
+  for (const Cohort& cohort : moments.cohorts) {
+    const std::size_t targets = cohort.targets.size();
+    const std::size_t count =
+        detail == Detail::covariance
+            ? 1
+            : std::max<std::size_t>(targets / std::max(4 * terms, many_targets), 1);
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::size_t first = targets * i / count;
+      parts.push_back({&cohort, first, targets * (i + 1) / count - first});
+    }
+  }
+  return parts;
+}
+
+/// With covariances, `number` is also that of the cohort.
+void solve_part(Part part, std::size_t number, Detail detail, const Heartbeat& heartbeat,
+                Solution& solution) {
+  const Moments& all = *solution.moments;
+  const std::size_t predictors = all.basis().predictors;
+  const auto targets = std::span(part.cohort->targets).subspan(part.first, part.count);
+  std::vector<ColumnType> types(all.types.data(), all.types.data() + predictors);
+  for (const auto target : targets) types.push_back(all.types[predictors + target]);
+  std::vector<std::uint32_t> places(part.count);
+  std::iota(places.begin(), places.end(), static_cast<std::uint32_t>(part.first));
+  const Sums& sums = part.cohort->sums;
+  const auto chosen = part.count == sums.targets()
+                          ? std::nullopt
+                          : std::optional(sums.select(sums.basis, indices(predictors), places));
+
+  Solution own;
+  own.model = solution.model;
+  own.terms = solution.terms;
+  size_arrays(own, part.count, 1, detail);
+  solve_cohort(chosen ? *chosen : sums, types.data(), detail, heartbeat, own);
+  for (std::size_t place = 0; place < part.count; ++place)
+    copy_target(own, place, solution, targets[place]);
+  if (detail != Detail::covariance) return;
+  solution.orthonormal[number] = std::move(own.orthonormal[0]);
+  solution.orthonormal_unshifted[number] = std::move(own.orthonormal_unshifted[0]);
+}
+
 }  // namespace
 
 Verdict judge(const Moments& moments, const Heartbeat& heartbeat) {
@@ -79,7 +138,7 @@ Verdict judge(const Moments& moments, const Heartbeat& heartbeat) {
 }
 
 Solution solve(std::shared_ptr<const Moments> moments, const Model& model, Detail detail,
-               const Heartbeat& heartbeat) {
+               const Schedule& schedule) {
   const Moments& all = *moments;
   const Basis& basis = all.basis();
   if (model.degree > basis.degree) throw std::invalid_argument("the sums are of a lower degree");
@@ -90,28 +149,22 @@ Solution solve(std::shared_ptr<const Moments> moments, const Model& model, Detai
   solution.moments = std::move(moments);
   solution.model = model;
   solution.terms = basis.below_degree[model.degree + 1];
-  size_arrays(solution, all.targets(), detail);
-  if (all.cohorts.size() == 1) {
-    solve_cohort(all.cohorts[0].sums, all.types.data(), detail, heartbeat, solution);
+  size_arrays(solution, all.targets(), all.cohorts.size(), detail);
+  if (all.cohorts.size() == 1 && all.targets() < many_targets) {
+    solve_cohort(all.cohorts[0].sums, all.types.data(), detail, schedule.heartbeat, solution);
     return solution;
   }
 
-  Solution part;
-  part.model = model;
-  part.terms = solution.terms;
-  std::vector<ColumnType> types = all.types;
-  for (const auto& [targets, sums] : all.cohorts) {
-    for (std::size_t place = 0; place < targets.size(); ++place) {
-      types[basis.predictors + place] = all.types[basis.predictors + targets[place]];
-    }
-    size_arrays(part, targets.size(), detail);
-    solve_cohort(sums, types.data(), detail, heartbeat, part);
-    for (std::size_t place = 0; place < targets.size(); ++place) {
-      copy_target(part, place, solution, targets[place]);
-    }
-  }
-  solution.orthonormal = std::move(part.orthonormal);
-  solution.orthonormal_unshifted = std::move(part.orthonormal_unshifted);
+  const std::vector<Part> parts = parts_of(all, solution.terms, detail);
+  const auto make_task = [&, caller = std::this_thread::get_id()] {
+    return [&](std::size_t number) {
+      const bool may_beat = std::this_thread::get_id() == caller;
+      solve_part(parts[number], number, detail, may_beat ? schedule.heartbeat : Heartbeat(),
+                 solution);
+    };
+  };
+  const bool is_quick = all.targets() < many_targets && solution.terms < 64;
+  run_tasks(parts.size(), make_task, {is_quick ? 1 : schedule.threads, schedule.heartbeat});
   return solution;
 }
 

@@ -45,6 +45,6 @@ enum class Detail : std::uint8_t { coefficients, errors, covariance };
 
 /// Throws NoRows, and std::invalid_argument if the moments' degree is below the model's.
 Solution solve(std::shared_ptr<const Moments> moments, const Model& model, Detail detail,
-               const Heartbeat& heartbeat);
+               const Schedule& schedule);
 
 }  // namespace sigmafit

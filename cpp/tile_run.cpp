@@ -113,8 +113,7 @@ void TileRun::add(const Block& block, BlockSurvey& survey) {
       .columns = block.columns.data(),
       .shifts = shifts_.data(),
       .weights = survey.weights,
-      .upcoming = block.upcoming.data(),
-      .upcoming_count = block.upcoming.size(),
+      .upcoming = block.upcoming,
   };
   kernel().add_tiles(job_, workspace_.reserve(is_first ? kernel().tile_bytes(job_) : 0));
 }

@@ -62,7 +62,7 @@ def test_a_holdout_takes_the_best(cubic):
 
 @pytest.mark.parametrize(("rows", "folds"), [(23, 5), (7, 7), (50_001, 3)])
 def test_dealt_folds_differ_by_at_most_one_row(rows, folds):
-    table = sf._core.GroupTable(1, True, 0.0)
+    table = sf._core.GroupTable((1, True, 0.0))
     values = np.arange(float(rows))
     sf._core.add_groups((values, values, None), 2, None, table, 0, (folds, 0.0, 1))
     table.finish(1)

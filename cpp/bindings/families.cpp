@@ -21,6 +21,12 @@ Results results_for(const Family& family, std::size_t members) {
   return Results({members, family.targets(), family.result_layout().size});
 }
 
+/// Where the parameters and the standard errors of the model's terms start.
+py::tuple places_in_result(const Family& family) {
+  const std::size_t first = family.model.intercept ? 0 : 1;
+  return py::make_tuple(ResultLayout::params + first, family.result_layout().errors + first);
+}
+
 py::tuple counts_of(const Census& census) {
   const auto rows = [](const std::vector<double>& counts) {
     return tabulate(counts.size(), [&](std::size_t k) { return counts[k]; });
@@ -111,14 +117,12 @@ py::array_t<double> predict_groups(py::handle rows, std::size_t threads, py::han
                       });
 }
 
-using ModelTuple = std::tuple<std::size_t, bool, double>;
-
 /// Makes the family and its results, and calls fill(family, results, census) without the GIL.
 template <class Fill>
 py::tuple fit_family(const ArraySource& source, const ModelTuple& model, std::size_t members,
                      std::size_t min_rows, Fill fill) {
   if (source.segment().rows == 0) throw NoRows(0, 0);
-  Family family(source.layout(), {std::get<0>(model), std::get<1>(model), std::get<2>(model)});
+  Family family(source.layout(), model_of(model));
   family.min_rows = std::max<std::size_t>(min_rows, 1);
   Census census(family, min_rows);
   Results results = results_for(family, members);
@@ -183,18 +187,15 @@ py::array_t<double> predict_in_turn(py::handle rows, std::size_t threads, py::ha
 
 void bind_families(py::module_& module) {
   py::class_<Family>(module, "Family")
-      .def_property_readonly("degree", [](const Family& family) { return family.model.degree; })
-      .def_property_readonly("intercept",
-                             [](const Family& family) { return family.model.intercept; })
-      .def_property_readonly("ridge", [](const Family& family) { return family.model.ridge; })
+      .def_property_readonly("model", [](const Family& family) { return tuple_of(family.model); })
+      .def_property_readonly("result_places", places_in_result)
       .def_property_readonly("predictors",
                              [](const Family& family) { return family.layout.predictors; })
       .def_property_readonly("targets", &Family::targets)
       .def("factors", [](const Family& family) { return factors_of(*family.basis, family.model); });
   py::class_<GroupTable>(module, "GroupTable")
-      .def(py::init([](std::size_t degree, bool intercept, double ridge) {
-        return std::make_unique<GroupTable>(Model{degree, intercept, ridge});
-      }))
+      .def(py::init(
+          [](const ModelTuple& model) { return std::make_unique<GroupTable>(model_of(model)); }))
       .def(
           "finish",
           [](GroupTable& table, std::size_t threads) { table.finish({threads, check_signals}); },

@@ -49,21 +49,21 @@ Moments accumulate_rows(py::handle rows, std::size_t threads, py::handle watcher
   return accumulate(pass.source(), degree, static_cast<Missing>(missing), pass.schedule());
 }
 
-py::tuple solve_moments(std::shared_ptr<Moments> moments, std::size_t degree, bool intercept,
-                        double ridge, bool flat) {
+py::tuple solve_moments(std::shared_ptr<Moments> moments, const ModelTuple& model, bool flat,
+                        std::size_t threads) {
   Solution solution = [&] {
     const Unlocked unlocked(0, moments->basis().term_count + moments->targets());
-    return solve(std::move(moments), {degree, intercept, ridge}, Detail::coefficients,
-                 check_signals);
+    return solve(std::move(moments), model_of(model), Detail::coefficients,
+                 {threads, check_signals});
   }();
   return present(std::move(solution), flat);
 }
 
-py::tuple fit_rows(py::handle rows, std::size_t threads, std::size_t degree, int missing,
-                   bool intercept, double ridge, bool flat) {
-  auto moments =
-      std::make_shared<Moments>(accumulate_rows(rows, threads, py::none(), degree, missing));
-  return solve_moments(std::move(moments), degree, intercept, ridge, flat);
+py::tuple fit_rows(py::handle rows, std::size_t threads, const ModelTuple& model, int missing,
+                   bool flat) {
+  auto moments = std::make_shared<Moments>(
+      accumulate_rows(rows, threads, py::none(), std::get<0>(model), missing));
+  return solve_moments(std::move(moments), model, flat, threads);
 }
 
 py::array_t<double> predict_rows(py::handle rows, std::size_t threads, py::handle watcher,
@@ -99,15 +99,14 @@ py::tuple sample_of(py::handle rows, std::size_t threads, py::handle watcher, st
 }
 
 /// For each model and target, the root mean squared error on the training and on the held rows.
-py::array_t<double> validate_models(
-    const std::shared_ptr<Moments>& training, const Moments& held,
-    const std::vector<std::tuple<std::size_t, bool, double>>& models) {
+py::array_t<double> validate_models(const std::shared_ptr<Moments>& training, const Moments& held,
+                                    const std::vector<ModelTuple>& models) {
   std::vector<double> errors;
   {
     const py::gil_scoped_release released;
-    for (const auto& [degree, intercept, ridge] : models) {
+    for (const ModelTuple& model : models) {
       const Solution solution =
-          solve(training, {degree, intercept, ridge}, Detail::coefficients, check_signals);
+          solve(training, model_of(model), Detail::coefficients, {1, check_signals});
       for (const Moments* rows : {static_cast<const Moments*>(training.get()), &held}) {
         std::ranges::copy(rms_errors(solution, *rows), std::back_inserter(errors));
       }

@@ -12,27 +12,34 @@ namespace {
 
 /// Where a target's sums are.
 struct Place {
-  const Cohort* cohort;
+  std::size_t cohort;
   std::size_t column;  ///< among the cohort's
 };
 
 /// Without targets, the one cohort's.
 std::vector<Place> places_of(const Moments& moments) {
-  std::vector<Place> places(std::max<std::size_t>(moments.targets(), 1),
-                            {moments.cohorts.data(), 0});
-  for (const Cohort& cohort : moments.cohorts) {
-    for (std::size_t i = 0; i < cohort.targets.size(); ++i) {
-      places[cohort.targets[i]] = {&cohort, moments.basis().predictors + i};
-    }
+  std::vector<Place> places(std::max<std::size_t>(moments.targets(), 1));
+  for (std::size_t c = 0; c < moments.cohorts.size(); ++c) {
+    const std::vector<std::uint32_t>& targets = moments.cohorts[c].targets;
+    for (std::size_t i = 0; i < targets.size(); ++i)
+      places[targets[i]] = {c, moments.basis().predictors + i};
   }
   return places;
+}
+
+std::vector<Description> descriptions_of(const Moments& moments) {
+  std::vector<Description> descriptions;
+  descriptions.reserve(moments.cohorts.size());
+  for (const Cohort& cohort : moments.cohorts) descriptions.emplace_back(moments, cohort);
+  return descriptions;
 }
 
 template <class Value>
 auto per_target(Value value) {
   return [value](const Moments& moments) {
     const auto places = places_of(moments);
-    return tabulate(places.size(), [&](std::size_t k) { return value(places[k].cohort->sums); });
+    return tabulate(places.size(),
+                    [&](std::size_t k) { return value(moments.cohorts[places[k].cohort].sums); });
   };
 }
 
@@ -40,32 +47,41 @@ auto per_target(Value value) {
 auto per_column(double (Description::*statistic)(std::size_t) const) {
   return [statistic](const Moments& moments) {
     const auto places = places_of(moments);
+    const auto descriptions = descriptions_of(moments);
     const std::size_t predictors = moments.basis().predictors;
     return tabulate(places.size(), predictors + 1, [&](std::size_t k, std::size_t j) {
-      const Description description(moments, *places[k].cohort);
-      return (description.*statistic)(j < predictors ? j : places[k].column);
+      return (descriptions[places[k].cohort].*statistic)(j < predictors ? j : places[k].column);
     });
   };
 }
 
-/// The same for each pair of those columns, flattened. Without targets, of the predictors alone.
+/// The same for each pair of those columns. Without targets, of the predictors alone.
 auto per_pair(double (Description::*statistic)(std::size_t, std::size_t) const) {
   return [statistic](const Moments& moments) {
     const auto places = places_of(moments);
+    const auto descriptions = descriptions_of(moments);
     const std::size_t predictors = moments.basis().predictors;
     const std::size_t width = predictors + (moments.targets() > 0 ? 1 : 0);
-    return tabulate(places.size(), width * width, [&](std::size_t k, std::size_t pair) {
+    py::array_t<double> matrices({places.size(), width, width});
+    auto entry = matrices.mutable_unchecked<3>();
+    for (std::size_t k = 0; k < places.size(); ++k) {
       const auto column = [&](std::size_t j) { return j < predictors ? j : places[k].column; };
-      const Description description(moments, *places[k].cohort);
-      return (description.*statistic)(column(pair / width), column(pair % width));
-    });
+      for (std::size_t a = 0; a < width; ++a) {
+        for (std::size_t b = a; b < width; ++b) {
+          entry(k, a, b) = entry(k, b, a) =
+              (descriptions[places[k].cohort].*statistic)(column(a), column(b));
+        }
+      }
+    }
+    return matrices;
   };
 }
 
 py::array_t<double> cross_correlation(const Moments& moments) {
   const auto places = places_of(moments);
+  const auto descriptions = descriptions_of(moments);
   return tabulate(moments.basis().predictors, moments.targets(), [&](std::size_t v, std::size_t k) {
-    return Description(moments, *places[k].cohort).correlation(v, places[k].column);
+    return descriptions[places[k].cohort].correlation(v, places[k].column);
   });
 }
 
@@ -83,7 +99,7 @@ py::array_t<double> per_term(const Solution& solution, const std::vector<double>
 py::array_t<double> outcomes_of(const Solution& solution) {
   const auto places = places_of(*solution.moments);
   return tabulate(places.size(), ResultLayout::params, [&](std::size_t k, std::size_t field) {
-    const Sums& sums = places[k].cohort->sums;
+    const Sums& sums = solution.moments->cohorts[places[k].cohort].sums;
     const Outcome<double>& outcome = solution.outcomes[k];
     return std::array<double, ResultLayout::params>{static_cast<double>(sums.rows),
                                                     static_cast<double>(sums.dropped),
@@ -99,9 +115,15 @@ py::array_t<double> outcomes_of(const Solution& solution) {
   });
 }
 
-Solution solve_again(const Solution& solution, Detail detail) {
+Solution solve_again(const Solution& solution, bool with_covariance, std::size_t threads) {
   const py::gil_scoped_release released;
-  return solve(solution.moments, solution.model, detail, check_signals);
+  return solve(solution.moments, solution.model,
+               with_covariance ? Detail::covariance : Detail::errors, {threads, check_signals});
+}
+
+py::array_t<double> unit_errors(const Solution& solution) {
+  if (solution.errors.empty()) throw py::value_error("the solution has no errors");
+  return per_term(solution, solution.errors, false);
 }
 
 /// Per cohort, its targets and a matrix whose columns have the correlations of the parameters.
@@ -183,17 +205,11 @@ void bind_solution(py::module_& module) {
   py::class_<Solution>(module, "Solution")
       .def_property_readonly(
           "moments", [](const Solution& s) { return std::const_pointer_cast<Moments>(s.moments); })
-      .def_property_readonly("degree", [](const Solution& s) { return s.model.degree; })
-      .def_property_readonly("intercept", [](const Solution& s) { return s.model.intercept; })
-      .def_property_readonly("ridge", [](const Solution& s) { return s.model.ridge; })
+      .def_property_readonly("model", [](const Solution& s) { return tuple_of(s.model); })
       .def("factors", [](const Solution& s) { return factors_of(s.moments->basis(), s.model); })
       .def("outcomes", outcomes_of)
-      .def("unit_errors",
-           [](const Solution& s) {
-             const Solution detailed = solve_again(s, Detail::errors);
-             return per_term(detailed, detailed.errors, false);
-           })
-      .def("with_covariance", [](const Solution& s) { return solve_again(s, Detail::covariance); })
+      .def("with_errors", solve_again)
+      .def("unit_errors", unit_errors)
       .def("covariance_roots", covariance_roots);
 }
 

@@ -6,6 +6,16 @@
 
 namespace sigmafit {
 
+/// The degree, the intercept and the ridge.
+using ModelTuple = std::tuple<std::size_t, bool, double>;
+
+inline Model model_of(const ModelTuple& fields) {
+  return {std::get<0>(fields), std::get<1>(fields), std::get<2>(fields)};
+}
+inline ModelTuple tuple_of(const Model& model) {
+  return {model.degree, model.intercept, model.ridge};
+}
+
 void bind_moments(py::module_& module);
 void bind_solution(py::module_& module);
 

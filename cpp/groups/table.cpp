@@ -132,10 +132,7 @@ void GroupTable::adopt(const Layout& layout) {
       known.keys != layout.keys) {
     throw std::invalid_argument("the columns are not those of the table");
   }
-  check_quantities(known.types, layout.types);
-  for (std::size_t j = 0; j < known.types.size(); ++j) {
-    known.types[j].roundoff = std::max(known.types[j].roundoff, layout.types[j].roundoff);
-  }
+  merge_types(known.types, layout.types);
 }
 
 void GroupTable::add(Source& source, Missing missing, const std::optional<Dealing>& dealing,

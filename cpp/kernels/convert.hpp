@@ -7,6 +7,9 @@
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {
 
+/// The bits of a float16.
+enum class Half : std::uint16_t {};
+
 template <class T>
 SIGMAFIT_INLINE Vec load_converted(const char* from) {
   // NOLINTNEXTLINE(modernize-use-using): GCC drops the attribute from a dependent alias
@@ -14,11 +17,39 @@ SIGMAFIT_INLINE Vec load_converted(const char* from) {
   using Int32s = std::int32_t __attribute__((vector_size(lanes * sizeof(std::int32_t))));
   Narrow narrow;
   __builtin_memcpy(&narrow, from, sizeof narrow);
-  if constexpr (sizeof(T) < 4) {
+  if constexpr (sizeof(T) == 1) {
+    // In one step GCC would convert each byte by itself.
+    using Int16s = std::int16_t __attribute__((vector_size(lanes * sizeof(std::int16_t))));
+    return __builtin_convertvector(
+        __builtin_convertvector(__builtin_convertvector(narrow, Int16s), Int32s), Vec);
+  } else if constexpr (sizeof(T) == 2) {
     return __builtin_convertvector(__builtin_convertvector(narrow, Int32s), Vec);
   } else {
     return __builtin_convertvector(narrow, Vec);
   }
+}
+
+template <>
+SIGMAFIT_INLINE Vec load_converted<Half>(const char* from) {
+  // Adding 2^52 leaves a whole number in the lowest bits.
+  const Bits bits = to_bits(load_converted<std::uint16_t>(from) + 0x1p52);
+  const Bits fields = (bits & 0x7FFFU) << 42U;
+  const Vec normal = from_bits(fields + to_bits(0x1p-15));
+  const Vec subnormal = (normal - 0x1p-15) * 2;
+  const Vec special = from_bits(fields | to_bits(__builtin_inf()));
+  const Vec value = normal < 0x1p-14 ? subnormal : (normal < 0x1p16 ? normal : special);
+  return from_bits(to_bits(value) | (bits & 0x8000U) << 48U);
+}
+
+template <class T>
+SIGMAFIT_INLINE double load_one(const char* from) {
+  return static_cast<double>(load<T>(from));
+}
+
+template <>
+SIGMAFIT_INLINE double load_one<Half>(const char* from) {
+  const Half padded[lanes] = {load<Half>(from)};
+  return load_converted<Half>(reinterpret_cast<const char*>(padded))[0];
 }
 
 /// Transposes `Columns` columns of one vector's worth of rows; unused shuffles compile away.
@@ -65,7 +96,7 @@ void convert(const Strided& input, double* output, std::size_t output_stride) {
   for (; row < rows; ++row) {
     from = start + static_cast<std::ptrdiff_t>(row) * row_stride;
     for (std::size_t j = 0; j < columns; ++j) {
-      output[j * output_stride + row] = static_cast<double>(load<T>(from + j * sizeof(T)));
+      output[j * output_stride + row] = load_one<T>(from + j * sizeof(T));
     }
   }
 }
@@ -74,6 +105,7 @@ inline void to_columns(const Strided& input, double* output, std::size_t output_
   switch (input.type) {
     case Scalar::f64: return convert<double>(input, output, output_stride);
     case Scalar::f32: return convert<float>(input, output, output_stride);
+    case Scalar::f16: return convert<Half>(input, output, output_stride);
     case Scalar::i32: return convert<std::int32_t>(input, output, output_stride);
     case Scalar::u32: return convert<std::uint32_t>(input, output, output_stride);
     case Scalar::i16: return convert<std::int16_t>(input, output, output_stride);

@@ -45,10 +45,15 @@ struct Expansion {
   std::size_t term_count;
 };
 
-/// Memory that will be read next, to be fetched while the arithmetic runs.
-struct Upcoming {
+struct MemorySpan {
   const char* start;
   std::size_t bytes;
+};
+
+/// Memory that will be read next, to be fetched while the arithmetic runs.
+struct Upcoming {
+  const MemorySpan* spans;
+  std::size_t count;
 };
 
 /// Adds to `sums` the weighted sum of each product in `runs`, then for each target those of its
@@ -61,8 +66,7 @@ struct ProductJob {
   const Column* targets;
   const Shift* target_shifts;
   std::size_t target_count;
-  const Upcoming* upcoming;
-  std::size_t upcoming_count;
+  Upcoming upcoming;
   DD* sums;
 };
 
@@ -78,8 +82,7 @@ struct TileJob {
   const Column* columns;
   const Shift* shifts;
   const double* weights;  ///< null for none; for rounded products, their square roots
-  const Upcoming* upcoming;
-  std::size_t upcoming_count;
+  Upcoming upcoming;
 };
 
 /// Adds to `sums` the weighted sums of a shifted model's residual times each term and times itself,
@@ -91,8 +94,7 @@ struct ResidualJob {
   Shift target_shift;
   const double* weights;  ///< null for none
   double weight_scale;
-  const Upcoming* upcoming;
-  std::size_t upcoming_count;
+  Upcoming upcoming;
   DD* sums;
 };
 
@@ -113,7 +115,7 @@ struct Prediction {
 };
 
 /// The number types that kernels convert to float64.
-enum class Scalar : std::uint8_t { f64, f32, i32, u32, i16, u16, i8, u8 };
+enum class Scalar : std::uint8_t { f64, f32, f16, i32, u32, i16, u16, i8, u8 };
 
 /// `columns` adjacent numbers in each of `rows` rows.
 struct Strided {
@@ -262,7 +264,7 @@ struct Kernel {
   void (*sum_residuals)(const ResidualJob& job, void* workspace);
 
   void (*predict)(const Expansion& expansion, const Prediction* predictions, std::size_t count,
-                  void* workspace);
+                  Upcoming upcoming, void* workspace);
 
   /// Adds `other`, which is left in an unspecified state. Both must hold rows. The workspace
   /// holds two doubles per term.

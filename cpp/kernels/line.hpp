@@ -21,9 +21,9 @@ void sum_line(const ProductJob& job) {
   const Shifter<words> x(job.expansion.predictors[0], job.expansion.shifts[0]);
   const Shifter<words> y(job.targets[0], job.target_shifts[0]);
   // Memory serves two streams at once faster than one after the other.
-  const std::size_t half = job.upcoming_count / 2;
-  Prefetcher x_prefetcher(job.upcoming, half, steps_for(rows));
-  Prefetcher y_prefetcher(job.upcoming + half, job.upcoming_count - half, steps_for(rows));
+  const std::size_t half = job.upcoming.count / 2;
+  Prefetcher x_prefetcher({job.upcoming.spans, half}, steps_for(rows));
+  Prefetcher y_prefetcher({job.upcoming.spans + half, job.upcoming.count - half}, steps_for(rows));
 
   VecPair totals[(count + lanes - 1) / lanes * lanes] = {};
   BiasedSum sums[count];

@@ -136,7 +136,7 @@ class MemberSummer {
     job.run_count = basis_.run_count - known;
     job.target_count = 1;
     Batch batch(job, left, right, totals_);
-    Prefetcher idle(nullptr, 0, 0);
+    Prefetcher idle({}, 0);
     const bool single_batch = basis_.target_offset(1) <= batch_limit;
     if (single_batch) batch.advance();
     for (std::size_t first = 0; first < rows_.steps; first += strip_steps) {

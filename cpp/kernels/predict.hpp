@@ -13,16 +13,12 @@ SIGMAFIT_INLINE void add_term(VecPair& total, VecPair coefficient, VecPair term)
   total = {sum.hi, total.lo + (sum.lo + product.lo)};
 }
 
-/// sum(coefficient * term) over a strip.
-inline void combine_terms(const Slot* slots, const DD* coefficients, std::size_t terms,
-                          std::size_t steps, VecPair* sums) {
-  for (std::size_t i = 0; i < steps; ++i) sums[i] = splat(coefficients[0]);
-  for (std::size_t t = 1; t < terms; ++t) {
-    if (coefficients[t].hi == 0) continue;  // even if the term has overflowed
-    const VecPair coefficient = splat(coefficients[t]);
-    for (std::size_t i = 0; i < steps; ++i) {
-      add_term(sums[i], coefficient, {slots[t].hi[i], slots[t].lo[i]});
-    }
+/// Adds coefficient * term over a strip.
+SIGMAFIT_INLINE void add_slot(VecPair* sums, DD coefficient, const Slot& slot, std::size_t steps,
+                              Fetch fetch) {
+  const VecPair factor = splat(coefficient);
+  for (std::size_t i = 0; i < steps; ++i, fetch.step()) {
+    add_term(sums[i], factor, {slot.hi[i], slot.has_low ? slot.lo[i] : Vec{}});
   }
 }
 
@@ -51,17 +47,24 @@ inline void write_strip(const Prediction& prediction, const VecPair* sums, std::
 }
 
 inline void predict(const Expansion& expansion, const Prediction* predictions, std::size_t count,
-                    void* workspace) {
+                    Upcoming upcoming, void* workspace) {
   auto* const slots = static_cast<Slot*>(workspace);
   prepare_terms(expansion, slots);
-  Prefetcher idle(nullptr, 0, 0);
+  Prefetcher prefetcher(upcoming,
+                        (shifted_columns(expansion) + count * (expansion.term_count - 1) + 1) *
+                            steps_for(expansion.rows));
   VecPair sums[strip_steps];
   for (std::size_t first = 0; first < expansion.rows; first += strip_rows) {
     const std::size_t rows = lesser(strip_rows, expansion.rows - first);
-    expand_terms(expansion, first, rows, slots, idle);
+    const std::size_t steps = steps_for(rows);
+    expand_terms(expansion, first, rows, slots, prefetcher);
     for (std::size_t k = 0; k < count; ++k) {
-      combine_terms(slots, predictions[k].coefficients, expansion.term_count, steps_for(rows),
-                    sums);
+      const DD* const coefficients = predictions[k].coefficients;
+      for (std::size_t i = 0; i < steps; ++i) sums[i] = splat(coefficients[0]);
+      for (std::size_t t = 1; t < expansion.term_count; ++t) {
+        if (coefficients[t].hi == 0) continue;  // even if the term has overflowed
+        add_slot(sums, coefficients[t], slots[t], steps, prefetcher.take(steps));
+      }
       write_strip(predictions[k], sums, first, rows);
     }
   }

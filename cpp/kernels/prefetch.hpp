@@ -26,11 +26,11 @@ struct Fetch {
 class Prefetcher {
  public:
   /// `steps` is about how many will be taken in all.
-  Prefetcher(const Upcoming* spans, std::size_t count, std::size_t steps)
-      : span_(spans), end_(spans + count) {
+  Prefetcher(Upcoming upcoming, std::size_t steps)
+      : span_(upcoming.spans), end_(span_ + upcoming.count) {
     constexpr std::size_t cache_line = 64;
     std::size_t bytes = 0;
-    for (std::size_t i = 0; i < count; ++i) bytes += spans[i].bytes;
+    for (std::size_t i = 0; i < upcoming.count; ++i) bytes += span_[i].bytes;
     if (bytes > 0) stride_ = lesser((bytes + steps - 1) / steps, cache_line);
   }
 
@@ -46,8 +46,8 @@ class Prefetcher {
   }
 
  private:
-  const Upcoming* span_;
-  const Upcoming* end_;
+  const MemorySpan* span_;
+  const MemorySpan* end_;
   std::size_t offset_ = 0;
   std::size_t stride_ = 0;
 };

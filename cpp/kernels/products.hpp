@@ -179,7 +179,7 @@ inline void sum_products(const ProductJob& job, void* workspace) {
   const std::size_t fetches = (products + group_limit - 1) / group_limit * fetches_per_group +
                               job.target_count + shifted_columns(job.expansion) +
                               (job.weights ? columns : 0);
-  Prefetcher prefetcher(job.upcoming, job.upcoming_count, fetches * steps_for(rows));
+  Prefetcher prefetcher(job.upcoming, fetches * steps_for(rows));
 
   // A single batch keeps its totals per lane until the end of the block.
   const bool single_batch = products <= batch_limit;

@@ -16,7 +16,7 @@ inline void sum_residuals(const ResidualJob& job, void* workspace) {
   for (std::size_t t = 0; t < steps_for(terms + 1) * lanes; ++t) totals[t] = VecPair{};
   prepare_terms(job.expansion, slots);
   prepare_slot(target, !job.target_shift.exact, strip_steps);
-  Prefetcher prefetcher(job.upcoming, job.upcoming_count, 2 * terms * steps_for(rows));
+  Prefetcher prefetcher(job.upcoming, 2 * terms * steps_for(rows));
 
   for (std::size_t first = 0; first < rows; first += strip_rows) {
     const std::size_t count = lesser(strip_rows, rows - first);
@@ -27,12 +27,7 @@ inline void sum_residuals(const ResidualJob& job, void* workspace) {
     VecPair residuals[strip_steps];
     for (std::size_t i = 0; i < steps; ++i) residuals[i] = {target.hi[i], target.lo[i]};
     for (std::size_t t = 0; t < terms; ++t) {
-      const VecPair coefficient = splat(-job.coefficients[t]);
-      Fetch fetch = prefetcher.take(steps);
-      for (std::size_t i = 0; i < steps; ++i, fetch.step()) {
-        add_term(residuals[i], coefficient,
-                 {slots[t].hi[i], slots[t].has_low ? slots[t].lo[i] : Vec{}});
-      }
+      add_slot(residuals, -job.coefficients[t], slots[t], steps, prefetcher.take(steps));
     }
 
     // Any missing value has made its row's residual NaN. The target's slot now takes them.

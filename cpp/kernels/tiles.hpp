@@ -131,8 +131,7 @@ class Tiles {
     for (std::size_t k = 0; job_.is_first && k < tiles_ * Shape::size / lanes; ++k) {
       totals_[k] = VecPair{};
     }
-    Prefetcher prefetcher(job_.upcoming, job_.upcoming_count,
-                          (tiles_ + slots_) * steps_for(job_.rows));
+    Prefetcher prefetcher(job_.upcoming, (tiles_ + slots_) * steps_for(job_.rows));
     for (std::size_t first = 0; first < job_.rows; first += panel_steps * lanes) {
       const std::size_t rows = lesser(panel_steps * lanes, job_.rows - first);
       fill_panel(first, rows, prefetcher);

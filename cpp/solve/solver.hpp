@@ -38,7 +38,9 @@ class Solver {
     terms_.prepare();
     for (std::size_t t = 0; t < terms_.count; ++t) columns_[t] = ColumnFacts{};
     if constexpr (is_single) {
-      if (Refinement::suits(job_) && !job_.errors && fit_by_refinement(arena)) return;
+      // A target takes about four times as long that way, and the factor next to no time.
+      const bool is_quicker = 9 * job_.sums.targets <= terms_.count + 9 && !job_.errors;
+      if (Refinement::suits(job_) && is_quicker && fit_by_refinement(arena)) return;
     }
     for (std::size_t t = 0; t < terms_.count; ++t) {
       add_column(t);

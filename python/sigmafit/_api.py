@@ -9,14 +9,7 @@ from sigmafit._errors import DataError
 from sigmafit._faults import explain, no_rows, warn_of_dropped
 from sigmafit._fit import Fit
 from sigmafit._moments import Moments, accumulate
-from sigmafit._options import (
-    DROP_JOINTLY,
-    Missing,
-    checked_degree,
-    checked_intercept,
-    checked_ridge,
-    missing_policy,
-)
+from sigmafit._options import DROP_JOINTLY, Missing, checked_model, missing_policy
 from sigmafit._rows import gather
 from sigmafit._settings import thread_limit
 
@@ -56,31 +49,19 @@ def fit(
     rows = gather(x, y, weights, data)
     columns = rows.columns
     try:
-        predictors = len(columns.x)
-        degree = checked_degree(degree, predictors)
-        intercept = checked_intercept(intercept, degree * predictors > 0)
-        ridge = checked_ridge(ridge)
-        policy = missing_policy(missing)
+        model = checked_model(degree, intercept, ridge, len(columns.x))
+        policy, limit = missing_policy(missing), thread_limit(threads)
         if rows.small_source is not None and progress is None:
-            solution, params, noteworthy = _core.fit(
-                rows.small_source,
-                thread_limit(threads),
-                degree,
-                policy,
-                intercept,
-                ridge,
-                columns.single,
-            )
+            solved = _core.fit(rows.small_source, limit, model, policy, columns.single)
         else:
-            sums = accumulate(rows, degree, policy, threads, progress)
-            solution, params, noteworthy = _core.solve(
-                sums, degree, intercept, ridge, columns.single
-            )
+            sums = rows.accumulate(model.degree, policy, limit, progress)
+            solved = _core.solve(sums, model, columns.single, limit)
     except _core.Fault as fault:
         raise explain(fault, columns) from None
     finally:
         if data is not None:
             rows.close()
+    solution, params, noteworthy = solved
     result = Fit(solution, params, columns)
     if noteworthy:
         warn_of_dropped(solution.moments.rows(), solution.moments.dropped(), columns)
@@ -145,9 +126,7 @@ def correlate(
     if not sums.rows().any():
         raise no_rows(sums.dropped()[0])
     warn_of_dropped(sums.rows(), sums.dropped(), rows.columns)
-    matrix = (
-        sums.cross_correlation() if columns.y else sums.correlation().reshape(len(columns.x), -1)
-    )
+    matrix = sums.cross_correlation() if columns.y else sums.correlation()[0]
     of_two_vectors = rows.is_vector and columns.single and bool(columns.y)
     return Correlations(
         matrix.T if swapped else matrix, columns, int(sums.rows()[0]), of_two_vectors

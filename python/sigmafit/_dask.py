@@ -9,6 +9,7 @@ import numpy as np
 from sigmafit import _core
 from sigmafit._errors import DataError, OptionError, extra
 from sigmafit._faults import explain, no_rows
+from sigmafit._options import Model
 from sigmafit._roles import Targets
 from sigmafit._rows import Result, Rows, Work, gather
 from sigmafit._settings import configured_threads
@@ -76,15 +77,15 @@ def _add_moments(*parts: bytes) -> bytes:
     return reduce(_core.Moments.plus, map(_core.Moments.from_bytes, parts)).to_bytes()
 
 
-def _groups(model: tuple[int, bool, float], policy: int, threads: int, rows: Rows) -> bytes:
-    table = _core.GroupTable(*model)
+def _groups(model: Model, policy: int, threads: int, rows: Rows) -> bytes:
+    table = _core.GroupTable(model)
     rows.add_to_groups(table, model, policy, threads, False)
     table.finish(threads)
     return table.to_bytes()
 
 
-def _add_groups(model: tuple[int, bool, float], *parts: bytes) -> bytes:
-    table = _core.GroupTable(*model)
+def _add_groups(model: Model, *parts: bytes) -> bytes:
+    table = _core.GroupTable(model)
     for part in parts:
         table.add_bytes(part)
     table.finish(1)
@@ -169,7 +170,7 @@ class DaskRows(Rows):
     def add_to_groups(
         self,
         table: _core.GroupTable,
-        model: tuple[int, bool, float],
+        model: Model,
         policy: int,
         threads: int,
         progress: bool | None,

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from sigmafit import _core
 from sigmafit._arrays import Array
 from sigmafit._columns import Columns
-from sigmafit._statistics import Model, Statistics, Variance
+from sigmafit._options import Model
+from sigmafit._statistics import Statistics, Variance
 
 _REPORTED = (
     *("params", "intercept", "coef", "n", "n_dropped", "rank", "df_resid", "rss", "mse", "r2"),
@@ -24,8 +26,12 @@ class Estimates:
     _columns: Columns
 
     @property
-    def _model(self) -> Model:
+    def _fitted(self) -> _core.Solution | _core.Family:
         raise NotImplementedError
+
+    @property
+    def _model(self) -> Model:
+        return Model(*self._fitted.model)
 
     @property
     def _statistics(self) -> Statistics:
@@ -38,7 +44,7 @@ class Estimates:
     @property
     def terms(self) -> tuple[str, ...]:
         """The names of the terms, with "intercept" first if there is one."""
-        return tuple(map(self._columns.term, self._model.factors()))
+        return tuple(map(self._columns.term, self._fitted.factors()))
 
     @property
     def params(self) -> Any:

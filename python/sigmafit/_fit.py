@@ -1,7 +1,6 @@
 """The result of a fit."""
 
-import os
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,9 +11,11 @@ from sigmafit._columns import Columns, listing
 from sigmafit._errors import OptionError, RangeWarning, RankWarning, warn
 from sigmafit._estimates import Estimates, plain
 from sigmafit._faults import explain, warn_of_dropped
+from sigmafit._options import Model
 from sigmafit._rows import Work, gather_like, total
+from sigmafit._saved import Saveable, Saved
 from sigmafit._settings import thread_limit
-from sigmafit._statistics import Model, Statistics, checked_range
+from sigmafit._statistics import Statistics, checked_range
 
 if TYPE_CHECKING:
     from sigmafit._moments import Moments
@@ -28,49 +29,60 @@ class Score(NamedTuple):
     n: Any
 
 
-class Fit(Estimates):
+class _FitStatistics(Statistics):
+    """Errors and covariances take a longer solve, which waits until they are wanted."""
+
+    def __init__(self, solution: _core.Solution, params: Array) -> None:
+        super().__init__(Model(*solution.model), solution.outcomes(), params)
+        self._solution = solution
+
+    @cached_property
+    def with_covariance(self) -> _core.Solution:
+        return self._solution.with_errors(True, thread_limit(None))
+
+    def _unit_errors(self) -> Array:
+        detailed = vars(self).get("with_covariance")
+        return (detailed or self._solution.with_errors(False, thread_limit(None))).unit_errors()
+
+
+class Fit(Estimates, Saveable):
     """A least-squares fit. It is immutable and can be pickled.
 
     With `y` of shape `(n, k)`, statistics gain a leading axis `k`, and values per row are
     `(n, k)`. What is undefined is NaN.
     """
 
-    __slots__ = ("_columns", "_params", "_solution", "_statistics_once", "_with_covariance")
+    __slots__ = ("_columns", "_params", "_solution", "_statistics_once")
+    _kind = "fit"
 
     def __init__(self, solution: _core.Solution, params: Array, columns: Columns) -> None:
         self._solution = solution
         self._params = params
         self._columns = columns
-        self._statistics_once: Statistics | None = None
+        self._statistics_once: _FitStatistics | None = None
 
     @classmethod
-    def _of(cls, sums: _core.Moments, columns: Columns, model: Model) -> "Fit":
-        """Solves without a warning, for sums that have been fitted before."""
+    def _of(cls, sums: _core.Moments, columns: Columns, model: Model, warns: bool = False) -> "Fit":
         try:
-            solution, params, _ = _core.solve(
-                sums, model.degree, model.intercept, model.ridge, columns.single
+            solution, params, noteworthy = _core.solve(
+                sums, model, columns.single, thread_limit(None)
             )
         except _core.Fault as fault:
             raise explain(fault, columns) from None
-        return cls(solution, params, columns)
+        fit = cls(solution, params, columns)
+        if warns and noteworthy:
+            fit._warn_of_terms()
+        return fit
 
     @property
-    def _model(self) -> Model:
+    def _fitted(self) -> _core.Solution:
         return self._solution
 
     @property
-    def _statistics(self) -> Statistics:
+    def _statistics(self) -> "_FitStatistics":
         if self._statistics_once is None:
-            solution = self._solution
-            self._statistics_once = Statistics(
-                solution, solution.outcomes(), np.atleast_2d(self._params), solution.unit_errors
-            )
+            self._statistics_once = _FitStatistics(self._solution, np.atleast_2d(self._params))
         return self._statistics_once
-
-    def _detailed(self) -> _core.Solution:
-        if not hasattr(self, "_with_covariance"):
-            self._with_covariance = self._solution.with_covariance()
-        return self._with_covariance
 
     def _shaped(self, per_target: Array) -> Any:
         return for_targets(per_target, self._columns)
@@ -93,10 +105,11 @@ class Fit(Estimates):
     @property
     def cov_params(self) -> Any:
         """The covariance matrix of `params`."""
+        roots = self._statistics.with_covariance.covariance_roots()
         errors = self._statistics.stderr
         with np.errstate(all="ignore"):
             covariance = errors[:, :, None] * errors[:, None, :]
-            for targets, root in self._detailed().covariance_roots():
+            for targets, root in roots:
                 scaled = root / np.abs(root).max(axis=0)
                 scaled /= np.linalg.norm(scaled, axis=0)
                 covariance[targets] *= scaled.T @ scaled
@@ -108,13 +121,12 @@ class Fit(Estimates):
         """The sufficient statistics behind the fit. Updating them leaves the fit as it is."""
         from sigmafit._moments import Moments
 
-        return Moments._of(self._solution.moments, self._columns, self._solution.degree)
+        return Moments._of(self._solution.moments, self._columns, self._model.degree)
 
     def predict(self, x: Any = None, *, data: Any = None) -> Any:
         """Fitted values; NaN for a row with a missing predictor. One number gives one number."""
-        return self._per_row(partial(_core.predict, solution=self._solution), x, None, None, data)[
-            0
-        ]
+        work = partial(_core.predict, solution=self._solution)
+        return self._per_row(work, x, None, None, data)[0]
 
     def residuals(self, x: Any = None, y: Any = None, *, data: Any = None) -> Any:
         """`y - predict(x)`, without cancellation."""
@@ -144,10 +156,11 @@ class Fit(Estimates):
             raise OptionError(f'kind must be "confidence" or "prediction", not {kind!r}')
         if kind == "prediction" and weights is None and self._statistics.is_weighted.any():
             raise OptionError("a prediction interval of a weighted fit needs the new rows' weights")
+        solution = self._statistics.with_covariance
         widths = self._statistics.band_widths(level).tolist()
         return partial(
             _core.interval,
-            solution=self._detailed(),
+            solution=solution,
             widths=widths,
             for_new_rows=kind == "prediction",
         )
@@ -218,10 +231,8 @@ class Fit(Estimates):
 
     def to_dict(self) -> dict[str, Any]:
         """The fit as plain values, ready for JSON. NaN and infinity become `None`."""
-        return super().to_dict() | {
-            "aliased": plain(self.aliased),
-            "cov_params": plain(self.cov_params),
-        }
+        covariance = plain(self.cov_params)  # first, since its solve serves the errors too
+        return super().to_dict() | {"aliased": plain(self.aliased), "cov_params": covariance}
 
     def __str__(self) -> str:
         return self.summary()
@@ -231,27 +242,16 @@ class Fit(Estimates):
             params = " ".join(np.array2string(self._params, separator=", ").split())
         return f"<Fit of {listing(self._columns.y, 3)} on {listing(self.terms, 6)}: {params}>"
 
-    def save(self, path: "str | os.PathLike[str]") -> None:
-        """Write a `.sigmafit` file, whole or not at all. `sigmafit.load` reads it."""
-        from sigmafit._storage import save
-
-        save(path, self.__getstate__())
-
-    def __getstate__(self) -> bytes:
-        from sigmafit._format import encode, options_of
-
-        return encode(
-            "fit", options_of(self._model), self._columns, self._solution.moments.to_bytes()
+    def _saved(self) -> Saved:
+        return Saved(
+            self._kind, self._model._asdict(), self._columns, self._solution.moments.to_bytes()
         )
 
-    def __setstate__(self, state: bytes) -> None:
-        from sigmafit._format import decode, sums_of, validating
-
-        saved = decode(state, "fit")
-        sums, columns = sums_of(saved)
-        degree, intercept, ridge = (saved.model[name] for name in ("degree", "intercept", "ridge"))
-        with validating():
-            solution, params, _ = _core.solve(sums, degree, intercept, ridge, columns.single)
+    def _restore(self, saved: Saved) -> None:
+        sums, columns = saved.sums()
+        solution, params, _ = _core.solve(
+            sums, saved.fitted_model(), columns.single, thread_limit(None)
+        )
         Fit.__init__(self, solution, params, columns)
 
     def _warn_of_terms(self) -> None:

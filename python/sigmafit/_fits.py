@@ -14,9 +14,21 @@ from sigmafit._errors import DataError, OptionError, RangeWarning, RankWarning, 
 from sigmafit._estimates import Estimates
 from sigmafit._fit import Fit
 from sigmafit._keys import sorted_keys
+from sigmafit._options import Model
 from sigmafit._rows import Work, gather_like
+from sigmafit._saved import Saveable, Saved
 from sigmafit._settings import thread_limit
-from sigmafit._statistics import OUTCOME_FIELDS, Model, Statistics
+from sigmafit._statistics import OUTCOME_FIELDS, Statistics
+
+
+class _MemberStatistics(Statistics):
+    def __init__(self, family: _core.Family, results: Array) -> None:
+        terms = len(family.factors())
+        params, self._errors = (results[..., at : at + terms] for at in family.result_places)
+        super().__init__(Model(*family.model), results[..., :OUTCOME_FIELDS], params)
+
+    def _unit_errors(self) -> Array:
+        return self._errors
 
 
 class Fits(Estimates):
@@ -36,21 +48,12 @@ class Fits(Estimates):
         self._columns = columns
 
     @property
-    def _model(self) -> Model:
+    def _fitted(self) -> _core.Family:
         return self._family
 
     @cached_property
     def _statistics(self) -> Statistics:
-        # The core always leaves room for an intercept.
-        first = OUTCOME_FIELDS + (not self._family.intercept)
-        end = first + len(self._family.factors())
-        errors = self._results[..., end + first - OUTCOME_FIELDS : 2 * end - OUTCOME_FIELDS]
-        return Statistics(
-            self._family,
-            self._results[..., :OUTCOME_FIELDS],
-            self._results[..., first:end],
-            lambda: errors,
-        )
+        return _MemberStatistics(self._family, self._results)
 
     def _shaped(self, per_target: Array) -> Any:
         return per_target[:, 0] if self._columns.single else per_target
@@ -131,8 +134,10 @@ class RollingFits(Fits):
         return self._shaped(values)  # type: ignore[no-any-return]
 
 
-class GroupFits(Fits):
+class GroupFits(Saveable, Fits):
     """A fit per key. These keep their sums, so each can be had as a whole `Fit`."""
+
+    _kind = "groups"
 
     def __init__(
         self,
@@ -171,7 +176,7 @@ class GroupFits(Fits):
     def __getitem__(self, place: int) -> Fit:
         """The whole fit of the group at this place among the keys."""
         sums = self._groups.moments_of(self._order[operator.index(place)])
-        return Fit._of(sums, self._columns._replace(by=()), self._family)
+        return Fit._of(sums, self._columns._replace(by=()), self._model)
 
     def get(self, key: Any, default: Any = None) -> Any:
         """The whole fit of this key, or `default` if there is none."""
@@ -218,39 +223,30 @@ class GroupFits(Fits):
             _core.predict_groups, table=self._groups, places=self._places, results=self._results
         )
 
-    def save(self, path: "str | os.PathLike[str]") -> None:
-        """Write a `.sigmafit` file, whole or not at all. `sigmafit.load` reads it."""
-        from sigmafit._storage import save
-
-        save(path, self.__getstate__())
-
-    def __getstate__(self) -> bytes:
-        from sigmafit._format import encode, options_of
-
+    def _saved(self) -> Saved:
         keys = {
             "key_dtypes": [None if d is None else d.str for d in self._key_dtypes],
             "from_file": self._from_file,
         }
-        return encode(
-            "groups", options_of(self._model) | keys, self._columns, self._groups.to_bytes()
+        return Saved(
+            self._kind, self._model._asdict() | keys, self._columns, self._groups.to_bytes()
         )
 
-    def __setstate__(self, state: bytes) -> None:
-        from sigmafit._format import check_names, decode, validating
-
-        _, model, columns, payload = decode(state, "groups")
-        with validating():
-            table = _core.GroupTable(model["degree"], model["intercept"], model["ridge"])
-            table.add_bytes(payload)
-            table.finish(1)
-            columns = check_names(columns, table.family.predictors, table.family.targets)
-            dtypes = [None if name is None else np.dtype(name) for name in model["key_dtypes"]]
-            is_sound = all(d is None or d.kind in "biufMm" for d in dtypes) and len(
-                columns.by
-            ) == len(dtypes)
-            if not is_sound or [d is None for d in dtypes] != table.text_keys():
-                raise ValueError("its keys do not match their types")
-            GroupFits.__init__(self, table, dtypes, model["from_file"], columns, thread_limit(None))
+    def _restore(self, saved: Saved) -> None:
+        table = _core.GroupTable(saved.fitted_model())
+        table.add_bytes(saved.payload)
+        table.finish(1)
+        columns = saved.columns_for(table.family.predictors, table.family.targets)
+        dtypes = [None if name is None else np.dtype(name) for name in saved.model["key_dtypes"]]
+        if (
+            not all(d is None or d.kind in "biufMm" for d in dtypes)
+            or len(columns.by) != len(dtypes)
+            or [d is None for d in dtypes] != table.text_keys()
+        ):
+            raise ValueError("its keys do not match their types")
+        GroupFits.__init__(
+            self, table, dtypes, saved.model["from_file"], columns, thread_limit(None)
+        )
 
     def _key_columns(self) -> list[tuple[str, Array]]:
         return list(zip(self._columns.by, self._keys, strict=True))

@@ -5,14 +5,13 @@ import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from sigmafit import _core
 from sigmafit._columns import Columns
 from sigmafit._errors import DataError
-from sigmafit._options import checked_degree, checked_intercept, checked_ridge
+from sigmafit._saved import Saved
 from sigmafit._settings import configured_threads
-from sigmafit._statistics import Model
 
 MAGIC = b"\x89SIGMAFIT\r\n\x1a"
 VERSION = 1
@@ -21,22 +20,12 @@ _PREFIX = struct.Struct("<12sIQQ")  # magic, version, header bytes, payload byte
 _CHECKSUM = struct.Struct("<I")
 
 
-class Saved(NamedTuple):
-    kind: str
-    model: dict[str, Any]
-    columns: Columns | None
-    payload: bytes
-
-
-def encode(kind: str, model: dict[str, Any], columns: Columns | None, payload: bytes) -> bytes:
+def encode(saved: Saved) -> bytes:
+    kind, model, columns, payload = saved
     fields = {"kind": kind, "model": model, "columns": columns and columns._asdict()}
     header = json.dumps(fields, sort_keys=True).encode()
     body = _PREFIX.pack(MAGIC, VERSION, len(header), len(payload)) + header + payload
     return body + _CHECKSUM.pack(zlib.crc32(body))
-
-
-def options_of(model: Model) -> dict[str, Any]:
-    return {"degree": model.degree, "intercept": model.intercept, "ridge": model.ridge}
 
 
 @contextmanager
@@ -48,45 +37,23 @@ def validating() -> Iterator[None]:
         raise DataError(f"the saved data is not valid: {error}") from None
 
 
-def decode(data: bytes, kind: str | None = None) -> Saved:
+def decode(data: bytes) -> Saved:
     configured_threads()
     header, payload = _unwrap(data)
     with validating():
         fields = json.loads(header)
-        if kind not in (None, fields["kind"]):
-            raise ValueError(f"it holds {fields['kind']!r}, not {kind!r}")
-        model, columns = fields["model"], fields["columns"]
-        checked_degree(model["degree"], 1)
-        if fields["kind"] != "moments":
-            checked_intercept(model["intercept"], model["degree"] > 0)
-            checked_ridge(model["ridge"])
-        if columns is not None:
-            names: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in columns.items()}
-            columns = Columns(**names)
-            if (
-                not all(isinstance(name, str) for name in columns.x + columns.y + columns.by)
-                or not columns.y
-            ):
-                raise ValueError("its names are not text")
-        return Saved(fields["kind"], model, columns, payload)
+        return Saved(str(fields["kind"]), fields["model"], _columns_of(fields["columns"]), payload)
 
 
-def check_names(columns: Columns | None, predictors: int, targets: int) -> Columns:
-    if (
-        columns is None
-        or (predictors, targets) != (len(columns.x), len(columns.y))
-        or (columns.single and targets > 1)
-    ):
-        raise ValueError("its names do not match its sums")
+def _columns_of(fields: Any) -> Columns | None:
+    if fields is None:
+        return None
+    values: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
+    columns = Columns(**values)
+    names = columns.x + columns.y + columns.by + columns.left_out + (columns.weights or "",)
+    if not all(isinstance(name, str) for name in names) or not columns.y:
+        raise ValueError("its names are not text")
     return columns
-
-
-def sums_of(saved: Saved) -> tuple[_core.Moments, Columns]:
-    with validating():
-        sums = _core.Moments.from_bytes(saved.payload)
-        if saved.model["degree"] > sums.degree:
-            raise ValueError("its degree is above that of its sums")
-        return sums, check_names(saved.columns, sums.predictors, sums.targets)
 
 
 def _unwrap(data: bytes) -> tuple[bytes, bytes]:

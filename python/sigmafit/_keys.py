@@ -1,6 +1,6 @@
 """The keys of a table of groups, as the user knows them."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,7 +20,14 @@ def _as_given(column: Any, dtype: "np.dtype[Any] | None", from_file: bool) -> Ar
         for key in column
     ):
         return np.array(list(map(int, column)), np.int64)
-    return np.array(column, np.dtypes.StringDType())
+    return np.array(column, object)
+
+
+def _order(column: Array, kind: Literal["stable"] | None) -> Array:
+    if column.dtype.kind != "O":
+        return np.argsort(column, kind=kind)
+    # Python's own sort, which is stable, compares text several times as fast as numpy's does.
+    return np.array(sorted(range(len(column)), key=column.tolist().__getitem__), np.intp)
 
 
 def sorted_keys(
@@ -30,8 +37,7 @@ def sorted_keys(
     columns = [
         _as_given(c, dtype, from_file) for c, dtype in zip(table.key_columns(), dtypes, strict=True)
     ]
-    if len(columns) == 1:
-        order = np.argsort(columns[0])
-    else:
-        order = np.lexsort([np.unique(column, return_inverse=True)[1] for column in columns[::-1]])
-    return [c[order].astype(object) if c.dtype.kind == "T" else c[order] for c in columns], order
+    order = _order(columns[-1], None)
+    for column in columns[-2::-1]:
+        order = order[_order(column[order], "stable")]
+    return [column[order] for column in columns], order

@@ -11,23 +11,11 @@ from sigmafit._columns import Columns, unnamed_columns
 from sigmafit._errors import DataError, MissingWarning, OptionError, times_as_weights, warn
 from sigmafit._faults import PROBLEMS, explain, no_rows, warn_of_dropped, warn_of_missing_keys
 from sigmafit._fits import Fits, GroupFits, RollingFits
-from sigmafit._options import (
-    Missing,
-    checked_degree,
-    checked_intercept,
-    checked_ridge,
-    missing_policy,
-    whole_number,
-)
+from sigmafit._options import Missing, checked_model, missing_policy, whole_number
 from sigmafit._progress import Progress
 from sigmafit._rows import gather
 from sigmafit._sample import sample_of
 from sigmafit._settings import thread_limit
-
-
-def _model(columns: Columns, degree: int, intercept: bool, ridge: float) -> tuple[int, bool, float]:
-    degree = checked_degree(degree, len(columns.x))
-    return degree, checked_intercept(intercept, degree * len(columns.x) > 0), checked_ridge(ridge)
 
 
 def _warn_of_independent(fits: Fits, noun: str) -> None:
@@ -63,8 +51,8 @@ def fit_groups(
     with gather(x, y, weights, data, by=by) as rows:
         if not rows.columns.by:
             raise OptionError("by must give at least one column of keys")
-        model = _model(rows.columns, degree, intercept, ridge)
-        table = _core.GroupTable(*model)
+        model = checked_model(degree, intercept, ridge, len(rows.columns.x))
+        table = _core.GroupTable(model)
         rows.add_to_groups(table, model, missing_policy(missing), limit, progress)
     return finish_groups(table, rows.key_dtypes, rows.is_file, rows.columns, limit)
 
@@ -172,7 +160,7 @@ def fit_batch(
     columns = unnamed_columns(inputs[0][0].shape[2:] if np.ndim(x) == 3 else (), ())
     first = [_joined(tuple(part[0] for part in parts)) for parts in inputs]
     strides = [(parts[0].strides[0], parts[1].strides[0] if parts[1:] else 0) for parts in inputs]
-    model = _model(columns, degree, intercept, ridge)
+    model = checked_model(degree, intercept, ridge, len(columns.x))
     with Progress(progress, count, " series") as bar:
         try:
             family, results, census = _core.fit_batch(
@@ -222,9 +210,9 @@ def fit_rolling(
     limit = thread_limit(threads)
     with gather(x, y, weights, data) as rows:
         columns = rows.columns
-        model = _model(columns, degree, intercept, ridge)
+        model = checked_model(degree, intercept, ridge, len(columns.x))
         if min_rows is None:
-            terms = math.comb(len(columns.x) + model[0], model[0]) - (not model[1])
+            terms = math.comb(len(columns.x) + model.degree, model.degree) - (not model.intercept)
             min_rows = terms if window is None else size
         min_rows = whole_number(min_rows, "min_rows", 1, size)
         source = rows.whole_source

@@ -1,23 +1,16 @@
 """The sufficient statistics as a value."""
 
-import os
 import threading
 from typing import Any, NamedTuple
 
 from sigmafit import _core
-from sigmafit._arrays import Array
 from sigmafit._columns import Columns, find_column, listing, selectors
 from sigmafit._errors import DataError, OptionError
 from sigmafit._faults import explain, no_rows, warn_of_dropped
 from sigmafit._fit import Fit, for_targets
-from sigmafit._options import (
-    Missing,
-    checked_degree,
-    checked_intercept,
-    checked_ridge,
-    missing_policy,
-)
+from sigmafit._options import Missing, checked_degree, checked_model, missing_policy
 from sigmafit._rows import Rows, gather, gather_like
+from sigmafit._saved import Saveable, Saved
 from sigmafit._settings import thread_limit
 from sigmafit._statistics import checked_range
 
@@ -45,7 +38,7 @@ def accumulate(
     return rows.accumulate(degree, policy, thread_limit(threads), progress)
 
 
-class Moments:
+class Moments(Saveable):
     """The sums that least squares needs, for polynomials up to `degree`.
 
     They add across updates, files and machines, and any lower degree or subset of the predictors
@@ -54,6 +47,7 @@ class Moments:
     """
 
     __slots__ = ("_contents", "_degree", "_lock")
+    _kind = "moments"
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, degree: int = 1) -> None:
@@ -98,21 +92,8 @@ class Moments:
         if not used.any() and not dropped.any():
             return self
         with self._lock:
-            if self._contents is None:
-                self._contents = added
-            else:
-                known = self._contents.columns
-                known.check_widths(added.columns)
-                if known.x_named and added.columns.x_named:
-                    # Targets without names go by position.
-                    both_named = known.y_named and added.columns.y_named
-                    names = (
-                        added.columns
-                        if both_named
-                        else added.columns._replace(y=known.y, y_named=known.y_named)
-                    )
-                    added = _aligned(added._replace(columns=names), known)
-                self._contents = self._contents.plus(added)
+            before = self._contents
+            self._contents = before.plus(_as_update(added, before.columns)) if before else added
         return self
 
     def __add__(self, other: "Moments") -> "Moments":
@@ -150,7 +131,6 @@ class Moments:
 
         A subset uses the rows that were complete in all columns.
         """
-        thread_limit(None)
         sums, columns = self._filled()
         degree = self._degree if degree is None else checked_degree(degree, 1)
         if degree > self._degree:
@@ -166,17 +146,8 @@ class Moments:
                 warn_of_dropped(sums.rows(), sums.dropped(), columns, note)
             sums = sums.select(chosen)
             columns = columns._replace(x=tuple(columns.x[v] for v in chosen))
-        intercept = checked_intercept(intercept, degree > 0 and bool(columns.x))
-        try:
-            solution, params, noteworthy = _core.solve(
-                sums, degree, intercept, checked_ridge(ridge), columns.single
-            )
-        except _core.Fault as fault:
-            raise explain(fault, columns) from None
-        fit = Fit(solution, params, columns)
-        if noteworthy:
-            fit._warn_of_terms()
-        return fit
+        model = checked_model(degree, intercept, ridge, len(columns.x))
+        return Fit._of(sums, columns, model, warns=True)
 
     @property
     def degree(self) -> int:
@@ -209,12 +180,12 @@ class Moments:
     def cov(self) -> Any:
         """Their covariance matrix, as `numpy.cov` gives it with the weights as `aweights`."""
         sums, columns = self._filled()
-        return _matrices(checked_range(sums.covariance(), sums.correlation(), "cov"), columns)
+        return for_targets(checked_range(sums.covariance(), sums.correlation(), "cov"), columns)
 
     def corr(self) -> Any:
         """Their correlation matrix; NaN for a constant column."""
         sums, columns = self._filled()
-        return _matrices(sums.correlation(), columns)
+        return for_targets(sums.correlation(), columns)
 
     def _filled(self) -> _Contents:
         contents = self._contents
@@ -225,32 +196,26 @@ class Moments:
     def __repr__(self) -> str:
         return f"<Moments of degree {self._degree}, n={self.n}, columns {listing(self.columns, 6)}>"
 
-    def save(self, path: "str | os.PathLike[str]") -> None:
-        """Write a `.sigmafit` file, whole or not at all. `sigmafit.load` reads it."""
-        from sigmafit._storage import save
-
-        save(path, self.__getstate__())
-
-    def __getstate__(self) -> bytes:
-        from sigmafit._format import encode
-
+    def _saved(self) -> Saved:
         sums, columns = self._contents or (None, None)
-        return encode(
-            "moments", {"degree": self._degree}, columns, sums.to_bytes() if sums else b""
+        return Saved(
+            self._kind, {"degree": self._degree}, columns, sums.to_bytes() if sums else b""
         )
 
-    def __setstate__(self, state: bytes) -> None:
-        from sigmafit._format import decode, sums_of
-
-        saved = decode(state, "moments")
+    def _restore(self, saved: Saved) -> None:
         Moments.__init__(self, saved.model["degree"])
         if saved.columns is not None:
-            self._contents = _Contents(*sums_of(saved))
+            self._contents = _Contents(*saved.sums())
 
 
-def _matrices(flattened: Array, columns: Columns) -> Any:
-    width = len(columns.x) + 1
-    return for_targets(flattened.reshape(-1, width, width).copy(), columns)
+def _as_update(added: _Contents, known: Columns) -> _Contents:
+    """Columns line up by name where both sides have names, and otherwise by position."""
+    known.check_widths(added.columns)
+    if not (known.x_named and added.columns.x_named):
+        return added
+    if not (known.y_named and added.columns.y_named):
+        added = added._replace(columns=added.columns._replace(y=known.y, y_named=known.y_named))
+    return _aligned(added, known)
 
 
 def _aligned(contents: _Contents, wanted: Columns) -> _Contents:

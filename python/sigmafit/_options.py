@@ -2,7 +2,7 @@
 
 import math
 from numbers import Integral, Real
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,26 @@ Missing: TypeAlias = Literal["drop", "raise"]
 
 # The values of the core's `Missing`.
 DROP, DROP_JOINTLY, RAISE = range(3)
+
+
+class Model(NamedTuple):
+    degree: int
+    intercept: bool
+    ridge: float
+
+
+_PLAIN = Model(1, True, 0.0)
+
+
+def checked_model(degree: int, intercept: bool, ridge: float, predictors: int) -> Model:
+    # The defaults are spared the checks, which would take a tenth of a small fit's time.
+    is_default = type(degree) is int and type(ridge) is float and intercept is True
+    if is_default and degree == 1 and ridge == 0 and predictors < MAX_TERMS:
+        return _PLAIN
+    degree = checked_degree(degree, predictors)
+    return Model(
+        degree, checked_intercept(intercept, degree * predictors > 0), checked_ridge(ridge)
+    )
 
 
 def whole_number(value: object, name: str, least: int, greatest: int) -> int:

@@ -13,6 +13,7 @@ from sigmafit._columns import Columns, unnamed_columns
 from sigmafit._csv.options import CSV
 from sigmafit._errors import DataError, OptionError, times_as_weights
 from sigmafit._faults import explain
+from sigmafit._options import Model
 from sigmafit._progress import Progress
 from sigmafit._roles import Request, Targets
 
@@ -52,7 +53,7 @@ class Rows:
     def add_to_groups(
         self,
         table: _core.GroupTable,
-        model: tuple[int, bool, float],
+        model: Model,
         policy: int,
         threads: int,
         progress: bool | None,

@@ -20,6 +20,7 @@ from sigmafit._keys import sorted_keys
 from sigmafit._moments import Moments
 from sigmafit._options import (
     Missing,
+    Model,
     checked_degree,
     checked_intercept,
     checked_ridge,
@@ -129,7 +130,7 @@ def _each_against_the_rest(folds: list[_core.Moments]) -> list[tuple[_core.Momen
 
 def _relative_errors(
     pairs: list[tuple[_core.Moments, _core.Moments]],
-    models: list[tuple[int, bool, float]],
+    models: list[Model],
     scale: Array,
     columns: Columns,
 ) -> tuple[Array, Array]:
@@ -187,7 +188,7 @@ def select(
             dict.fromkeys(checked_degree(d, len(columns.x)) for d in _grid(degrees, "degrees"))
         )
         intercept = checked_intercept(intercept, min(degree_grid) * len(columns.x) > 0)
-        table = _core.GroupTable(max(degree_grid), intercept, 0.0)
+        table = _core.GroupTable(Model(max(degree_grid), intercept, 0.0))
         list(
             rows.run(
                 partial(
@@ -215,7 +216,9 @@ def select(
 
     # From the simplest model to the most flexible.
     models = [
-        (d, intercept, r) for d in sorted(degree_grid) for r in sorted(ridge_grid, reverse=True)
+        Model(d, intercept, r)
+        for d in sorted(degree_grid)
+        for r in sorted(ridge_grid, reverse=True)
     ]
     spread = total.spread()[:, -1]
     scale = np.where(spread > 0, spread, 1)
@@ -230,7 +233,7 @@ def select(
         degree, _, ridge = models[
             int(np.argmax(scores <= scores[best] + np.nan_to_num(slack) + 1e-26))
         ]
-        places = [[models.index((d, intercept, r)) for r in ridge_grid] for d in degree_grid]
+        places = [[models.index(Model(d, intercept, r)) for r in ridge_grid] for d in degree_grid]
         train, validation = (
             np.moveaxis(pooled[places, side] * scale * scale, -1, 0) for side in (0, 1)
         )

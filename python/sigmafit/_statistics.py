@@ -8,25 +8,16 @@ import math
 from collections.abc import Callable
 from functools import cached_property, wraps
 from numbers import Real
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sigmafit._arrays import Array
 from sigmafit._errors import OptionError, RangeWarning, warn
+from sigmafit._options import Model
 
 OUTCOME_FIELDS = 11
 """How many numbers precede the parameters in a result of the core."""
-
-
-class Model(Protocol):
-    @property
-    def degree(self) -> int: ...
-    @property
-    def intercept(self) -> bool: ...
-    @property
-    def ridge(self) -> float: ...
-    def factors(self) -> list[list[int]]: ...
 
 
 class Variance(NamedTuple):
@@ -63,13 +54,9 @@ def _in_units(mantissa: Array, exponent: Array, name: str) -> Array:
 
 
 class Statistics:
-    def __init__(
-        self, model: Model, outcomes: Array, params: Array, unit_errors: Callable[[], Array]
-    ) -> None:
-        """`unit_errors` gives the standard errors for a scaled residual deviation of 1."""
+    def __init__(self, model: Model, outcomes: Array, params: Array) -> None:
         self._intercept = model.intercept
         self._has_ridge = model.ridge > 0
-        self._unit_errors = unit_errors
         self.params = params
         (
             self._rows,
@@ -84,6 +71,10 @@ class Statistics:
             self._exponent,
             self.out_of_range,
         ) = np.moveaxis(outcomes, -1, 0)
+
+    def _unit_errors(self) -> Array:
+        """The standard errors for a scaled residual deviation of 1."""
+        raise NotImplementedError
 
     @_statistic
     def n(self) -> Any:

@@ -9,11 +9,11 @@ from typing import Any, BinaryIO, TypeAlias
 from sigmafit._errors import DataError, unreadable
 from sigmafit._fit import Fit
 from sigmafit._fits import GroupFits
-from sigmafit._format import MAGIC, decode
+from sigmafit._format import MAGIC, decode, validating
 from sigmafit._moments import Moments
 
 Path: TypeAlias = str | os.PathLike[str]
-_CLASSES: dict[str, Any] = {"moments": Moments, "fit": Fit, "groups": GroupFits}
+_CLASSES: dict[str, Any] = {kind._kind: kind for kind in (Moments, Fit, GroupFits)}
 
 
 @contextmanager
@@ -42,11 +42,6 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             os.unlink(temporary)
 
 
-def save(path: Path, state: bytes) -> None:
-    with replacing(path) as file:
-        file.write(state)
-
-
 def load(path: Path) -> Any:
     """The `Moments`, `Fit` or grouped `Fits` in a `.sigmafit` file. No code in it can run."""
     try:
@@ -56,11 +51,13 @@ def load(path: Path) -> Any:
     except OSError as error:
         raise unreadable(os.fspath(path), error) from None
     try:
-        kind = _CLASSES.get(str(decode(state).kind))
+        saved = decode(state)
+        kind = _CLASSES.get(saved.kind)
         if kind is None:
             raise DataError("the saved data is of a kind that this sigmafit does not know")
         loaded = kind.__new__(kind)
-        loaded.__setstate__(state)
+        with validating():
+            loaded._restore(saved)
     except DataError as error:
         raise DataError(f"{os.fspath(path)}: {error}") from None
     return loaded

@@ -1,16 +1,19 @@
 """A scikit-learn estimator on sigmafit."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
 
-from sigmafit._errors import OptionError, RankWarning, extra
+from sigmafit._errors import DataError, OptionError, RankWarning, extra
 from sigmafit._moments import Moments
 
 extra("sklearn", "sigmafit.sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin  # noqa: E402
+from sklearn.utils import assert_all_finite  # noqa: E402
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data  # noqa: E402
 
 
@@ -42,11 +45,18 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
 
     def _add(self, moments: Moments, X: Any, y: Any, sample_weight: Any) -> Self:
         X, y = validate_data(
-            self, X, y, reset=not moments.columns, multi_output=True, y_numeric=True
+            self,
+            X,
+            y,
+            reset=not moments.columns,
+            multi_output=True,
+            y_numeric=True,
+            ensure_all_finite=False,
         )
         if sample_weight is not None:
             sample_weight = _check_sample_weight(sample_weight, X, dtype=np.float64)
-        moments.update(X, y, weights=sample_weight)
+        with self._in_the_words_of_sklearn(X):
+            moments.update(X, y, weights=sample_weight, missing="raise")
         with warnings.catch_warnings(action="ignore", category=RankWarning):
             self.fit_ = moments.fit(intercept=self.fit_intercept, ridge=self.alpha)
         self.coef_ = np.where(np.isnan(self.fit_.coef), 0, self.fit_.coef)
@@ -57,4 +67,21 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
     def predict(self, X: Any) -> Any:
         """Fitted values, accurate even where the coefficients cancel."""
         check_is_fitted(self)
-        return self.fit_.predict(validate_data(self, X, reset=False))
+        X = validate_data(self, X, reset=False, ensure_all_finite=False)
+        with self._in_the_words_of_sklearn(X):
+            fitted = self.fit_.predict(X)
+        if np.isnan(fitted.sum()):
+            self._refuse_non_finite(X)
+        return fitted
+
+    def _refuse_non_finite(self, X: Any) -> None:
+        assert_all_finite(X, estimator_name=type(self).__name__, input_name="X")
+
+    @contextmanager
+    def _in_the_words_of_sklearn(self, X: Any) -> Iterator[None]:
+        """The core finds NaN and infinity on its way, which saves a pass over `X`."""
+        try:
+            yield
+        except DataError:
+            self._refuse_non_finite(X)
+            raise

@@ -13,7 +13,7 @@ from sigmafit._faults import explain
 from sigmafit._files import files_of
 from sigmafit._fits import GroupFits
 from sigmafit._many import finish_groups
-from sigmafit._options import checked_intercept, checked_ridge, missing_policy
+from sigmafit._options import Model, checked_model, missing_policy
 from sigmafit._rows import gather_like
 from sigmafit._settings import thread_limit
 
@@ -123,26 +123,22 @@ def merged_fit(args: argparse.Namespace) -> sf.Fit | GroupFits:
     models = [item._model for item in loaded if not isinstance(item, sf.Moments)]
     degree = _option(models, "degree", args.degree, None)
     intercept = _option(models, "intercept", False if args.no_intercept else None, True)
-    ridge = checked_ridge(_option(models, "ridge", args.ridge, 0.0))
+    ridge = _option(models, "ridge", args.ridge, 0.0)
     if isinstance(loaded[0], GroupFits):
-        return _merged_groups(
-            args, loaded, (degree, checked_intercept(intercept, degree > 0), ridge)
-        )
+        return _merged_groups(args, loaded, checked_model(degree, intercept, ridge, 1))
     moments = merged_moments(args, loaded)
     names = moments._filled().columns.x
     x = args.x and [find_column(name, names, "the saved file") for name in args.x]
     return moments.fit(degree=degree, x=x, intercept=intercept, ridge=ridge)
 
 
-def _merged_groups(
-    args: argparse.Namespace, loaded: list[GroupFits], model: tuple[int, bool, float]
-) -> GroupFits:
+def _merged_groups(args: argparse.Namespace, loaded: list[GroupFits], model: Model) -> GroupFits:
     first, threads = loaded[0], thread_limit(args.threads)
     columns = first._columns
     _check_flags(args, [fits._columns for fits in loaded], x_is_fixed=True)
-    table = _core.GroupTable(*model)
+    table = _core.GroupTable(model)
     for fits in loaded:
-        if fits._model.degree != model[0]:
+        if fits._model.degree != model.degree:
             raise sf.OptionError(f"saved groups serve only their own degree, {fits._model.degree}")
         if (fits._columns.x, fits._columns.y, fits._columns.by) != (
             columns.x,
