@@ -23,10 +23,13 @@ namespace {
 /// Calls a heartbeat no more often than it is worth.
 class Pacer {
  public:
+  static constexpr auto interval = std::chrono::milliseconds(50);
+
   explicit Pacer(const Heartbeat& heartbeat) : heartbeat_(heartbeat) {}
 
   void beat() {
-    if (!heartbeat_) return;
+    // Work of one block is spared the clock.
+    if (!heartbeat_ || ++calls_ <= 2) return;
     const auto now = Clock::now();
     if (due_ == Clock::time_point{}) due_ = now + interval;
     if (now < due_) return;
@@ -36,10 +39,10 @@ class Pacer {
 
  private:
   using Clock = std::chrono::steady_clock;
-  static constexpr auto interval = std::chrono::milliseconds(50);
 
   const Heartbeat& heartbeat_;
   Clock::time_point due_;
+  std::size_t calls_ = 0;
 };
 
 /// One thread's path from the source to the sink.
@@ -70,9 +73,12 @@ class Hand {
 
 void drive_alone(Source& source, Sink& sink, Pacer& pacer) {
   Hand hand(source, sink);
+  const auto abandoned = [&] {
+    pacer.beat();
+    return false;
+  };
   for (Piece piece; source.claim(piece); ++piece.number) {
-    if (piece.number > 0) pacer.beat();
-    if (const auto commit = hand.process(piece, [] { return false; })) commit();
+    if (const auto commit = hand.process(piece, abandoned)) commit();
   }
 }
 
@@ -83,14 +89,14 @@ class Crew {
 
   void lead(Hand& hand, Pacer& pacer) {
     std::unique_lock lock(mutex_);
-    while (!closed_ || !queue_.empty()) {
+    while (!closed_ || !queue_.empty() || working_ > 0) {
       // Results wait in memory for their turn, so claims may not run far ahead of commits.
       if (!closed_ && queue_.size() < depth_ && claimed_ < committed_ + 3 * depth_) {
         claim(lock, pacer);
       } else if (!queue_.empty()) {
-        work(lock, hand);
-      } else {
-        committed_more_.wait(lock);
+        work(lock, hand, &pacer);
+      } else if (progressed_.wait_for(lock, Pacer::interval) == std::cv_status::timeout) {
+        beat(pacer, lock);
       }
     }
   }
@@ -100,7 +106,10 @@ class Crew {
     while (true) {
       queued_more_.wait(lock, [&] { return closed_ || !queue_.empty(); });
       if (queue_.empty()) return;
-      work(lock, hand);
+      ++working_;
+      work(lock, hand, nullptr);
+      --working_;
+      progressed_.notify_one();
     }
   }
 
@@ -126,10 +135,15 @@ class Crew {
     }
   }
 
+  /// If that fails, all pieces are abandoned.
+  bool beat(Pacer& pacer, Lock& lock) {
+    return end_ > 0 && attempt(lock, 0, [&] { pacer.beat(); });
+  }
+
   void claim(Lock& lock, Pacer& pacer) {
     Piece piece;
     piece.number = claimed_++;
-    if (!attempt(lock, 0, [&] { pacer.beat(); })) return;
+    if (!beat(pacer, lock)) return;
     bool found = false;
     attempt(lock, piece.number, [&] { found = source_.claim(piece); });
     if (found && !closed_) {
@@ -141,10 +155,19 @@ class Crew {
     }
   }
 
-  void work(Lock& lock, Hand& hand) {
+  /// Only the calling thread has a pacer.
+  void work(Lock& lock, Hand& hand, Pacer* pacer) {
     const Piece piece = std::move(queue_.front());
     queue_.pop_front();
-    const auto abandoned = [&] { return piece.number >= end_; };
+    const auto abandoned = [&] {
+      try {
+        if (pacer) pacer->beat();
+      } catch (...) {
+        const std::scoped_lock failing(mutex_);
+        fail(0);
+      }
+      return piece.number >= end_;
+    };
     Sink::Commit commit;
     if (!attempt(lock, piece.number, [&] { commit = hand.process(piece, abandoned); })) return;
     finished_.emplace(piece.number, std::move(commit));
@@ -154,7 +177,7 @@ class Crew {
       const auto next = finished_.extract(committed_);
       if (!next || (next.mapped() && !attempt(lock, committed_, std::cref(next.mapped())))) return;
       ++committed_;
-      committed_more_.notify_one();
+      progressed_.notify_one();
     }
   }
 
@@ -167,16 +190,17 @@ class Crew {
     std::erase_if(queue_, [&](const Piece& queued) { return queued.number >= end_; });
     closed_ = true;
     queued_more_.notify_all();
-    committed_more_.notify_one();
+    progressed_.notify_one();
   }
 
   Source& source_;
   const std::size_t depth_;
   std::mutex mutex_;
-  std::condition_variable queued_more_, committed_more_;
+  std::condition_variable queued_more_, progressed_;
   std::deque<Piece> queue_;
   std::map<std::size_t, Sink::Commit> finished_;
   std::size_t claimed_ = 0, committed_ = 0;
+  std::size_t working_ = 0;  ///< followers that hold a piece
   bool closed_ = false;
   std::atomic<std::size_t> end_ = std::numeric_limits<std::size_t>::max();
   std::exception_ptr error_;

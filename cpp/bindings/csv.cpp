@@ -71,8 +71,9 @@ Bytes bytes_of(const py::object& input) {
     return FileRange{descriptor, begin, end};
   }
   return Stream([read = input](std::size_t count) {
-    const py::gil_scoped_acquire gil;
-    return read(count).cast<std::string>();
+    std::string text;
+    with_gil([&] { text = read(count).cast<std::string>(); });
+    return text;
   });
 }
 

@@ -88,7 +88,7 @@ void add_groups(py::handle rows, std::size_t threads, py::handle watcher, GroupT
   Pass pass(rows, threads, watcher);
   std::optional<Dealing> dealing;
   if (dealt) dealing = {std::get<0>(*dealt), std::get<1>(*dealt), std::get<2>(*dealt)};
-  const py::gil_scoped_release released;
+  const WithoutGil released;
   table.add(pass.source(), static_cast<Missing>(missing), dealing, pass.schedule());
 }
 
@@ -98,7 +98,7 @@ py::tuple solve_groups(GroupTable& table, const Places& places, std::size_t thre
   double* data = results.mutable_data();
   Census census(table.family(), 0);
   {
-    const py::gil_scoped_release released;
+    const WithoutGil released;
     table.solve(places.data(), data, census, {threads, check_signals});
   }
   return py::make_tuple(std::move(results), counts_of(census));
@@ -119,16 +119,16 @@ py::array_t<double> predict_groups(py::handle rows, std::size_t threads, py::han
 
 /// Makes the family and its results, and calls fill(family, results, census) without the GIL.
 template <class Fill>
-py::tuple fit_family(const ArraySource& source, const ModelTuple& model, std::size_t members,
+py::tuple fit_family(const ArraySource& source, const Model& model, std::size_t members,
                      std::size_t min_rows, Fill fill) {
   if (source.segment().rows == 0) throw NoRows(0, 0);
-  Family family(source.layout(), model_of(model));
+  Family family(source.layout(), model);
   family.min_rows = std::max<std::size_t>(min_rows, 1);
   Census census(family, min_rows);
   Results results = results_for(family, members);
   double* data = results.mutable_data();
   {
-    const py::gil_scoped_release released;
+    const WithoutGil released;
     fill(family, data, census);
   }
   return py::make_tuple(family, std::move(results), counts_of(census));
@@ -136,7 +136,7 @@ py::tuple fit_family(const ArraySource& source, const ModelTuple& model, std::si
 
 py::tuple fit_series(const py::tuple& first,
                      const std::vector<std::pair<std::ptrdiff_t, std::ptrdiff_t>>& strides,
-                     std::size_t count, const ModelTuple& model, int missing, std::size_t threads) {
+                     std::size_t count, const Model& model, int missing, std::size_t threads) {
   const ArraySource source = source_of_arrays(first);
   SeriesBatch batch{source.segment(), {}, count};
   for (const auto& [values, mask] : strides) batch.strides.push_back({values, mask});
@@ -152,7 +152,7 @@ py::tuple fit_series(const py::tuple& first,
 }
 
 py::tuple fit_windows(const py::tuple& arrays, std::size_t window, std::size_t min_rows,
-                      const ModelTuple& model, int missing, std::size_t threads) {
+                      const Model& model, int missing, std::size_t threads) {
   if (window == 0 || min_rows == 0) throw py::value_error("a window needs rows");
   const ArraySource source = source_of_arrays(arrays);
   return fit_family(source, model, source.segment().rows, min_rows,
@@ -187,19 +187,18 @@ py::array_t<double> predict_in_turn(py::handle rows, std::size_t threads, py::ha
 
 void bind_families(py::module_& module) {
   py::class_<Family>(module, "Family")
-      .def_property_readonly("model", [](const Family& family) { return tuple_of(family.model); })
+      .def_property_readonly("model", [](const Family& family) { return family.model; })
       .def_property_readonly("result_places", places_in_result)
       .def_property_readonly("predictors",
                              [](const Family& family) { return family.layout.predictors; })
       .def_property_readonly("targets", &Family::targets)
       .def("factors", [](const Family& family) { return factors_of(*family.basis, family.model); });
   py::class_<GroupTable>(module, "GroupTable")
-      .def(py::init(
-          [](const ModelTuple& model) { return std::make_unique<GroupTable>(model_of(model)); }))
+      .def(py::init([](const Model& model) { return std::make_unique<GroupTable>(model); }))
       .def(
           "finish",
           [](GroupTable& table, std::size_t threads) { table.finish({threads, check_signals}); },
-          py::call_guard<py::gil_scoped_release>())
+          py::call_guard<WithoutGil>())
       .def("__len__", &GroupTable::size)
       .def_property_readonly("family", &GroupTable::family)
       .def_property_readonly("rows_seen", &GroupTable::rows_seen)

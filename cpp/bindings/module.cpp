@@ -49,20 +49,19 @@ Moments accumulate_rows(py::handle rows, std::size_t threads, py::handle watcher
   return accumulate(pass.source(), degree, static_cast<Missing>(missing), pass.schedule());
 }
 
-py::tuple solve_moments(std::shared_ptr<Moments> moments, const ModelTuple& model, bool flat,
+py::tuple solve_moments(std::shared_ptr<Moments> moments, const Model& model, bool flat,
                         std::size_t threads) {
   Solution solution = [&] {
     const Unlocked unlocked(0, moments->basis().term_count + moments->targets());
-    return solve(std::move(moments), model_of(model), Detail::coefficients,
-                 {threads, check_signals});
+    return solve(std::move(moments), model, Detail::coefficients, {threads, check_signals});
   }();
   return present(std::move(solution), flat);
 }
 
-py::tuple fit_rows(py::handle rows, std::size_t threads, const ModelTuple& model, int missing,
+py::tuple fit_rows(py::handle rows, std::size_t threads, const Model& model, int missing,
                    bool flat) {
-  auto moments = std::make_shared<Moments>(
-      accumulate_rows(rows, threads, py::none(), std::get<0>(model), missing));
+  auto moments =
+      std::make_shared<Moments>(accumulate_rows(rows, threads, py::none(), model.degree, missing));
   return solve_moments(std::move(moments), model, flat, threads);
 }
 
@@ -92,7 +91,7 @@ py::tuple sample_of(py::handle rows, std::size_t threads, py::handle watcher, st
   const Layout& layout = pass.source().layout();
   GrowingArray kept;
   {
-    const py::gil_scoped_release released;
+    const WithoutGil released;
     kept.append(sample_rows(pass.source(), least, seed, pass.schedule()));
   }
   return py::make_tuple(kept.release(sample_width(layout)), quantities_of(layout.types));
@@ -100,13 +99,12 @@ py::tuple sample_of(py::handle rows, std::size_t threads, py::handle watcher, st
 
 /// For each model and target, the root mean squared error on the training and on the held rows.
 py::array_t<double> validate_models(const std::shared_ptr<Moments>& training, const Moments& held,
-                                    const std::vector<ModelTuple>& models) {
+                                    const std::vector<Model>& models) {
   std::vector<double> errors;
   {
-    const py::gil_scoped_release released;
-    for (const ModelTuple& model : models) {
-      const Solution solution =
-          solve(training, model_of(model), Detail::coefficients, {1, check_signals});
+    const WithoutGil released;
+    for (const Model& model : models) {
+      const Solution solution = solve(training, model, Detail::coefficients, {1, check_signals});
       for (const Moments* rows : {static_cast<const Moments*>(training.get()), &held}) {
         std::ranges::copy(rms_errors(solution, *rows), std::back_inserter(errors));
       }

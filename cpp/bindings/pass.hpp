@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "bindings/arrays.hpp"
+#include "bindings/gil.hpp"
 #include "row_sink.hpp"
 
 namespace sigmafit {
@@ -19,7 +20,7 @@ class Unlocked {
   }
 
  private:
-  std::optional<py::gil_scoped_release> released_;
+  std::optional<WithoutGil> released_;
 };
 
 /// Stands in for a source, and sends its results per row to `write` as CSV instead of to an array.

@@ -116,7 +116,7 @@ py::array_t<double> outcomes_of(const Solution& solution) {
 }
 
 Solution solve_again(const Solution& solution, bool with_covariance, std::size_t threads) {
-  const py::gil_scoped_release released;
+  const WithoutGil released;
   return solve(solution.moments, solution.model,
                with_covariance ? Detail::covariance : Detail::errors, {threads, check_signals});
 }
@@ -205,7 +205,7 @@ void bind_solution(py::module_& module) {
   py::class_<Solution>(module, "Solution")
       .def_property_readonly(
           "moments", [](const Solution& s) { return std::const_pointer_cast<Moments>(s.moments); })
-      .def_property_readonly("model", [](const Solution& s) { return tuple_of(s.model); })
+      .def_property_readonly("model", [](const Solution& s) { return s.model; })
       .def("factors", [](const Solution& s) { return factors_of(s.moments->basis(), s.model); })
       .def("outcomes", outcomes_of)
       .def("with_errors", solve_again)

@@ -6,16 +6,6 @@
 
 namespace sigmafit {
 
-/// The degree, the intercept and the ridge.
-using ModelTuple = std::tuple<std::size_t, bool, double>;
-
-inline Model model_of(const ModelTuple& fields) {
-  return {std::get<0>(fields), std::get<1>(fields), std::get<2>(fields)};
-}
-inline ModelTuple tuple_of(const Model& model) {
-  return {model.degree, model.intercept, model.ridge};
-}
-
 void bind_moments(py::module_& module);
 void bind_solution(py::module_& module);
 
@@ -28,3 +18,21 @@ std::vector<int> quantities_of(const std::vector<ColumnType>& types);
 py::array_t<double> params_of(const Solution& solution, bool flat);
 
 }  // namespace sigmafit
+
+/// A Model is the tuple (degree, intercept, ridge).
+template <>
+struct pybind11::detail::type_caster<sigmafit::Model> {
+  PYBIND11_TYPE_CASTER(sigmafit::Model, const_name("tuple[int, bool, float]"));
+
+  bool load(handle source, bool /*convert*/) {
+    if (!PyTuple_Check(source.ptr()) || PyTuple_GET_SIZE(source.ptr()) != 3) return false;
+    const auto field = [&](ssize_t i) { return handle(PyTuple_GET_ITEM(source.ptr(), i)); };
+    value = {field(0).cast<std::size_t>(), field(1).cast<bool>(), field(2).cast<double>()};
+    return true;
+  }
+
+  static handle cast(const sigmafit::Model& model, return_value_policy /*policy*/,
+                     handle /*parent*/) {
+    return pybind11::make_tuple(model.degree, model.intercept, model.ridge).release();
+  }
+};

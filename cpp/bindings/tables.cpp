@@ -7,6 +7,7 @@
 
 #include "arrow_source.hpp"
 #include "bindings/arrays.hpp"
+#include "bindings/gil.hpp"
 
 namespace sigmafit {
 namespace {
@@ -68,13 +69,13 @@ void bind_tables(py::module_& module) {
   const py::class_<Texts> texts(module, "Texts");
   module.def("pack_texts", pack_texts);
   py::class_<ArraySource, Source>(module, "ArraySource")
-      .def("hold_all", &ArraySource::hold_all, py::call_guard<py::gil_scoped_release>());
+      .def("hold_all", &ArraySource::hold_all, py::call_guard<WithoutGil>());
   py::class_<ArrowStream>(module, "ArrowStream")
       .def(py::init([](const py::capsule& capsule) {
         void* stream = PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream");
         if (stream == nullptr) throw py::error_already_set();
         // The producer may have threads of its own that need the GIL.
-        const py::gil_scoped_release released;
+        const WithoutGil released;
         return ArrowStream(*static_cast<ArrowArrayStream*>(stream));
       }))
       .def("fields", describe_fields)

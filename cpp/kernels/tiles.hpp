@@ -157,15 +157,28 @@ class Tiles {
     const std::size_t terms = basis.term_count;
     const VecPair* totals = totals_;
     Shape::for_each(job_, [&](std::size_t left, std::size_t right) SIGMAFIT_LAMBDA {
-      for (std::size_t a = left, k = 0; a < left + Shape::height; ++a) {
-        for (std::size_t b = right; b < right + Shape::width; ++b, ++k) {
-          if (b < a || b >= slots_ || (a >= terms && a != b)) continue;
-          const std::size_t place = b < terms ? linear_place(terms, a, b)
-                                              : basis.target_offset(b - terms) + lesser(a, terms);
-          sums[place] = two_sum(totals[k / lanes].hi[k % lanes], totals[k / lanes].lo[k % lanes]);
+      DD tile[Shape::size];
+      for (std::size_t k = 0; k < Shape::size; k += lanes, ++totals) {
+        const VecPair sum = two_sum(totals->hi, totals->lo);
+#pragma GCC unroll 8
+        for (std::size_t lane = 0; lane < lanes; ++lane)
+          tile[k + lane] = {sum.hi[lane], sum.lo[lane]};
+      }
+      const bool is_inside = left + Shape::height <= right + 1 && right + Shape::width <= terms;
+      for (std::size_t a = left; a < left + Shape::height; ++a) {
+        const DD* const row = tile + (a - left) * Shape::width;
+        if (is_inside) {
+          __builtin_memcpy(sums + linear_place(terms, a, right), row, Shape::width * sizeof(DD));
+          continue;
+        }
+        for (std::size_t b = greater(a, right); b < lesser(right + Shape::width, slots_); ++b) {
+          if (b < terms) {
+            sums[linear_place(terms, a, b)] = row[b - right];
+          } else if (a < terms || a == b) {
+            sums[basis.target_offset(b - terms) + lesser(a, terms)] = row[b - right];
+          }
         }
       }
-      totals += Shape::size / lanes;
     });
   }
 

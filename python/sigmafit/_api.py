@@ -10,7 +10,7 @@ from sigmafit._faults import explain, no_rows, warn_of_dropped
 from sigmafit._fit import Fit
 from sigmafit._moments import Moments, accumulate
 from sigmafit._options import DROP_JOINTLY, Missing, checked_model, missing_policy
-from sigmafit._rows import gather
+from sigmafit._rows import gather, small_columns
 from sigmafit._settings import thread_limit
 
 
@@ -46,21 +46,21 @@ def fit(
         DataError: The data cannot be fitted.
         OptionError: Another argument is not valid.
     """
-    rows = gather(x, y, weights, data)
-    columns = rows.columns
+    limit, policy = thread_limit(threads), missing_policy(missing)
+    columns = small_columns(x, y, weights) if data is None and progress is None else None
     try:
-        model = checked_model(degree, intercept, ridge, len(columns.x))
-        policy, limit = missing_policy(missing), thread_limit(threads)
-        if rows.small_source is not None and progress is None:
-            solved = _core.fit(rows.small_source, limit, model, policy, columns.single)
+        if columns is not None and y is not None:
+            model = checked_model(degree, intercept, ridge, len(columns.x))
+            solved = _core.fit((x, y, weights), limit, model, policy, columns.single)
         else:
-            sums = rows.accumulate(model.degree, policy, limit, progress)
+            with gather(x, y, weights, data) as rows:
+                columns = rows.columns
+                model = checked_model(degree, intercept, ridge, len(columns.x))
+                sums = rows.accumulate(model.degree, policy, limit, progress)
             solved = _core.solve(sums, model, columns.single, limit)
     except _core.Fault as fault:
+        assert columns is not None
         raise explain(fault, columns) from None
-    finally:
-        if data is not None:
-            rows.close()
     solution, params, noteworthy = solved
     result = Fit(solution, params, columns)
     if noteworthy:

@@ -12,7 +12,7 @@ from sigmafit._errors import OptionError, RangeWarning, RankWarning, warn
 from sigmafit._estimates import Estimates, plain
 from sigmafit._faults import explain, warn_of_dropped
 from sigmafit._options import Model
-from sigmafit._rows import Work, gather_like, total
+from sigmafit._rows import Work, gather_like, small_columns, total
 from sigmafit._saved import Saveable, Saved
 from sigmafit._settings import thread_limit
 from sigmafit._statistics import Statistics, checked_range
@@ -125,6 +125,13 @@ class Fit(Estimates, Saveable):
 
     def predict(self, x: Any = None, *, data: Any = None) -> Any:
         """Fitted values; NaN for a row with a missing predictor. One number gives one number."""
+        columns = small_columns(x, None, None) if data is None else None
+        if columns is not None and len(columns.x) == len(self._columns.x):
+            try:
+                values = _core.predict((x, None, None), thread_limit(None), None, self._solution)
+            except _core.Fault as fault:
+                raise explain(fault, columns) from None
+            return values[:, 0] if self._columns.single else values
         work = partial(_core.predict, solution=self._solution)
         return self._per_row(work, x, None, None, data)[0]
 

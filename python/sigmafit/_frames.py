@@ -162,8 +162,15 @@ class _ColumnTable:
     place, note = "the table", ""
 
     def __init__(self, table: Any) -> None:
-        self.labels, self.column = _labelled_columns(table)
+        self.labels, self._fetch = _labelled_columns(table)
+        self._fetched: dict[int, Any] = {}
         self.names = list(map(str, self.labels))
+
+    def column(self, j: int) -> Any:
+        """pandas takes longer to hand a column over than the core takes to fit a small one."""
+        if j not in self._fetched:
+            self._fetched[j] = self._fetch(j)
+        return self._fetched[j]
 
     def cells(self, j: int) -> Cells:
         cells = Cells(self.column(j), f"column {self.names[j]!r}")
@@ -252,7 +259,10 @@ class ArrowRows(Rows):
         values, keys = roles.in_order, roles.keys
         if self._frame is not None:
             chosen = sorted({*values, *keys})
-            stream = self._open(self._frame[[self.names[j] for j in chosen]])
+            is_all = len(chosen) == len(self.names)
+            stream = self._open(
+                self._frame if is_all else self._frame[[self.names[j] for j in chosen]]
+            )
             values, keys = ([chosen.index(j) for j in part] for part in (values, keys))
         source = stream.source(values, len(roles.x), self._is_weighted, keys, self._count)
         with Progress(progress, self._count, " rows") as bar:

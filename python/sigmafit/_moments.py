@@ -1,5 +1,6 @@
 """The sufficient statistics as a value."""
 
+import os
 import threading
 from typing import Any, NamedTuple
 
@@ -16,6 +17,14 @@ from sigmafit._statistics import checked_range
 
 # An unnamed vector and a matrix of one column are the same thing.
 _LONE_NAMES = {"x": "x0", "y": "y0"}
+
+
+# One lock does for all, since additions hold the GIL anyway. A fork waits for it, or the child
+# could inherit it held by a thread that it does not have.
+_UPDATING = threading.RLock()
+os.register_at_fork(
+    before=_UPDATING.acquire, after_in_parent=_UPDATING.release, after_in_child=_UPDATING.release
+)
 
 
 class _Contents(NamedTuple):
@@ -46,14 +55,13 @@ class Moments(Saveable):
     fixes its columns.
     """
 
-    __slots__ = ("_contents", "_degree", "_lock")
+    __slots__ = ("_contents", "_degree")
     _kind = "moments"
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, degree: int = 1) -> None:
         self._degree = checked_degree(degree, 1)
         self._contents: _Contents | None = None
-        self._lock = threading.Lock()
 
     @classmethod
     def _of(cls, sums: _core.Moments, columns: Columns, degree: int) -> "Moments":
@@ -91,7 +99,7 @@ class Moments(Saveable):
         warn_of_dropped(used, dropped, rows.columns)
         if not used.any() and not dropped.any():
             return self
-        with self._lock:
+        with _UPDATING:
             before = self._contents
             self._contents = before.plus(_as_update(added, before.columns)) if before else added
         return self

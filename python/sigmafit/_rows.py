@@ -36,8 +36,6 @@ class Rows:
     key_dtypes: list[Any]
     """Per key column; None for text."""
     _is_weighted = True
-    small_source: Any = None
-    """The core's source, if the data is so small that it needs no parts and no progress."""
 
     def run(self, work: Work[Result], threads: int, progress: bool | None) -> Iterator[Result]:
         """The result of each part, of which there is at least one."""
@@ -110,8 +108,6 @@ class ArrayRows(Rows):
         self.columns = unnamed_columns(shape[1:], y_shape)
         self._shape = shape
         self.whole_source = (x_values, y_values, weight_values)
-        if shape[0] <= 10_000:
-            self.small_source = self.whole_source
 
     @property
     def is_vector(self) -> bool:  # type: ignore[override]
@@ -130,6 +126,33 @@ class ArrayRows(Rows):
                 raise self.explain(fault) from None
             bar.advance(self._shape[0])
         yield result
+
+
+def small_columns(x: Any, y: Any, weights: Any) -> Columns | None:
+    """The columns of numeric arrays that pair up and are too short to need a progress bar.
+
+    The core can take these as they are, in less time than `gather` would need for them.
+    """
+    if type(x) is not np.ndarray or x.dtype.kind not in "fiub" or not 0 < x.ndim < 3:
+        return None
+    shape = x.shape
+    if shape[0] > 10_000:
+        return None
+    if weights is not None and not (
+        type(weights) is np.ndarray and weights.dtype.kind in "fiub" and weights.shape == shape[:1]
+    ):
+        return None
+    if y is None:
+        return unnamed_columns(shape[1:], (0,))
+    if (
+        type(y) is np.ndarray
+        and y.dtype.kind in "fiub"
+        and 0 < y.ndim < 3
+        and len(y) == shape[0]
+        and y.size
+    ):
+        return unnamed_columns(shape[1:], y.shape[1:])
+    return None
 
 
 _PLAIN = {np.ndarray, list, tuple, type(None)}
