@@ -1,4 +1,8 @@
 cmake_minimum_required(VERSION 3.20)
+# Floating-point std::to_chars needs this release. A newer one from the environment stands.
+if(CMAKE_HOST_APPLE AND "$ENV{MACOSX_DEPLOYMENT_TARGET}" VERSION_LESS 13.3)
+  set(CMAKE_OSX_DEPLOYMENT_TARGET 13.3 CACHE STRING "The oldest macOS to run on")
+endif()
 project(sigmafit LANGUAGES CXX)
 
 option(SIGMAFIT_PYTHON "Build the Python extension" ON)

@@ -122,8 +122,9 @@ def _set_up() -> str:
     installed = {found.name.replace("_", "-"): found.version for found in metadata.distributions()}
     versions = ", ".join(f"{name} {installed[name]}" for name in _PEERS if name in installed)
     info = sf.info()
+    cpu += " in a virtual machine" if " hypervisor" in text else ""
     return (
-        f"Measured on {info['threads']} cores of an {cpu}{' in a virtual machine' * (' hypervisor' in text)}, "
+        f"Measured on {info['threads']} cores of an {cpu}, "
         f"with the `{info['kernel']}` kernel, Python {platform.python_version()}, {versions}."
     )
 

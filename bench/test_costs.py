@@ -158,11 +158,13 @@ def test_ten_times_the_rows(
         return measure(f"""
 import timeit, numpy as np, sigmafit as sf
 rng = np.random.default_rng(0)
-x, y, keys = rng.random(({count}, {columns})), rng.random({count}), rng.integers(10**5, size={count})
+x, y = rng.random(({count}, {columns})), rng.random({count})
+keys = rng.integers(10**5, size={count})
 before = peak_megabytes()
 print([min(timeit.repeat(lambda: {call}, number=1, repeat=5)), peak_megabytes() - before])
 """)
 
     (seconds, megabytes), (more_seconds, more_megabytes) = costs(rows), costs(10 * rows)
-    measured = f"{more_seconds / seconds:.1f}x the time; {megabytes:.0f} MB extra, then {more_megabytes:.0f} MB"
+    measured = f"{more_seconds / seconds:.1f}x the time; "
+    measured += f"{megabytes:.0f} MB extra, then {more_megabytes:.0f} MB"
     record_property(f"ten times the rows: {name}", (measured, "10x; no growth"))

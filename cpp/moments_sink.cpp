@@ -38,8 +38,10 @@ class MomentsSink::Accumulator : public Sink::Worker {
   void consume(const Block& block) override { moments_.add(block); }
 
   Commit finish_piece() override {
-    return
-        [&total = sink_.total_, piece = moments_.take()]() mutable { total += std::move(piece); };
+    return [&sink = sink_, piece = moments_.take()]() mutable {
+      sink.total_ += std::move(piece);
+      if (sink.watch) sink.watch(sink.total_);
+    };
   }
 
  private:
@@ -55,7 +57,8 @@ MomentsSink::MomentsSink(const Layout& layout, std::size_t degree, Missing missi
       precision_(precision) {}
 
 std::size_t MomentsSink::products_per_row() const {
-  return basis_->sum_count + layout_.targets() * (basis_->term_count + 1);
+  const std::size_t products = basis_->target_offset(layout_.targets());
+  return precision_ == Precision::exact ? products : products / 3;
 }
 
 std::unique_ptr<Sink::Worker> MomentsSink::worker() { return std::make_unique<Accumulator>(*this); }

@@ -41,6 +41,9 @@ class MomentsSink : public Sink {
   [[nodiscard]] std::size_t products_per_row() const override;
   std::unique_ptr<Worker> worker() override;
 
+  /// If set, it sees the total after each piece, and may stop the work by throwing.
+  std::function<void(const Moments&)> watch;
+
   /// The moments of all committed pieces. Call it once.
   Moments take();
 

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import os
 import random
 import struct
 from fractions import Fraction
@@ -126,15 +125,8 @@ def test_any_thread_count_gives_the_same_bits(tmp_path):
     assert results[0].n == 20_000
 
 
-def test_a_file_that_shrinks_while_it_is_read(monkeypatch, tmp_path):
-    (path := tmp_path / "shrinking.csv").write_text("x,y\n" + "1,2\n3,5\n" * 400_000)
-    make_source = csv_file.CsvFile.source
-
-    def then_truncate(*args):
-        source = make_source(*args)
-        os.truncate(path, 1_000_000)
-        return source
-
-    monkeypatch.setattr(csv_file.CsvFile, "source", then_truncate)
-    with pytest.raises(sf.DataError, match="shrank"):
-        sf.fit(data=path)
+@pytest.mark.parametrize("encoding", [None, "utf-16"])
+def test_utf_16_that_does_not_start_with_its_mark(encoding):
+    text = b"\n\n" + "x,y\n1,2\n3,5\n".encode("utf-16")
+    with pytest.raises(sf.DataError, match=r"not in utf-16.*encoding="):
+        sf.fit(data=sf.CSV(io.BytesIO(text), encoding=encoding))

@@ -104,6 +104,24 @@ def test_every_window_holds_its_own_rows(rng, window):
         )
 
 
+@pytest.mark.parametrize("window", [9, 128, 300])
+@pytest.mark.parametrize("spike", [1e12, 1e-80, 1e80])
+@pytest.mark.parametrize("column", ["x", "y", "weights"])
+def test_windows_around_a_spike(kernel, rng, window, spike, column):
+    data = {name: rng.uniform(1, 2, 900) for name in ("x", "y", "weights")}
+    # Runs of windows start at these rows, and take their frames from them.
+    row = 3 * min(window, 128)
+    data[column][row] *= spike if column != "weights" else spike**0.2
+    fits = sf.fit_rolling(**data, window=window)
+    for end in (row, row + 1, row + window - 1, row + window):
+        rows = slice(end + 1 - window, end + 1)
+        exact = check_member(fits, end, *(values[rows] for values in data.values()), {})
+        likelihood = window * (np.log(2 * np.pi * float(exact.rss) / window) + 1)
+        assert_allclose(
+            fits.aic[end], likelihood - np.log(data["weights"][rows]).sum() + 4, rtol=1e-9
+        )
+
+
 def test_windows_wait_for_their_rows():
     assert_array_equal(sf.fit_rolling(U, V, window=3).coef[:, 0], [np.nan, np.nan, 0.5, 1, 1])
     assert_array_equal(sf.fit_rolling(U, V, window=None).coef[[0, 1, 4], 0], [np.nan, 2, 0.8])

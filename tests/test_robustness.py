@@ -2,15 +2,18 @@
 
 import io
 import multiprocessing
+import os
 import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
 import sigmafit as sf
+from sigmafit import _core
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
 
@@ -26,8 +29,8 @@ def test_threads_can_fit_and_share_results_at_once():
     jobs = [
         lambda: sf.fit(X, Y, threads=3).params.tolist() == PLANE,
         lambda: sf.fit(X[:, 0], X[:, 0] ** 2, degree=3).params.tolist() == [0, 0, 1, 0],
-        lambda: (sf.fit_groups(X[:, 0], 2 * X[:, 0], by=keys).coef == 2).all(),
-        lambda: (sf.fit_rolling(X[:, 0], 2 * X[:, 0], window=50).coef[49:] == 2).all(),
+        lambda: np.all(sf.fit_groups(X[:, 0], 2 * X[:, 0], by=keys).coef == 2),
+        lambda: np.all(sf.fit_rolling(X[:, 0], 2 * X[:, 0], window=50).coef[49:] == 2),
         lambda: np.allclose(fit.interval(X[:999])[0], Y[:999]) and not fit.stderr.any(),
         lambda: np.allclose(groups.predict(X[:, :1], by=keys), X[:, 0]) and groups[7].coef == 1,
     ]
@@ -93,27 +96,42 @@ LONG_CALLS = {
 }
 
 
-@pytest.fixture
-def ctrl_c_soon():
-    timer = threading.Timer(0.2, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    timer.start()
-    yield
-    timer.cancel()
-    signal.signal(signal.SIGINT, before)
+@contextmanager
+def stopped_by_ctrl_c():
+    """Pressed until it lands in sigmafit, since Python drops one that lands in a finalizer."""
+    done, main = threading.Event(), threading.get_ident()
+
+    def interrupt(_, frame):
+        if frame.f_globals["__name__"].startswith("sigmafit."):
+            done.set()
+            raise KeyboardInterrupt
+
+    def press():
+        while not done.wait(0.1):
+            signal.pthread_kill(main, signal.SIGINT)
+
+    before = signal.signal(signal.SIGINT, interrupt)
+    (presser := threading.Thread(target=press)).start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            yield
+    finally:
+        done.set()
+        presser.join()
+        signal.signal(signal.SIGINT, before)
 
 
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("kind", LONG_CALLS)
-def test_ctrl_c_stops_the_work(ctrl_c_soon, kind, threads):
-    with pytest.raises(KeyboardInterrupt):
+def test_ctrl_c_stops_the_work(kind, threads):
+    with stopped_by_ctrl_c():
         LONG_CALLS[kind](threads)
     assert sf.fit(X, Y, threads=threads).params.tolist() == PLANE
 
 
-def test_ctrl_c_leaves_moments_as_they_were(ctrl_c_soon):
+def test_ctrl_c_leaves_moments_as_they_were():
     moments = sf.moments([1, 2, 3], [2, 4, 7])
-    with pytest.raises(KeyboardInterrupt):
+    with stopped_by_ctrl_c():
         moments.update(endless(), endless())
     assert moments == sf.moments([1, 2, 3], [2, 4, 7])
 
@@ -134,3 +152,27 @@ time.sleep(0.1)
         [sys.executable, "-c", script], capture_output=True, timeout=60, check=False
     )
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+SAVERS = {
+    "a.csv": lambda frame, path: frame.to_csv(path, index=False),
+    "a.utf16": lambda frame, path: frame.to_csv(path, index=False, encoding="utf-16"),
+    "a.gz": lambda frame, path: frame.to_csv(path, index=False),
+    "a.parquet": lambda frame, path: frame.to_parquet(path),
+}
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("name", SAVERS)
+def test_a_file_that_shrinks_during_the_pass_is_an_error(tmp_path, monkeypatch, name, threads):
+    frame = pytest.importorskip("pandas").DataFrame({"x": X[:, 0] / 7, "y": Y})
+    SAVERS[name](frame, path := tmp_path / name)
+    accumulate = _core.accumulate
+
+    def shrink_first(*arguments, **options):
+        os.truncate(path, path.stat().st_size // 8 * 6)
+        return accumulate(*arguments, **options)
+
+    monkeypatch.setattr(_core, "accumulate", shrink_first)
+    with pytest.raises(sf.DataError, match=f"{name}.*(shrank|cut off|could not be read)"):
+        sf.fit(data=path, threads=threads)

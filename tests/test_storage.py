@@ -64,6 +64,18 @@ def test_altered_files_give_an_error_or_at_least_no_crash(tmp_path, rng, kind):
     assert refused > 10
 
 
+@pytest.mark.parametrize("kind", MAKERS)
+@pytest.mark.parametrize("field", [b'"single": true', b'"weights": null', b'"degree": '])
+def test_a_header_field_of_the_wrong_type_is_refused(tmp_path, kind, field):
+    body = MAKERS[kind]().__getstate__()[:-4]
+    start = body.index(field) + field.index(b" ")
+    length = len(field) - field.index(b" ") + field.endswith(b" ")
+    body = body[:start] + (b"[0]".ljust(length) if length > 2 else b"[]") + body[start + length :]
+    (path := tmp_path / "a.sigmafit").write_bytes(body + struct.pack("<I", zlib.crc32(body)))
+    with pytest.raises(sf.DataError, match="not valid"):
+        sf.load(path)
+
+
 def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path):
     path = tmp_path / "a.sigmafit"
     MAKERS["moments"]().save(path)

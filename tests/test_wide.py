@@ -175,3 +175,11 @@ def test_wide_groups_and_windows(kernel, rng):
     exact = ExactFit(x[800:], y[800:])
     assert exact.digits(groups.params[1]) >= 13
     assert exact.digits(sf.fit_rolling(x, y, window=100).params[-1]) >= 13
+
+
+@pytest.mark.parametrize("twin_rows", [slice(None), slice(20_000), slice(20_000, None)])
+def test_long_data_with_twin_columns_in_some_of_its_rows(rng, twin_rows):
+    x = rng.integers(-(2**24), 2**24, (60_000, 16)).astype(float)
+    x[twin_rows, 1] = x[twin_rows, 0] + rng.integers(99, size=len(x))[twin_rows]
+    y = np.round(target(rng, x), 2)
+    assert_wide_promise(lambda: sf.fit(x, y), ExactFit(x, y))

@@ -50,6 +50,8 @@ inline void predict(const Expansion& expansion, const Prediction* predictions, s
                     Upcoming upcoming, void* workspace) {
   auto* const slots = static_cast<Slot*>(workspace);
   prepare_terms(expansion, slots);
+  clear_unused_low_words(slots, expansion.term_count, false,
+                         steps_for(lesser(expansion.rows, strip_rows)));
   Prefetcher prefetcher(upcoming,
                         (shifted_columns(expansion) + count * (expansion.term_count - 1) + 1) *
                             steps_for(expansion.rows));

@@ -166,10 +166,10 @@ inline void sum_products(const ProductJob& job, void* workspace) {
   Batch batch(job, left, right, reinterpret_cast<VecPair*>(left + columns));
 
   prepare_terms(job.expansion, right);
-  for (std::size_t k = 0; k < job.target_count; ++k) {
-    prepare_slot(right[terms + k], !job.target_shifts[k].exact,
-                 steps_for(lesser(rows, strip_rows)));
-  }
+  for (std::size_t k = 0; k < job.target_count; ++k)
+    right[terms + k].has_low = !job.target_shifts[k].exact;
+  clear_unused_low_words(right, columns, job.weights != nullptr,
+                         steps_for(lesser(rows, strip_rows)));
   if (job.weights) {
     for (std::size_t j = 0; j < columns; ++j) left[j].has_low = true;
   }

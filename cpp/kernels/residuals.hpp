@@ -15,7 +15,7 @@ inline void sum_residuals(const ResidualJob& job, void* workspace) {
   auto* const totals = reinterpret_cast<VecPair*>(slots + terms + 1);
   for (std::size_t t = 0; t < steps_for(terms + 1) * lanes; ++t) totals[t] = VecPair{};
   prepare_terms(job.expansion, slots);
-  prepare_slot(target, !job.target_shift.exact, strip_steps);
+  target.has_low = !job.target_shift.exact;
   Prefetcher prefetcher(job.upcoming, 2 * terms * steps_for(rows));
 
   for (std::size_t first = 0; first < rows; first += strip_rows) {
@@ -25,7 +25,8 @@ inline void sum_residuals(const ResidualJob& job, void* workspace) {
     shift_column(job.target, job.target_shift, first, count, target, prefetcher);
 
     VecPair residuals[strip_steps];
-    for (std::size_t i = 0; i < steps; ++i) residuals[i] = {target.hi[i], target.lo[i]};
+    for (std::size_t i = 0; i < steps; ++i)
+      residuals[i] = {target.hi[i], target.has_low ? target.lo[i] : Vec{}};
     for (std::size_t t = 0; t < terms; ++t) {
       add_slot(residuals, -job.coefficients[t], slots[t], steps, prefetcher.take(steps));
     }

@@ -33,17 +33,21 @@ SIGMAFIT_INLINE Vec at_row(const Vec* words, std::size_t row) {
   return *reinterpret_cast<const Vec*>(reinterpret_cast<const double*>(words) + row);
 }
 
-/// Low words that are never written must read as 0.
+/// Low words that are never written must read as 0, once any slot has some or they are weighed.
 template <std::size_t Steps>
-void prepare_slot(SlotOf<Steps>& slot, bool has_low, std::size_t steps) {
-  slot.has_low = has_low;
-  if (has_low) return;
-  for (std::size_t i = 0; i < steps; ++i) slot.lo[i] = Vec{};
+void clear_unused_low_words(SlotOf<Steps>* slots, std::size_t count, bool weighted,
+                            std::size_t steps) {
+  bool are_read = weighted;
+  for (std::size_t j = 0; j < count; ++j) are_read = are_read || slots[j].has_low;
+  for (std::size_t j = 0; are_read && j < count; ++j) {
+    if (slots[j].has_low) continue;
+    for (std::size_t i = 0; i < steps; ++i) slots[j].lo[i] = Vec{};
+  }
 }
 
 inline void prepare_terms(const Expansion& expansion, Slot* slots) {
   const std::size_t steps = steps_for(lesser(expansion.rows, strip_rows));
-  prepare_slot(slots[0], false, steps);
+  slots[0].has_low = false;
   RunningSum squares;
   for (std::size_t i = 0; i < steps; ++i) {
     slots[0].hi[i] = splat(1);
@@ -52,7 +56,7 @@ inline void prepare_terms(const Expansion& expansion, Slot* slots) {
   slots[0].norm = norm_bound(squares.total());
   for (std::size_t t = 1; t < expansion.term_count; ++t) {
     const Term term = expansion.terms[t];
-    prepare_slot(slots[t], term.parent != 0 || !expansion.shifts[term.predictor].exact, steps);
+    slots[t].has_low = term.parent != 0 || !expansion.shifts[term.predictor].exact;
   }
 }
 

@@ -190,16 +190,17 @@ class Tiles {
   void fill_panel(std::size_t first, std::size_t rows, Prefetcher& prefetcher) {
     const std::size_t steps = steps_for(rows);
     const double* const weights = job_.weights ? job_.weights + first : nullptr;
-    bool any_low = weights != nullptr;
-    for (std::size_t j = 0; j + 1 < slots_; ++j) any_low = any_low || !job_.shifts[j].exact;
-    const std::size_t low_steps = Shape::is_exact && any_low ? steps : 0;
+    for (std::size_t j = 0; j < slots_ + overhang; ++j) {
+      right_[j].has_low = j > 0 && j < slots_ && !job_.shifts[j - 1].exact;
+    }
+    if (Shape::is_exact)
+      clear_unused_low_words(right_, slots_ + overhang, weights != nullptr, steps);
 
     for (std::size_t i = 0; i < steps; ++i) right_[0].hi[i] = splat(1);
     for (std::size_t row = rows; row < steps * lanes; ++row)
       right_[0].hi[steps - 1][row % lanes] = 0;
     right_[0].norm = norm_bound(splat(static_cast<double>(steps)));
     for (std::size_t j = 0; j < slots_; ++j) {
-      prepare_slot(right_[j], j > 0 && !job_.shifts[j - 1].exact, low_steps);
       if (j > 0)
         shift_column(job_.columns[j - 1], job_.shifts[j - 1], first, rows, right_[j], prefetcher);
       if (!weights) continue;
@@ -213,8 +214,10 @@ class Tiles {
       }
     }
     for (std::size_t j = slots_; j < slots_ + overhang; ++j) {
-      clear(right_[j], steps, low_steps);
-      if (left_ != right_) clear(left_[j], steps, low_steps);
+      for (std::size_t i = 0; i < steps; ++i) right_[j].hi[i] = left_[j].hi[i] = Vec{};
+      for (std::size_t i = 0; left_ != right_ && i < steps; ++i) left_[j].lo[i] = Vec{};
+      right_[j].norm = left_[j].norm = Vec{};
+      left_[j].has_low = false;
     }
   }
 
@@ -225,12 +228,6 @@ class Tiles {
     const bool is_wanted = turn < Shape::height && slot < slots_;
     return {reinterpret_cast<const char*>(left_[is_wanted ? slot : left].hi),
             is_wanted ? sizeof(Vec) : 0};
-  }
-
-  static void clear(PanelSlot& slot, std::size_t steps, std::size_t low_steps) {
-    for (std::size_t i = 0; i < steps; ++i) slot.hi[i] = Vec{};
-    slot.norm = Vec{};
-    prepare_slot(slot, false, low_steps);
   }
 
   [[nodiscard]] SIGMAFIT_INLINE auto loop_for(std::size_t left, std::size_t right) const {

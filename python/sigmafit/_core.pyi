@@ -4,7 +4,7 @@ Arrays that it returns have a leading axis of targets.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, final
+from typing import Any, Never, TypeAlias, final, type_check_only
 
 from numpy.typing import NDArray
 
@@ -26,11 +26,20 @@ MAX_TERMS: int
 MAX_COLUMNS: int
 MAX_RECORD_BYTES: int
 
+@type_check_only
+class _BoundType(type): ...
+
+@type_check_only
+class _Bound(metaclass=_BoundType):
+    """pybind11's base class, whose constructor raises TypeError."""
+
+    def __init__(self, *args: Never, **kwargs: Never) -> None: ...
+
 class Fault(Exception):
     """Bad data, as (problem, column, *details)."""
 
 @final
-class Moments:
+class Moments(_Bound):
     @property
     def predictors(self) -> int: ...
     @property
@@ -57,7 +66,7 @@ class Moments:
     def from_bytes(payload: bytes, /) -> Moments: ...
 
 @final
-class Solution:
+class Solution(_Bound):
     @property
     def moments(self) -> Moments: ...
     @property
@@ -69,7 +78,7 @@ class Solution:
     def covariance_roots(self) -> list[tuple[list[int], _Array]]: ...
 
 @final
-class Family:
+class Family(_Bound):
     @property
     def predictors(self) -> int: ...
     @property
@@ -82,7 +91,7 @@ class Family:
     def factors(self) -> list[list[int]]: ...
 
 @final
-class GroupTable:
+class GroupTable(_Bound):
     def __init__(self, model: _Model, /) -> None: ...
     def finish(self, threads: int, /) -> None: ...
     def __len__(self) -> int: ...
@@ -100,14 +109,14 @@ class GroupTable:
     def solve(self, places: _Array, threads: int, /) -> tuple[_Array, _Census]: ...
 
 @final
-class Texts: ...
+class Texts(_Bound): ...
 
 @final
 class ArraySource(Source):
     def hold_all(self) -> None: ...
 
 @final
-class ArrowStream:
+class ArrowStream(_Bound):
     def __init__(self, capsule: object, /) -> None: ...
     def fields(self) -> list[tuple[str, str, int | None, bool]]:
         """Each one's name, Arrow format, quantity, and whether it is text."""
@@ -122,7 +131,7 @@ class ArrowStream:
     ) -> ArraySource: ...
 
 @final
-class Spelling:
+class Spelling(_Bound):
     def __init__(
         self,
         missing_texts: list[bytes],
@@ -133,7 +142,7 @@ class Spelling:
     ) -> None: ...
 
 @final
-class CellFormat:
+class CellFormat(_Bound):
     def __init__(
         self,
         quantity: int,
@@ -145,7 +154,7 @@ class CellFormat:
         /,
     ) -> None: ...
 
-class Source: ...
+class Source(_Bound): ...
 
 @final
 class CsvSource(Source):
@@ -244,7 +253,7 @@ def fit_rolling(
 ) -> tuple[Family, _Array, _Census]: ...
 
 @final
-class CsvOutput:
+class CsvOutput(_Bound):
     def __init__(self, source: _Source, kept: int, write: Callable[[bytes], object], /) -> None: ...
 
 def csv_cell(text: str, /) -> str: ...

@@ -53,6 +53,10 @@ def _columns_of(fields: Any) -> Columns | None:
     names = columns.x + columns.y + columns.by + columns.left_out + (columns.weights or "",)
     if not all(isinstance(name, str) for name in names) or not columns.y:
         raise ValueError("its names are not text")
+    if not all(
+        isinstance(flag, bool) for flag in (columns.single, columns.x_named, columns.y_named)
+    ):
+        raise ValueError("its flags are not true or false")
     return columns
 
 

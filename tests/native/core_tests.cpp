@@ -70,9 +70,10 @@ struct Plane {
   std::vector<double> x, y, weights;
 };
 
-Solution fit(ArraySource source, const Model& model, std::size_t threads = 1) {
+Solution fit(ArraySource source, const Model& model, std::size_t threads = 1,
+             Detail detail = Detail::errors) {
   auto moments = accumulate(source, model.degree, Missing::drop, {threads, {}});
-  return solve(std::make_shared<Moments>(std::move(moments)), model, Detail::errors, {});
+  return solve(std::make_shared<Moments>(std::move(moments)), model, detail, {threads, {}});
 }
 
 std::string bytes_of(const Moments& moments) {
@@ -90,8 +91,32 @@ void exact_data_give_exact_answers_at_every_tail_length() {
       }
     }
   }
-  const Plane wide(300, 45);
-  check(wide.is_found_by(fit(wide.source(), {})), "exact coefficients of wide data");
+}
+
+Verdict verdict_on(const Plane& plane) {
+  ArraySource source = plane.source();
+  MomentsSink sink(source.layout(), 1, Missing::drop, Precision::rounded);
+  drive(source, sink, {1, {}});
+  return judge(sink.take(), {});
+}
+
+void wide_data_take_the_path_that_they_need() {
+  for (const auto& [rows, predictors] :
+       {std::pair{60U, 17U}, {701U, 45U}, {600U, 147U}, {13'001U, 16U}}) {
+    const Plane plane(rows, predictors);
+    for (const bool weighted : {false, true}) {
+      check(plane.is_found_by(fit(plane.source(weighted), {}, 3, Detail::coefficients)),
+            "exact coefficients of wide data");
+    }
+  }
+
+  Plane plane(2000, 20);
+  check(verdict_on(plane) == Verdict::close_fit, "a perfect fit needs its residuals");
+  for (std::size_t i = 0; i < plane.y.size(); ++i) plane.y[i] += 1000 * plane.weights[i];
+  check(verdict_on(plane) == Verdict::sound, "a noisy fit is sound");
+  for (std::size_t i = 0; i < plane.y.size(); ++i)
+    plane.x[20 * i] = plane.x[20 * i + 1] + plane.weights[i];
+  check(verdict_on(plane) == Verdict::unsound, "twin columns are unsound");
 }
 
 void ridge_and_no_intercept_match_their_formulas() {
@@ -197,8 +222,27 @@ void text_reads_the_same_wherever_it_is_cut() {
   }
 }
 
+void many_targets_and_a_stop_are_shared_between_threads() {
+  const Plane plane(40, 2);
+  Array targets = array_of(plane.y);
+  targets.columns = 1500;
+  targets.values.column_stride = 0;
+  const Solution solution =
+      fit({{{array_of(plane.x, 2), targets}, {}, 40, nullptr}, 2, false}, {}, 3);
+  check(plane.is_found_by(solution) && solution.params.back() == 2, "many targets");
+
+  Array same = array_of(plane.y);
+  same.values.row_stride = 0;
+  ArraySource endless({{same, same}, {}, std::size_t{1} << 50U, nullptr}, 1, false);
+  try {
+    accumulate(endless, 1, Missing::drop, {3, [] { throw std::range_error("stop"); }});
+  } catch (const std::range_error&) {
+    check(endless.progress() > 0, "a heartbeat stops the work");
+  }
+}
+
 void members_find_the_plane_too() {
-  const Plane plane(30'000, 2);
+  const Plane plane(60'000, 2);
   const auto is_plane = [](const double* result) {
     const double* params = result + ResultLayout::params;
     return params[0] == 3 && params[1] == 1 && params[2] == 2;
@@ -241,10 +285,12 @@ int main() {
     use_kernel(usable->name);
     std::printf("kernel %s\n", usable->name);
     exact_data_give_exact_answers_at_every_tail_length();
+    wide_data_take_the_path_that_they_need();
     ridge_and_no_intercept_match_their_formulas();
     threads_change_neither_bits_nor_errors();
     damaged_bytes_are_refused_or_harmless();
     text_reads_the_same_wherever_it_is_cut();
+    many_targets_and_a_stop_are_shared_between_threads();
     members_find_the_plane_too();
   }
   std::printf("%d passed, %d failed\n", passed, failed);

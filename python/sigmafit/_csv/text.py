@@ -77,6 +77,9 @@ class Text:
             file = closer.enter_context(open(file, "rb", buffering=0)) if is_path else file  # noqa: SIM115
         except OSError as error:
             raise unreadable(self.name, error) from None
+        status = os.fstat(file.fileno()) if is_path else None
+        self._file = file
+        self._size = status.st_size if status and stat.S_ISREG(status.st_mode) else None
         self._raw = _Borrowed(file)
         buffered = io.BufferedReader(self._raw)
         stream = closer.enter_context(xopen(buffered, "rb", threads=0))
@@ -88,12 +91,16 @@ class Text:
         is_direct = encoding.startswith("utf-8" if as_utf8 else _ASCII_SUPERSETS)
         self.encoding = encoding.removesuffix("-sig") if is_direct else "utf-8"
         if not is_direct:
-            self._chunks = (
-                s.encode() for s in codecs.iterdecode(self._chunks, encoding, "replace")
-            )
-        is_plain = is_path and is_direct and stream is buffered
-        is_regular = is_plain and stat.S_ISREG(os.fstat(file.fileno()).st_mode)
-        self._descriptor: int | None = file.fileno() if is_regular else None
+            self._chunks = self._transcoded(self._chunks, encoding)
+        is_plain = self._size is not None and is_direct and stream is buffered
+        self._descriptor: int | None = file.fileno() if is_plain else None
+
+    def _size_now(self) -> int:
+        """Of a regular file, which must be no shorter than when it was opened."""
+        size = os.fstat(self._file.fileno()).st_size
+        if size < (self._size or 0):
+            raise DataError(f"{self.name} shrank while it was being read")
+        return size
 
     def _chunks_of(self, stream: Any, is_compressed: bool) -> Iterator[bytes]:
         try:
@@ -105,6 +112,17 @@ class Text:
             if not is_compressed:
                 raise
             raise DataError(f"{self.name}: the compressed data is damaged ({error})") from None
+        if self._size is not None:
+            self._size_now()
+
+    def _transcoded(self, chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+        try:
+            for text in codecs.iterdecode(chunks, encoding, "replace"):
+                yield text.encode()
+        except UnicodeError as error:  # even "replace" refuses UTF-16 without its byte order mark
+            raise DataError(
+                f"{self.name} is not in {encoding} ({error}); see {option('encoding')}"
+            ) from None
 
     def _encoding_of(self, head: bytes, given: str | None) -> str:
         for signature, what in _NOT_TEXT.items():
@@ -150,7 +168,7 @@ class Text:
         if self._descriptor is None:
             del self._buffer[:offset]
             return self._read
-        size = os.fstat(self._descriptor).st_size
+        size = self._size_now()
         start = max(size - self._held_back, 0)
         end = size - self._footer_size(os.pread(self._descriptor, size - start, start))
         if end < offset:
