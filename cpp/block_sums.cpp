@@ -24,8 +24,9 @@ bool BlockSummer::add(const Block& block, bool known_clean) {
     close(sum_alone(block));
     return true;
   }
-  if (!tiles_->admits(block, survey_)) close(tiles_->take());
-  tiles_->add(block, survey_);
+  TileRun& run = *tiles_;
+  if (!run.admits(block, survey_)) close(run.take());
+  run.add(block, survey_);
   return true;
 }
 
