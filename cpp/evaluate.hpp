@@ -1,7 +1,6 @@
-// Applies a Solution to rows: fitted values, residuals and scores.
+// Applies a Solution to rows: fitted values, their bounds, and residuals.
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "buffer.hpp"
@@ -18,6 +17,11 @@ struct Band {
   std::vector<double> widths;
   bool for_new_rows;  ///< whether a row's own noise counts, as 1 / its weight
 };
+
+/// Throws unless the columns are the predictors of the fit, and perhaps its targets.
+void check_layout(const Solution& solution, const Layout& layout);
+
+std::size_t products_per_prediction(const Solution& solution);
 
 /// For any values, also outside the frame's range.
 Shift shift_into(const Frame& frame, Column column);
@@ -54,18 +58,5 @@ class Evaluator {
 /// a band two more of bounds.
 void predict(const Solution& solution, const Band* band, Source& source,
              const Destination& destination, const Schedule& schedule);
-
-struct Score {
-  std::uint64_t rows, dropped;
-  double rms_error;  ///< the root of the weighted mean squared residual
-  double spread;     ///< the same of the target about its own mean
-};
-
-/// The moments of each target's residuals and then of the targets, over its complete rows. They
-/// add across sources.
-Moments residual_moments(const Solution& solution, Source& source, const Schedule& schedule);
-
-/// One Score per target, from `residual_moments`.
-std::vector<Score> scores_of(const Moments& moments);
 
 }  // namespace sigmafit

@@ -1,6 +1,7 @@
 // Many fits of the same model. Each member has a record of sums, and one of results, per target.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <span>
 #include <vector>
@@ -50,6 +51,7 @@ class Census {
   void add(std::size_t count, ResultOf result_of) {
     const ResultLayout at = family_.result_layout();
     const auto full_rank = static_cast<double>(at.terms - (family_.model.intercept ? 0 : 1));
+    counted += count;
     const std::scoped_lock lock(mutex_);
     for (std::size_t m = 0; m < count; ++m) {
       bool lacks_rank = false;
@@ -68,6 +70,7 @@ class Census {
   }
 
   std::vector<double> used, dropped;  ///< rows, per target
+  std::atomic<std::size_t> counted = 0;
   std::size_t degenerate = 0;
   bool out_of_range = false;
 

@@ -1,4 +1,4 @@
-// Moments as bytes: the payload of the format in docs/format.md.
+// Moments as bytes: the payload of the format in docs/files.md.
 #pragma once
 
 #include <string>

@@ -122,6 +122,13 @@ def test_windows_around_a_spike(kernel, rng, window, spike, column):
         )
 
 
+def test_progress_counts_series_and_windows(capsys):
+    sf.fit_batch(U, [V, V], progress=True)
+    assert "2.00/2.00" in capsys.readouterr().err
+    sf.fit_rolling(U, V, window=3, progress=True)
+    assert "5.00/5.00" in capsys.readouterr().err
+
+
 def test_windows_wait_for_their_rows():
     assert_array_equal(sf.fit_rolling(U, V, window=3).coef[:, 0], [np.nan, np.nan, 0.5, 1, 1])
     assert_array_equal(sf.fit_rolling(U, V, window=None).coef[[0, 1, 4], 0], [np.nan, 2, 0.8])

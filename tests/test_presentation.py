@@ -1,4 +1,4 @@
-"""Plots, HTML, the estimator and the tutorial."""
+"""Plots, HTML, the estimator and the guide."""
 
 import re
 import sys
@@ -71,8 +71,8 @@ def test_a_missing_extra_says_what_to_install(monkeypatch):
         sf.fit(range(5), V).plot()
 
 
-def test_the_tutorial(tmp_path, monkeypatch):
-    text = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text()
+def test_the_guides_worked_example(tmp_path, monkeypatch):
+    text = (Path(__file__).parents[1] / "docs" / "guide.md").read_text().split("## Beyond")[0]
     monkeypatch.chdir(tmp_path)
     exec("".join(re.findall(r"```python\n(.*?)```", text, re.S)), {})
     assert {path.name for path in tmp_path.iterdir()} == {"errors.png", "fit.png"}

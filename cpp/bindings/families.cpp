@@ -117,10 +117,11 @@ py::array_t<double> predict_groups(py::handle rows, std::size_t threads, py::han
                       });
 }
 
-/// Makes the family and its results, and calls fill(family, results, census) without the GIL.
+/// Makes the family and its results, and calls fill(family, results, census, schedule) without the
+/// GIL. `watcher` is None, or is told now and then how many members are done.
 template <class Fill>
 py::tuple fit_family(const ArraySource& source, const Model& model, std::size_t members,
-                     std::size_t min_rows, Fill fill) {
+                     std::size_t min_rows, std::size_t threads, py::handle watcher, Fill fill) {
   if (source.segment().rows == 0) throw NoRows(0, 0);
   Family family(source.layout(), model);
   family.min_rows = std::max<std::size_t>(min_rows, 1);
@@ -129,14 +130,15 @@ py::tuple fit_family(const ArraySource& source, const Model& model, std::size_t 
   double* data = results.mutable_data();
   {
     const WithoutGil released;
-    fill(family, data, census);
+    fill(family, data, census, {threads, [&] { report(watcher, census.counted); }});
   }
   return py::make_tuple(family, std::move(results), counts_of(census));
 }
 
 py::tuple fit_series(const py::tuple& first,
                      const std::vector<std::pair<std::ptrdiff_t, std::ptrdiff_t>>& strides,
-                     std::size_t count, const Model& model, int missing, std::size_t threads) {
+                     std::size_t count, const Model& model, int missing, std::size_t threads,
+                     py::handle watcher) {
   const ArraySource source = source_of_arrays(first);
   SeriesBatch batch{source.segment(), {}, count};
   for (const auto& [values, mask] : strides) batch.strides.push_back({values, mask});
@@ -144,22 +146,23 @@ py::tuple fit_series(const py::tuple& first,
       strides.size() != (source.layout().weighted ? 3U : 2U)) {
     throw py::value_error("expected a stride for each of x, y and the weights");
   }
-  return fit_family(source, model, count, 0,
-                    [&](const Family& family, double* results, Census& census) {
-                      fit_batch(family, batch, static_cast<Missing>(missing), results, census,
-                                {threads, check_signals});
-                    });
+  return fit_family(
+      source, model, count, 0, threads, watcher,
+      [&](const Family& family, double* results, Census& census, const Schedule& schedule) {
+        fit_batch(family, batch, static_cast<Missing>(missing), results, census, schedule);
+      });
 }
 
 py::tuple fit_windows(const py::tuple& arrays, std::size_t window, std::size_t min_rows,
-                      const Model& model, int missing, std::size_t threads) {
+                      const Model& model, int missing, std::size_t threads, py::handle watcher) {
   if (window == 0 || min_rows == 0) throw py::value_error("a window needs rows");
   const ArraySource source = source_of_arrays(arrays);
-  return fit_family(source, model, source.segment().rows, min_rows,
-                    [&](const Family& family, double* results, Census& census) {
-                      fit_rolling(family, source.segment(), window, static_cast<Missing>(missing),
-                                  results, census, {threads, check_signals});
-                    });
+  return fit_family(
+      source, model, source.segment().rows, min_rows, threads, watcher,
+      [&](const Family& family, double* results, Census& census, const Schedule& schedule) {
+        fit_rolling(family, source.segment(), window, static_cast<Missing>(missing), results,
+                    census, schedule);
+      });
 }
 
 /// Each member in turn takes so many rows. Rows past the last member's give NaN.

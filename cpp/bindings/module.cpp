@@ -19,6 +19,7 @@
 #include "kernels/dispatch.hpp"
 #include "processors.hpp"
 #include "sample.hpp"
+#include "score.hpp"
 #include "validate.hpp"
 
 namespace sigmafit {

@@ -8,6 +8,13 @@ void check_signals() {
   });
 }
 
+void report(py::handle watcher, std::uint64_t progress) {
+  with_gil([&] {
+    check_signals();
+    if (!watcher.is_none()) watcher(progress);
+  });
+}
+
 Pass::Pass(py::handle rows, std::size_t threads, py::handle watcher) {
   if (!PyTuple_Check(rows.ptr()) && py::isinstance<CsvOutput>(rows)) {
     const auto& output = rows.cast<const CsvOutput&>();
@@ -18,12 +25,7 @@ Pass::Pass(py::handle rows, std::size_t threads, py::handle watcher) {
   source_ = PyTuple_Check(rows.ptr())
                 ? &arrays_.emplace(source_of_arrays(py::reinterpret_borrow<py::tuple>(rows)))
                 : &rows.cast<Source&>();
-  schedule_ = {threads, [this, watcher] {
-                 with_gil([&] {
-                   check_signals();
-                   if (!watcher.is_none()) watcher(source_->progress());
-                 });
-               }};
+  schedule_ = {threads, [this, watcher] { report(watcher, source_->progress()); }};
 }
 
 }  // namespace sigmafit

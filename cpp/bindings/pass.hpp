@@ -12,6 +12,9 @@ namespace sigmafit {
 /// Runs Python's signal handlers, so that Ctrl-C stops the work.
 void check_signals();
 
+/// The same, and then calls the watcher unless it is None.
+void report(py::handle watcher, std::uint64_t progress);
+
 /// Lets other Python threads run, unless the work is over sooner than the GIL would come back.
 class Unlocked {
  public:

@@ -1,10 +1,10 @@
 // Moves members' rows and records into vector lanes, one member per lane, and back.
 #pragma once
 
+#include "kernels/arena.hpp"
 #include "kernels/frame.hpp"
 #include "kernels/member_records.hpp"
 #include "kernels/survey.hpp"
-#include "solve/arena.hpp"
 
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {

@@ -1,8 +1,8 @@
 // The Cholesky factor R of a Gram matrix, built a column at a time.
 #pragma once
 
+#include "kernels/arena.hpp"
 #include "kernels/rows.hpp"
-#include "solve/arena.hpp"
 
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {

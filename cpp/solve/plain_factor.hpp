@@ -3,8 +3,8 @@
 // Each entry takes the same steps at any vector width, and none is fused, so all kernels agree.
 #pragma once
 
+#include "kernels/arena.hpp"
 #include "kernels/vector.hpp"
-#include "solve/arena.hpp"
 
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {

@@ -1,8 +1,8 @@
 // The model's terms as the sums know them, and the way back to the caller's units.
 #pragma once
 
+#include "kernels/arena.hpp"
 #include "kernels/frame.hpp"
-#include "solve/arena.hpp"
 
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {

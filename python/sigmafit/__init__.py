@@ -19,8 +19,9 @@ from sigmafit._settings import info
 from sigmafit._statistics import Variance
 
 if TYPE_CHECKING:
+    from sigmafit._batch import fit_batch
     from sigmafit._fits import Fits
-    from sigmafit._many import fit_batch, fit_groups, fit_rolling
+    from sigmafit._many import fit_groups, fit_rolling
     from sigmafit._select import Selection, select
     from sigmafit._storage import load
 
@@ -30,7 +31,9 @@ _LATER = {
     "Selection": "_select",
     "select": "_select",
     "load": "_storage",
-    **dict.fromkeys(("fit_batch", "fit_groups", "fit_rolling"), "_many"),
+    "fit_batch": "_batch",
+    "fit_groups": "_many",
+    "fit_rolling": "_many",
 }
 
 __version__ = "0.1.0"

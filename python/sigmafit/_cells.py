@@ -19,6 +19,10 @@ def library_of(value: object) -> str:
     return next((root for root in roots if root in ("pandas", "polars", "pyarrow")), "")
 
 
+def is_frame(value: object) -> bool:
+    return bool(library_of(value)) and hasattr(type(value), "columns")
+
+
 def _from_pandas(series: Any) -> Any:
     dtype = series.dtype
     if isinstance(dtype, np.dtype):

@@ -246,10 +246,18 @@ def fit_batch(
     model: _Model,
     missing: int,
     threads: int,
+    watcher: _Watcher,
     /,
 ) -> tuple[Family, _Array, _Census]: ...
 def fit_rolling(
-    source: _Source, window: int, min_rows: int, model: _Model, missing: int, threads: int, /
+    source: _Source,
+    window: int,
+    min_rows: int,
+    model: _Model,
+    missing: int,
+    threads: int,
+    watcher: _Watcher,
+    /,
 ) -> tuple[Family, _Array, _Census]: ...
 
 @final

@@ -12,6 +12,7 @@ from sigmafit._arrays import Array, stacked
 from sigmafit._columns import Columns, listing
 from sigmafit._errors import DataError, OptionError, RangeWarning, RankWarning, extra, warn
 from sigmafit._estimates import Estimates
+from sigmafit._faults import no_rows, warn_of_dropped
 from sigmafit._fit import Fit
 from sigmafit._keys import sorted_keys
 from sigmafit._options import Model
@@ -97,6 +98,13 @@ class Fits(Estimates):
     def to_frame(self) -> Any:
         """A pandas frame with a row per member and target."""
         return extra("pandas", "to_frame", "pandas").DataFrame(dict(self._table()))
+
+    def _warn_of_independent(self, noun: str) -> None:
+        """For members that share no rows."""
+        if not self._used.any():
+            raise no_rows(int(self._dropped.max()))
+        warn_of_dropped(self._used, self._dropped, self._columns)
+        self._warn_of_members(noun)
 
     def _warn_of_members(self, noun: str) -> None:
         if count := self._degenerate:

@@ -1,4 +1,4 @@
-"""The one byte format of pickles and saved files. docs/format.md specifies it."""
+"""The one byte format of pickles and saved files. docs/files.md specifies it."""
 
 import json
 import struct

@@ -1,4 +1,4 @@
-"""Data frames, mappings of columns and Arrow streams as a call's data."""
+"""Series, data frames and mappings of columns as a call's data."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral
@@ -7,19 +7,16 @@ from typing import Any
 import numpy as np
 
 from sigmafit import _core
-from sigmafit._cells import Cells, library_of
+from sigmafit._arrow import ArrowRows
+from sigmafit._cells import Cells, is_frame, library_of
 from sigmafit._columns import DURATION, NUMBER, TIME_STAMP, Columns, default_names, find_column
 from sigmafit._errors import DataError, OptionError, times_as_weights
 from sigmafit._progress import Progress
-from sigmafit._roles import Request, Roles
+from sigmafit._roles import Request
 from sigmafit._rows import Result, Rows, Work
 
 # Columns that have to be converted are read in slices of about this many values.
 _SLICE_VALUES = 1 << 19
-
-
-def is_frame(value: object) -> bool:
-    return bool(library_of(value)) and hasattr(type(value), "columns")
 
 
 def _labelled_columns(table: Any) -> tuple[list[Any], Any]:
@@ -49,6 +46,8 @@ def _check_indexes(values: Sequence[Any]) -> None:
 class CellRows(Rows):
     """Columns in memory, each with its own type."""
 
+    count: int
+
     def __init__(
         self,
         columns: Columns,
@@ -73,9 +72,9 @@ class CellRows(Rows):
         if weights and weights.quantity() in (TIME_STAMP, DURATION):
             raise times_as_weights()
         self.key_dtypes = [cells.dtype() for cells in keys]
-        self._count = everything[0].shape[0]
+        self.count = everything[0].shape[0]
         if all(cells.is_in_place for cells in everything):
-            self.whole_source = self._source(0, self._count)
+            self.whole_source = self._source(0, self.count)
 
     def _source(self, start: int, stop: int) -> tuple[Any, ...]:
         return (
@@ -91,14 +90,14 @@ class CellRows(Rows):
     def swap(self) -> None:
         self._x, self._y, self.columns = self._y, self._x, self.columns.swapped()
         if self.whole_source:
-            self.whole_source = self._source(0, self._count)
+            self.whole_source = self._source(0, self.count)
 
     def run(self, work: Work[Result], threads: int, progress: bool | None) -> Iterator[Result]:
         width = len(self._x) + len(self._y) + len(self._keys) + 1
-        step = self._count if self.whole_source else max(_SLICE_VALUES // width, 4096)
-        with Progress(progress, self._count, " rows") as bar:
-            for start in range(0, self._count or 1, step or 1):
-                stop = min(start + step, self._count)
+        step = self.count if self.whole_source else max(_SLICE_VALUES // width, 4096)
+        with Progress(progress, self.count, " rows") as bar:
+            for start in range(0, self.count or 1, step or 1):
+                stop = min(start + step, self.count)
                 try:
                     result = work(
                         self.whole_source or self._source(start, stop), threads, bar.watcher()
@@ -206,74 +205,6 @@ def _rows_of_columns(data: Any, request: Request) -> Rows:
     )
     rows.is_vector = roles.is_vector
     return rows
-
-
-def check_fields(
-    fields: Sequence[tuple[str, str, int | None, bool]], roles: Roles, keys: int | None = None
-) -> None:
-    """Checks the Arrow types of the columns and of the first `keys` keys."""
-    for j in roles.in_order + roles.keys[:keys]:
-        name, format, quantity, is_text = fields[j]
-        if quantity is None and not (is_text and j not in roles.in_order):
-            what = "text" if is_text else f"values of Arrow type {format!r}"
-            raise DataError(
-                f"column {name!r} holds {what}; only real numbers and times can be fitted"
-            )
-
-
-class ArrowRows(Rows):
-    """Read in place by the core, with its chunks and its nulls."""
-
-    note = ""
-
-    def __init__(self, data: Any, request: Request) -> None:
-        self.place = "the table"
-        # Exporting a polars frame can copy columns, so only the chosen ones are exported.
-        self._frame = data if library_of(data) == "polars" and hasattr(data, "to_series") else None
-        self._count = len(data) if is_frame(data) and hasattr(type(data), "__len__") else None
-        self._stream = self._open(data if self._frame is None else data.head(0))
-        self._fields = self._stream.fields()
-        self.names = [name for name, *_ in self._fields]
-        self._use(request.resolve(self))
-        check_fields(self._fields, self._roles)
-
-    def _open(self, data: Any) -> _core.ArrowStream:
-        try:
-            return _core.ArrowStream(data.__arrow_c_stream__())
-        except _core.Fault as fault:
-            raise self.explain(fault) from None
-
-    def _use(self, roles: Roles) -> None:
-        self._roles, self.columns, self.is_vector = roles, roles.columns, roles.is_vector
-        self._is_weighted = roles.weights is not None
-        self.key_dtypes = roles.key_dtypes([self._fields[j][2] for j in roles.keys])
-
-    def quantity(self, column: int) -> int | None:
-        return self._fields[column][2]
-
-    def swap(self) -> None:
-        self._use(self._roles.swapped())
-
-    def run(self, work: Work[Result], threads: int, progress: bool | None) -> Iterator[Result]:
-        roles, stream = self._roles, self._stream
-        values, keys = roles.in_order, roles.keys
-        if self._frame is not None:
-            chosen = sorted({*values, *keys})
-            is_all = len(chosen) == len(self.names)
-            stream = self._open(
-                self._frame if is_all else self._frame[[self.names[j] for j in chosen]]
-            )
-            values, keys = ([chosen.index(j) for j in part] for part in (values, keys))
-        source = stream.source(values, len(roles.x), self._is_weighted, keys, self._count)
-        with Progress(progress, self._count, " rows") as bar:
-            try:
-                if self._count is not None:  # a table in memory, which can then be read twice
-                    source.hold_all()
-                result = work(source, threads, bar.watcher())
-            except _core.Fault as fault:
-                raise self.explain(fault) from None
-            bar.advance(self._count or 0)
-        yield result
 
 
 def rows_of_table(data: Any, request: Request) -> Rows:

@@ -8,9 +8,9 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from sigmafit import _core
+from sigmafit._arrow import check_fields
 from sigmafit._errors import DataError, extra
 from sigmafit._faults import explain
-from sigmafit._frames import check_fields
 from sigmafit._roles import Roles
 
 # Row groups up to this many values are read whole, side by side, and so many of those at once.

@@ -32,6 +32,8 @@ class Rows:
     """The part that is being read, for messages."""
     whole_source: Any = None
     """The core's source, if it can read all the data at once from arrays."""
+    count: int | None = None
+    """The number of rows, where that is known beforehand."""
     is_file = False
     key_dtypes: list[Any]
     """Per key column; None for text."""
@@ -83,6 +85,8 @@ class Rows:
 
 
 class ArrayRows(Rows):
+    count: int
+
     def __init__(self, x: object, y: object, weights: object) -> None:
         x_array, x_values = as_array(x, "x")
         shape = x_array.shape
@@ -106,12 +110,8 @@ class ArrayRows(Rows):
             if weight_array.dtype.kind in "Mm":
                 raise times_as_weights()
         self.columns = unnamed_columns(shape[1:], y_shape)
-        self._shape = shape
+        self.count, self.is_vector = shape[0], len(shape) == 1
         self.whole_source = (x_values, y_values, weight_values)
-
-    @property
-    def is_vector(self) -> bool:  # type: ignore[override]
-        return len(self._shape) == 1
 
     def swap(self) -> None:
         x, y, weights = self.whole_source
@@ -119,12 +119,12 @@ class ArrayRows(Rows):
         self.columns = self.columns.swapped()
 
     def run(self, work: Work[Result], threads: int, progress: bool | None) -> Iterator[Result]:
-        with Progress(progress, self._shape[0], " rows") as bar:
+        with Progress(progress, self.count, " rows") as bar:
             try:
                 result = work(self.whole_source, threads, bar.watcher())
             except _core.Fault as fault:
                 raise self.explain(fault) from None
-            bar.advance(self._shape[0])
+            bar.advance(self.count)
         yield result
 
 
