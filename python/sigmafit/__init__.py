@@ -36,7 +36,7 @@ _LATER = {
     "fit_rolling": "_many",
 }
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "CSV",
