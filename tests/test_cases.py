@@ -40,7 +40,9 @@ def test_a_parabola_in_time_stamps():
 
 @pytest.mark.parametrize("unit", ["D", "h", "s", "ms", "ns", "6h"])
 def test_dates_are_seconds_in_any_unit(unit):
-    days = np.append(np.datetime64("2024-02-27") + u, np.datetime64("NaT")).astype(f"M8[{unit}]")
+    days = np.append(
+        np.datetime64("2024-02-27") + u.astype("m8[D]"), np.datetime64("NaT", "D")
+    ).astype(f"M8[{unit}]")
     with pytest.warns(sf.MissingWarning, match="1 of 6"):
         fit = sf.fit(days, [*v, 9])
     assert (fit.coef[0], fit.n, fit.n_dropped) == (approx(0.8 / 86400), 5, 1)

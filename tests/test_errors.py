@@ -9,7 +9,7 @@ import pytest
 import sigmafit as sf
 
 u = np.arange(5.0)
-days = np.datetime64("2024-01-01") + np.arange(5)
+days = np.datetime64("2024-01-01") + np.arange(5).astype("m8[D]")
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,7 @@ def test_to_dict_is_strict_json():
 
 
 def test_the_summary_shows_terms_and_ranges():
-    fit = sf.fit(np.datetime64("2024-02-27") + np.arange(5), [1, 3, -999, 5, 4])
+    fit = sf.fit(np.datetime64("2024-02-27") + np.arange(5).astype("m8[D]"), [1, 3, -999, 5, 4])
     assert str(fit) == fit.summary()
     for part in ("intercept", "5 rows", "-999", "2024-02-27", "2024-03-02"):
         assert part in fit.summary()

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import sigmafit as sf
 
-days = np.datetime64("2024-02-27") + np.arange(5)
+days = np.datetime64("2024-02-27") + np.arange(5).astype("m8[D]")
 targets = np.array([[1, 1], [3, np.nan], [2, 2], [5, 5], [4, 4]])
 
 

@@ -27,7 +27,7 @@ def _no_screen():
 
 
 def test_a_plot_shows_points_curve_and_dates():
-    data = {"day": np.datetime64("2024-01-01") + np.arange(5), "v": V}
+    data = {"day": np.datetime64("2024-01-01") + np.arange(5).astype("m8[D]"), "v": V}
     ax = sf.fit("day", "v", data=data).plot(data=data)
     ax.figure.canvas.draw()
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("day", "v")
