@@ -12,7 +12,7 @@ namespace {
 bool is_worth_rounding(const Source& source, std::size_t degree) {
   const std::size_t terms = source.layout().predictors + 1;
   return degree == 1 && terms > narrow_terms && source.can_rewind() &&
-         source.rows().value_or(0) >= 4 * terms;
+         source.rows().value_or(0) >= 2 * terms;
 }
 
 /// Nothing if the first rows already prove unsound, as the rest then mostly would.
