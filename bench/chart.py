@@ -56,9 +56,7 @@ def draw(results: Results, path: Path) -> None:
         _entrants(axes["line"], f"Time for a {line.name} (log scale)", times, duration)
         axes["line"].set(xscale="log", xlim=(min(times.values()) / 3, 5 * max(times.values())))
 
-        worst = {
-            name: min(found.values()) for name, found in results.digits.items() if name != REFERENCE
-        }
+        worst = results.worst_digits()
         _entrants(axes["digits"], "Correct digits on the worst NIST set", worst, "{:.1f}".format)
         axes["digits"].set_xlim(0, 16)
         figure.savefig(path, metadata={"Date": None})

@@ -64,6 +64,13 @@ class Results(NamedTuple):
             {name: value for name, value in properties if isinstance(value, dict)},
         )
 
+    def worst_digits(self) -> dict[str, float]:
+        """Of the entrants that can state every model."""
+        sets = len(self.digits[OURS])
+        return {
+            name: min(found.values()) for name, found in self.digits.items() if len(found) == sets
+        }
+
 
 def duration(seconds: float) -> str:
     unit, value = ("µs", seconds * 1e6) if seconds < 1e-3 else ("ms", seconds * 1e3)
@@ -154,11 +161,7 @@ def write_docs(results: Results) -> None:
     from chart import draw
 
     _replace_generated(ROOT / "docs" / "benchmarks.md", tables(results))
-    worst = {
-        name: min(found.values())
-        for name, found in results.digits.items()
-        if len(found) == len(results.digits[OURS])
-    }
+    worst = results.worst_digits()
     cells = [f"{digits:.1f}" for digits in worst.values()]
     _replace_generated(ROOT / "README.md", _markdown(["", *worst], [["digits, at worst", *cells]]))
     draw(results, ROOT / "docs" / "benchmarks.svg")

@@ -166,6 +166,8 @@ RACES = [
 ]
 
 
+# The cost of fresh pages comes in spells of a second or so in a virtual machine.
+@pytest.mark.benchmark(max_time=3.0)
 @pytest.mark.parametrize(("table", "race", "entrant"), list(entries({"Many fits": RACES})))
 def test_many(benchmark: Any, table: str, race: Race, entrant: str) -> None:
     run(benchmark, table, race, entrant)
