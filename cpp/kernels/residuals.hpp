@@ -34,9 +34,8 @@ inline void sum_residuals(const ResidualJob& job, void* workspace) {
     // Any missing value has made its row's residual NaN. The target's slot now takes them.
     Vec weighted[strip_steps];
     for_each_vector(count, [&](std::size_t row, std::size_t length) SIGMAFIT_LAMBDA {
-      static constexpr double ones[] = {1, 1, 1, 1, 1, 1, 1, 1};
       const Vec weight = job.weights ? load(job.weights + first + row, length, 0) * job.weight_scale
-                                     : load(ones, length, 0);
+                                     : ones_in(length);
       const Vec residual = at_row(target.hi, row) =
           residuals[row / lanes].hi + residuals[row / lanes].lo;
       at_row(weighted, row) = weight > 0 && residual * 0 == 0 ? weight * residual : Vec{};

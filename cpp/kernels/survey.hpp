@@ -24,8 +24,7 @@ Survey survey_as(Column column, const double* weights, std::size_t rows, DD pivo
     if constexpr (has_low) distance += load(column.lo + row, count, pivot.lo) - pivot.lo;
     range.add(has_low ? distance : value);
     if (Weighted || count < lanes) {
-      static constexpr double unweighted[] = {1, 1, 1, 1, 1, 1, 1, 1};
-      const Vec weighted = distance * load(Weighted ? weights + row : unweighted, count, 0);
+      const Vec weighted = distance * (Weighted ? load(weights + row, count, 0) : ones_in(count));
       sum.add(weighted);
       sum_squares.add(weighted, distance);
     } else {

@@ -92,9 +92,8 @@ class Tiles {
     if (Shape::is_exact)
       clear_unused_low_words(right_, slots_ + overhang, weights != nullptr, steps);
 
-    for (std::size_t i = 0; i < steps; ++i) right_[0].hi[i] = splat(1);
-    for (std::size_t row = rows; row < steps * lanes; ++row)
-      right_[0].hi[steps - 1][row % lanes] = 0;
+    for (std::size_t i = 0; i < steps; ++i)
+      right_[0].hi[i] = ones_in(lesser(lanes, rows - i * lanes));
     right_[0].norm = norm_bound(splat(static_cast<double>(steps)));
     for (std::size_t j = 0; j < slots_; ++j) {
       if (j > 0)

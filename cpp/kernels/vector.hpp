@@ -32,6 +32,12 @@ SIGMAFIT_INLINE Vec load(const double* from, std::size_t count, double filler) {
   return load_first(from, count, splat(filler));
 }
 
+/// 1 in the first `count` lanes, and 0 in the rest.
+SIGMAFIT_INLINE Vec ones_in(std::size_t count) {
+  static constexpr double ones[] = {1, 1, 1, 1, 1, 1, 1, 1};
+  return load(ones, count, 0);
+}
+
 SIGMAFIT_INLINE void store(double* to, std::size_t count, Vec v) {
   if (count == lanes) return store(to, v);
   for (std::size_t lane = 0; lane < count; ++lane) to[lane] = v[lane];
