@@ -20,11 +20,11 @@ std::optional<Moments> sum_rounded(Source& source, Missing missing, const Schedu
   struct Hopeless : std::exception {};
   const std::size_t trial_rows = 16 * (source.layout().predictors + 1);
   bool is_on_trial = true;
-  MomentsSink sink(source.layout(), 1, missing, Precision::rounded);
+  MomentsSink sink(source.layout(), 1, missing, schedule, Precision::rounded);
   sink.watch = [&, all_rows = source.rows().value_or(0)](const Moments& so_far) {
     const std::uint64_t rows = so_far.cohorts[0].sums.rows;
     if (rows < trial_rows || 4 * rows > all_rows || !std::exchange(is_on_trial, false)) return;
-    if (judge(so_far, {}) == Verdict::unsound) throw Hopeless();
+    if (judge(so_far, {schedule.threads, {}}) == Verdict::unsound) throw Hopeless();
   };
   try {
     drive(source, sink, schedule);
@@ -39,7 +39,7 @@ std::optional<Moments> sound_rounded_sums(Source& source, Missing missing,
                                           const Schedule& schedule) {
   std::optional<Moments> moments = sum_rounded(source, missing, schedule);
   if (!moments) return std::nullopt;
-  const Verdict verdict = judge(*moments, schedule.heartbeat);
+  const Verdict verdict = judge(*moments, schedule);
   if (verdict == Verdict::unsound) return std::nullopt;
   // Rows are dropped jointly for correlations, which have no residuals.
   if (verdict == Verdict::sound || missing == Missing::drop_jointly) return moments;
@@ -55,7 +55,7 @@ Moments accumulate(Source& source, std::size_t degree, Missing missing, const Sc
     if (auto moments = sound_rounded_sums(source, missing, schedule)) return std::move(*moments);
     source.rewind();
   }
-  MomentsSink sink(source.layout(), degree, missing);
+  MomentsSink sink(source.layout(), degree, missing, schedule);
   drive(source, sink, schedule);
   return sink.take();
 }

@@ -11,6 +11,11 @@ namespace {
 /// Rows that one task holds at once, over all its series.
 constexpr std::size_t task_rows = 16384;
 
+bool shares_design(const Family& family, const SeriesBatch& batch) {
+  const auto is_shared = [](SeriesStride stride) { return stride.values == 0 && stride.mask == 0; };
+  return is_shared(batch.strides[0]) && (!family.layout.weighted || is_shared(batch.strides[2]));
+}
+
 class BatchTask {
  public:
   BatchTask(const Family& family, const SeriesBatch& batch, Missing missing, double* results)
@@ -24,8 +29,13 @@ class BatchTask {
   void run(std::size_t first, std::size_t count) {
     const std::size_t length = batch_.first.rows;
     double* const results = results_ + first * family_.result_layout().size;
-    if (shares_design() && count > 1 && fit_as_targets(first, count, results)) return;
+    if (shares_design(family_, batch_) && count > 1 && fit_as_targets(first, count, results))
+      return;
 
+    if (family_.is_wide() && count > 1) {
+      for (std::size_t m = 0; m < count; ++m) run(first + m, 1);
+      return;
+    }
     sums_.assign(count * family_.member_size(), 0);
     for (std::size_t row = 0; row < length; row += task_rows) {
       const std::size_t rows = std::min(task_rows, length - row);
@@ -42,14 +52,6 @@ class BatchTask {
   }
 
  private:
-  [[nodiscard]] bool shares_design() const {
-    const auto is_shared = [](SeriesStride stride) {
-      return stride.values == 0 && stride.mask == 0;
-    };
-    return is_shared(batch_.strides[0]) &&
-           (!family_.layout.weighted || is_shared(batch_.strides[2]));
-  }
-
   [[nodiscard]] Array array_of(std::size_t which, std::size_t series) const {
     Array array = batch_.first.arrays[which];
     array.values.start += batch_.strides[which].values * static_cast<std::ptrdiff_t>(series);
@@ -130,7 +132,8 @@ class BatchTask {
 
 void fit_batch(const Family& family, const SeriesBatch& batch, Missing missing, double* results,
                Census& census, const Schedule& schedule) {
-  const std::size_t fitting = std::min<std::size_t>(task_rows / batch.first.rows, 64);
+  const std::size_t fitting = std::min<std::size_t>(
+      task_rows / batch.first.rows, family.is_wide() && !shares_design(family, batch) ? 1 : 64);
   const std::size_t per_task = fitting >= 8 ? fitting / 8 * 8 : std::max<std::size_t>(fitting, 1);
   const auto make_task = [&] {
     return [&, task = std::make_shared<BatchTask>(family, batch, missing, results)](

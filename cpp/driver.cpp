@@ -15,47 +15,20 @@
 #include <utility>
 #include <vector>
 
-#include "processors.hpp"
+#include "machine.hpp"
 
 namespace sigmafit {
 namespace {
-
-/// Calls a heartbeat no more often than it is worth.
-class Pacer {
- public:
-  static constexpr auto interval = std::chrono::milliseconds(50);
-
-  explicit Pacer(const Heartbeat& heartbeat) : heartbeat_(heartbeat) {}
-
-  void beat() {
-    // Work of one block is spared the clock.
-    if (!heartbeat_ || ++calls_ <= 2) return;
-    const auto now = Clock::now();
-    if (due_ == Clock::time_point{}) due_ = now + interval;
-    if (now < due_) return;
-    due_ = now + interval;
-    heartbeat_();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  const Heartbeat& heartbeat_;
-  Clock::time_point due_;
-  std::size_t calls_ = 0;
-};
 
 /// One thread's path from the source to the sink.
 class Hand {
  public:
   Hand(Source& source, Sink& sink) : reader_(source.reader()), worker_(sink.worker()) {}
 
-  template <class Abandoned>
-  Sink::Commit process(const Piece& piece, Abandoned abandoned) {
+  Sink::Commit process(const Piece& piece) {
     reader_->open(piece);
-    while (!abandoned()) {
-      const Block* block = reader_->next();
-      if (block == nullptr) break;
+    while (const Block* block = reader_->next()) {
+      pulse();
       try {
         worker_->consume(*block);
       } catch (const BadValue& bad) {
@@ -71,14 +44,11 @@ class Hand {
   std::unique_ptr<Sink::Worker> worker_;
 };
 
-void drive_alone(Source& source, Sink& sink, Pacer& pacer) {
+void drive_alone(Source& source, Sink& sink) {
   Hand hand(source, sink);
-  const auto abandoned = [&] {
-    pacer.beat();
-    return false;
-  };
   for (Piece piece; source.claim(piece); ++piece.number) {
-    if (const auto commit = hand.process(piece, abandoned)) commit();
+    if (piece.number > 0) pulse();
+    if (const auto commit = hand.process(piece)) commit();
   }
 }
 
@@ -87,16 +57,16 @@ class Crew {
  public:
   Crew(Source& source, std::size_t threads) : source_(source), depth_(2 * threads) {}
 
-  void lead(Hand& hand, Pacer& pacer) {
+  void lead(Hand& hand) {
     std::unique_lock lock(mutex_);
     while (!closed_ || !queue_.empty() || working_ > 0) {
       // Results wait in memory for their turn, so claims may not run far ahead of commits.
       if (!closed_ && queue_.size() < depth_ && claimed_ < committed_ + 3 * depth_) {
-        claim(lock, pacer);
+        claim(lock);
       } else if (!queue_.empty()) {
-        work(lock, hand, &pacer);
+        work(lock, hand);
       } else if (progressed_.wait_for(lock, Pacer::interval) == std::cv_status::timeout) {
-        beat(pacer, lock);
+        beat(lock);
       }
     }
   }
@@ -107,7 +77,7 @@ class Crew {
       queued_more_.wait(lock, [&] { return closed_ || !queue_.empty(); });
       if (queue_.empty()) return;
       ++working_;
-      work(lock, hand, nullptr);
+      work(lock, hand);
       --working_;
       progressed_.notify_one();
     }
@@ -120,30 +90,36 @@ class Crew {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
-  /// Runs a task outside the lock. Its failure counts as that of the given piece.
+  /// Thrown into the work on a piece whose result is no longer wanted.
+  struct Abandoned : std::exception {};
+
+  /// Runs a task outside the lock. Its failure counts as that of the given piece, but the caller's
+  /// heartbeat stops all.
   template <class Task>
   bool attempt(Lock& lock, std::size_t piece, Task task) {
     lock.unlock();
     try {
+      const Heartbeat stop_if_abandoned = [&] {
+        if (piece >= end_) throw Abandoned();
+      };
+      const Pacer pacer(stop_if_abandoned);
       task();
       lock.lock();
       return true;
     } catch (...) {
       lock.lock();
-      fail(piece);
+      fail(is_stopping() ? 0 : piece);
       return false;
     }
   }
 
   /// If that fails, all pieces are abandoned.
-  bool beat(Pacer& pacer, Lock& lock) {
-    return end_ > 0 && attempt(lock, 0, [&] { pacer.beat(); });
-  }
+  bool beat(Lock& lock) { return end_ > 0 && attempt(lock, 0, pulse); }
 
-  void claim(Lock& lock, Pacer& pacer) {
+  void claim(Lock& lock) {
     Piece piece;
     piece.number = claimed_++;
-    if (!beat(pacer, lock)) return;
+    if (!beat(lock)) return;
     bool found = false;
     attempt(lock, piece.number, [&] { found = source_.claim(piece); });
     if (found && !closed_) {
@@ -155,21 +131,11 @@ class Crew {
     }
   }
 
-  /// Only the calling thread has a pacer.
-  void work(Lock& lock, Hand& hand, Pacer* pacer) {
+  void work(Lock& lock, Hand& hand) {
     const Piece piece = std::move(queue_.front());
     queue_.pop_front();
-    const auto abandoned = [&] {
-      try {
-        if (pacer) pacer->beat();
-      } catch (...) {
-        const std::scoped_lock failing(mutex_);
-        fail(0);
-      }
-      return piece.number >= end_;
-    };
     Sink::Commit commit;
-    if (!attempt(lock, piece.number, [&] { commit = hand.process(piece, abandoned); })) return;
+    if (!attempt(lock, piece.number, [&] { commit = hand.process(piece); })) return;
     finished_.emplace(piece.number, std::move(commit));
 
     // Only the thread that holds the next result commits, so commits never overlap.
@@ -261,8 +227,8 @@ void drive(Source& source, Sink& sink, const Schedule& schedule) {
   if (threads > 1) {
     threads = std::min(threads, schedule.threads != 0 ? schedule.threads : default_threads());
   }
-  Pacer pacer(schedule.heartbeat);
-  if (threads <= 1) return drive_alone(source, sink, pacer);
+  const Pacer pacer(schedule.heartbeat);
+  if (threads <= 1) return drive_alone(source, sink);
 
   Crew crew(source, threads);
   std::vector<Hand> hands;
@@ -275,7 +241,7 @@ void drive(Source& source, Sink& sink, const Schedule& schedule) {
       helpers.emplace_back([&, i] { crew.follow(hands[i]); });
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do
   }
-  crew.lead(hands[0], pacer);
+  crew.lead(hands[0]);
   for (std::thread& helper : helpers) helper.join();
   crew.rethrow();
 }

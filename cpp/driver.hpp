@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "block.hpp"
+#include "heartbeat.hpp"
 
 namespace sigmafit {
 
@@ -72,12 +73,9 @@ class Sink {
   virtual std::unique_ptr<Worker> worker() = 0;
 };
 
-/// Called on the calling thread, every so often during long work. It stops the work by throwing.
-using Heartbeat = std::function<void()>;
-
 struct Schedule {
   std::size_t threads = 0;  ///< at most this many; 0 for `default_threads()`
-  Heartbeat heartbeat;
+  Heartbeat heartbeat;      ///< called on the calling thread alone
 };
 
 /// Feeds every block to the sink. Neither the result nor the error thrown, which is that of the

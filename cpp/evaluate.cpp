@@ -1,6 +1,7 @@
 #include "evaluate.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <limits>
 #include <stdexcept>
@@ -47,6 +48,27 @@ void Evaluator::run(const Block& block, const Sums& sums, Upcoming upcoming) {
                    workspace_.reserve(kernel().workspace_bytes(solution_.terms, false, 0)));
 }
 
+/// Writes NaN for each row that fails the cohort's probe, and 0 for the rest.
+std::size_t Evaluator::probe(const Block& block, std::size_t cohort, double* marks) {
+  const Moments& moments = *solution_.moments;
+  const std::size_t terms = solution_.terms;
+  return kernel().probe_rows(expansion_of(block, moments.cohorts[cohort].sums, terms, shifts_),
+                             {&solution_.probes[cohort * terms],
+                              probe_slack(moments.types.data(), moments.basis().predictors)},
+                             marks, workspace_.reserve(kernel().workspace_bytes(terms, false, 0)));
+}
+
+std::size_t Evaluator::count_inestimable(const Block& block) {
+  std::size_t most = 0;
+  for (std::size_t c = 0; c < solution_.moments->cohorts.size(); ++c) {
+    const auto coefficients =
+        std::span(solution_.probes).subspan(c * solution_.terms, solution_.terms);
+    if (std::ranges::any_of(coefficients, [](double x) { return x != 0; }))
+      most = std::max(most, probe(block, c, coordinates_.reserve(block.rows)));
+  }
+  return most;
+}
+
 // A fitted value's variance is the sum of the squares of the orthonormal combinations at its row.
 void Evaluator::bound(const Block& block, const Band& band, double* output, std::size_t stride) {
   constexpr std::size_t at_once = 16;
@@ -57,12 +79,15 @@ void Evaluator::bound(const Block& block, const Band& band, double* output, std:
   for (std::size_t c = 0; c < solution_.orthonormal.size(); ++c) {
     const auto& [members, sums] = solution_.moments->cohorts[c];
     const double noise = band.for_new_rows ? power_of_two(sums.tally.weight_exponent) : 0;
+    const std::size_t columns = solution_.orthonormal[c].size() / terms;
+    probe(block, c, variance);
     for (std::size_t i = 0; i < block.rows; ++i) {
-      variance[i] = band.for_new_rows && block.weights ? noise / block.weights[i] : noise;
+      variance[i] += band.for_new_rows && block.weights ? noise / block.weights[i] : noise;
     }
-    for (std::size_t first = 0; first < terms; first += at_once) {
+    for (std::size_t first = 0; first < columns; first += at_once) {
+      pulse();
       predictions_.clear();
-      for (std::size_t t = first; t < std::min(first + at_once, terms); ++t) {
+      for (std::size_t t = first; t < std::min(first + at_once, columns); ++t) {
         predictions_.push_back({&solution_.orthonormal[c][t * terms],
                                 {},
                                 1,
@@ -131,17 +156,19 @@ void Evaluator::evaluate(const Block& block, double* output, std::size_t stride)
   }
 }
 
-void predict(const Solution& solution, const Band* band, Source& source,
-             const Destination& destination, const Schedule& schedule) {
+std::uint64_t predict(const Solution& solution, const Band* band, Source& source,
+                      const Destination& destination, const Schedule& schedule) {
   check_layout(solution, source.layout());
   const std::size_t targets = solution.outcomes.size();
   if (band && (band->widths.size() != targets || solution.orthonormal.empty())) {
     throw std::invalid_argument("the band is not that of the fit");
   }
+  std::atomic<std::uint64_t> inestimable = 0;
   const auto make_compute = [&] {
-    return [band, evaluator = std::make_shared<Evaluator>(solution)](
+    return [band, &inestimable, evaluator = std::make_shared<Evaluator>(solution)](
                const Block& block, double* output, std::size_t stride) {
       evaluator->evaluate(block, output, stride);
+      if (const auto count = evaluator->count_inestimable(block)) inestimable += count;
       if (band) evaluator->bound(block, *band, output, stride);
     };
   };
@@ -149,6 +176,7 @@ void predict(const Solution& solution, const Band* band, Source& source,
                products_per_prediction(solution) * (band ? solution.terms : 1), make_compute,
                destination);
   drive(source, sink, schedule);
+  return inestimable;
 }
 
 }  // namespace sigmafit

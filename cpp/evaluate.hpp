@@ -39,11 +39,16 @@ class Evaluator {
   /// `output + target * stride`. A missing value gives NaN; an infinite one throws BadValue.
   void evaluate(const Block& block, double* output, std::size_t stride);
 
+  /// The number of rows at which some target's mean cannot be estimated, or with several cohorts
+  /// the largest number in any.
+  std::size_t count_inestimable(const Block& block);
+
   /// After `evaluate`, writes the lower and then the upper bounds after the fitted values.
   void bound(const Block& block, const Band& band, double* output, std::size_t stride);
 
  private:
   void run(const Block& block, const Sums& sums, Upcoming upcoming);
+  std::size_t probe(const Block& block, std::size_t cohort, double* marks);
   bool needs_screening(const Block& block, const double* output, std::size_t stride);
 
   const Solution& solution_;
@@ -55,8 +60,9 @@ class Evaluator {
 };
 
 /// Fitted values, or residuals if the source has targets: a row of targets per input row, and with
-/// a band two more of bounds.
-void predict(const Solution& solution, const Band* band, Source& source,
-             const Destination& destination, const Schedule& schedule);
+/// a band two more of bounds. Returns how many rows break a relation among the terms that held in
+/// all fitted rows.
+std::uint64_t predict(const Solution& solution, const Band* band, Source& source,
+                      const Destination& destination, const Schedule& schedule);
 
 }  // namespace sigmafit

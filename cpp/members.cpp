@@ -12,9 +12,6 @@ namespace {
 
 /// Above this many rows, a member repays the fixed costs of a block of its own.
 constexpr std::size_t lane_rows = 320;
-/// Above this many terms, the lanes' workspace outgrows the caches.
-constexpr std::size_t lane_terms = 64;
-
 /// Each pointer plus an offset; null stays null.
 template <class Pointer>
 Pointer* offset_all(std::span<Pointer const> pointers, std::size_t offset,
@@ -39,7 +36,8 @@ Family::Family(const Layout& columns, const Model& fitted)
 }
 
 ResultLayout Family::result_layout() const {
-  return ResultLayout({basis.get(), nullptr, model.degree, model.intercept, model.ridge, 1});
+  return ResultLayout(
+      {basis.get(), nullptr, model.degree, model.intercept, model.ridge, 1, nullptr});
 }
 
 Moments Family::moments_of(const double* member) const {
@@ -90,6 +88,7 @@ void Family::write(const Solution& solution, double* results, std::size_t stride
     std::copy_n(&solution.params[target * at.terms], at.terms, result + ResultLayout::params);
     std::copy_n(&solution.errors[target * at.terms], at.terms, result + at.errors);
     std::memcpy(result + at.shifted, &solution.shifted[target * at.terms], at.terms * sizeof(DD));
+    std::copy_n(solution.probes.data(), at.terms, result + at.probe);
   });
 }
 
@@ -114,8 +113,13 @@ MemberModel MemberWorker::model_for(std::size_t target) {
   const std::size_t predictors = family_.layout.predictors;
   types_[predictors] = family_.layout.types[predictors + target];
   const Model& model = family_.model;
-  return {family_.basis.get(), types_.data(), model.degree,
-          model.intercept,     model.ridge,   static_cast<double>(family_.min_rows)};
+  return {family_.basis.get(),
+          types_.data(),
+          model.degree,
+          model.intercept,
+          model.ridge,
+          static_cast<double>(family_.min_rows),
+          family_.is_wide() ? pulse : nullptr};
 }
 
 MemberRows MemberWorker::rows_of(const Block& block, const Stretches& stretches,
@@ -129,28 +133,29 @@ MemberRows MemberWorker::rows_of(const Block& block, const Stretches& stretches,
 }
 
 void* MemberWorker::workspace(std::size_t rows, std::size_t steps) {
-  return workspace_.reserve(kernel().member_bytes(model_for(0), rows, steps));
+  return workspace_.reserve(family_.is_wide() ? kernel().wide_member_bytes(model_for(0))
+                                              : kernel().member_bytes(model_for(0), rows, steps));
 }
 
-void MemberWorker::sum_long(const Block& block, std::size_t start, std::size_t length,
-                            double* member) {
+void MemberWorker::add_long(const Block& block, std::size_t start, std::size_t length) {
   const std::size_t most = block_rows_for(family_.layout);
   for (std::size_t first = start; first < start + length; first += most) {
+    pulse();
     columns_.clear();
     for (const auto [hi, lo] : block.columns)
       columns_.push_back({hi + first, lo ? lo + first : nullptr});
     const double* weights = block.weights ? block.weights + first : nullptr;
     moments_.add({0, std::min(most, start + length - first), columns_, weights, {}, {}});
   }
-  family_.add(member, moments_.take());
 }
 
 void MemberWorker::sum(const Block& block, const Stretches& stretches) {
-  const std::size_t longest = family_.basis->term_count <= lane_terms ? lane_rows : 0;
+  const std::size_t longest = family_.is_wide() ? 0 : lane_rows;
   short_.clear();
   for (std::size_t m = 0; m < stretches.members.size(); ++m) {
     if (stretches.lengths[m] > longest) {
-      sum_long(block, stretches.starts[m], stretches.lengths[m], stretches.members[m]);
+      add_long(block, stretches.starts[m], stretches.lengths[m]);
+      family_.add(stretches.members[m], moments_.take());
     } else if (stretches.lengths[m] > 0) {
       short_.add(stretches.starts[m], stretches.lengths[m], stretches.members[m]);
     }
@@ -165,14 +170,37 @@ void MemberWorker::sum(const Block& block, const Stretches& stretches) {
 void MemberWorker::solve(std::span<double* const> members, std::span<double* const> results) {
   void* const room = workspace(0, 0);
   for (std::size_t k = 0; k < family_.targets(); ++k) {
-    kernel().solve_members(model_for(k), offset_all(members, k * family_.sums_size(), records_),
-                           offset_all(results, k * family_.result_layout().size, results_),
-                           members.size(), room);
+    offset_all(members, k * family_.sums_size(), records_);
+    offset_all(results, k * family_.result_layout().size, results_);
+    if (family_.is_wide()) {
+      for (std::size_t m = 0; m < members.size(); ++m)
+        kernel().solve_member(model_for(k), records_[m], results_[m], room);
+    } else {
+      kernel().solve_members(model_for(k), records_.data(), results_.data(), members.size(), room);
+    }
+  }
+}
+
+/// A solve takes longer than summing a run's rows, so each window sums its own two ends.
+void MemberWorker::roll_wide(const Block& entering, const Stretches& runs, const Block& leaving,
+                             const Stretches& left, std::size_t steps, double* results) {
+  std::vector<double> window(family_.member_size());
+  const std::size_t stride = family_.targets() * family_.result_layout().size;
+  for (std::size_t r = 0; r < runs.members.size(); ++r) {
+    for (std::size_t i = 0; i < runs.lengths[r]; ++i) {
+      const std::size_t still_in = std::min<std::size_t>(left.lengths[r], steps - 1 - i);
+      add_long(leaving, left.starts[r] + left.lengths[r] - still_in, still_in);
+      add_long(entering, runs.starts[r], i + 1);
+      std::copy_n(runs.members[r], window.size(), window.begin());
+      family_.add(window.data(), moments_.take());
+      solve(std::array{window.data()}, std::array{results + (runs.starts[r] + i) * stride});
+    }
   }
 }
 
 void MemberWorker::roll(const Block& entering, const Stretches& runs, const Block& leaving,
                         const Stretches& left, std::size_t steps, double* results) {
+  if (family_.is_wide()) return roll_wide(entering, runs, leaving, left, steps, results);
   void* const room = workspace(0, steps);
   const std::size_t size = family_.result_layout().size;
   for (std::size_t k = 0; k < family_.targets(); ++k) {
@@ -186,18 +214,22 @@ void MemberWorker::roll(const Block& entering, const Stretches& runs, const Bloc
   }
 }
 
-void MemberWorker::predict(const Block& block, std::span<const double* const> results,
-                           double* output, std::size_t stride) {
+std::size_t MemberWorker::predict(const Block& block, std::span<const double* const> results,
+                                  double* output, std::size_t stride) {
   void* const room = workspace(0, 0);
+  std::size_t inestimable = 0;
   for (std::size_t k = 0; k < family_.targets(); ++k) {
-    kernel().predict_members(model_for(k), block.columns.data(),
-                             offset_all(results, k * family_.result_layout().size, models_),
-                             block.rows, output + k * stride, room);
+    offset_all(results, k * family_.result_layout().size, models_);
+    inestimable = std::max(
+        inestimable, kernel().predict_members(model_for(k), block.columns.data(), models_.data(),
+                                              block.rows, output + k * stride, room));
   }
+  return inestimable;
 }
 
-void predict_by_member(const Family& family, const std::function<MemberFinder()>& make_finder,
-                       Source& source, const Destination& destination, const Schedule& schedule) {
+std::uint64_t predict_by_member(const Family& family,
+                                const std::function<MemberFinder()>& make_finder, Source& source,
+                                const Destination& destination, const Schedule& schedule) {
   const Layout& layout = source.layout();
   if (layout.predictors != family.layout.predictors || layout.targets() != 0) {
     throw std::invalid_argument("the columns are not those of the fits");
@@ -209,18 +241,20 @@ void predict_by_member(const Family& family, const std::function<MemberFinder()>
     Screen screen;
     std::vector<const double*> found;
   };
+  std::atomic<std::uint64_t> inestimable = 0;
   const auto make_compute = [&] {
     auto state = std::make_shared<State>(State{MemberWorker(family), make_finder(), {}, {}});
-    return [state](const Block& block, double* output, std::size_t stride) {
+    return [state, &inestimable](const Block& block, double* output, std::size_t stride) {
       state->screen.unusable_rows(block, Missing::drop);
       state->found.assign(block.rows, nullptr);
       state->find(block, state->found.data());
-      state->worker.predict(block, state->found, output, stride);
+      inestimable += state->worker.predict(block, state->found, output, stride);
     };
   };
   RowSink sink(family.targets(), 4 * family.targets() * family.result_layout().size, make_compute,
                destination);
   drive(source, sink, schedule);
+  return inestimable;
 }
 
 }  // namespace sigmafit

@@ -23,6 +23,9 @@ struct Family {
   Family(const Layout& columns, const Model& fitted);
 
   [[nodiscard]] std::size_t targets() const { return layout.targets(); }
+  /// Whether members are too large to share a vector, and are worked on one by one.
+  [[nodiscard]] bool is_wide() const { return basis->term_count > 64; }
+
   /// Doubles for one target, and for a whole member.
   [[nodiscard]] std::size_t sums_size() const { return SumsRecord<double>::size(*basis); }
   [[nodiscard]] std::size_t member_size() const { return targets() * sums_size(); }
@@ -50,7 +53,10 @@ class Census {
   template <class ResultOf>
   void add(std::size_t count, ResultOf result_of) {
     const ResultLayout at = family_.result_layout();
-    const auto full_rank = static_cast<double>(at.terms - (family_.model.intercept ? 0 : 1));
+    const Model& model = family_.model;
+    // With ridge, one row is enough to give every term a coefficient.
+    const double full_rank =
+        model.ridge > 0 ? 1 : static_cast<double>(at.terms - (model.intercept ? 0 : 1));
     counted += count;
     const std::scoped_lock lock(mutex_);
     for (std::size_t m = 0; m < count; ++m) {
@@ -102,14 +108,17 @@ class MemberWorker {
   void roll(const Block& entering, const Stretches& runs, const Block& leaving,
             const Stretches& left, std::size_t steps, double* results);
   /// Writes target k of each row, under its own member's results, to `output + k * stride`.
-  void predict(const Block& block, std::span<const double* const> results, double* output,
-               std::size_t stride);
+  /// Returns the most rows for any target at which the mean cannot be estimated.
+  std::size_t predict(const Block& block, std::span<const double* const> results, double* output,
+                      std::size_t stride);
 
  private:
   MemberModel model_for(std::size_t target);
   MemberRows rows_of(const Block& block, const Stretches& stretches, std::size_t target) const;
   void* workspace(std::size_t rows, std::size_t steps);
-  void sum_long(const Block& block, std::size_t start, std::size_t length, double* member);
+  void add_long(const Block& block, std::size_t start, std::size_t length);
+  void roll_wide(const Block& entering, const Stretches& runs, const Block& leaving,
+                 const Stretches& left, std::size_t steps, double* results);
 
   const Family& family_;
   BlockMoments moments_;
@@ -125,7 +134,9 @@ class MemberWorker {
 using MemberFinder = std::function<void(const Block& block, const double** found)>;
 
 /// Fitted values of each row under its own member's results. Each thread makes its own finder.
-void predict_by_member(const Family& family, const std::function<MemberFinder()>& make_finder,
-                       Source& source, const Destination& destination, const Schedule& schedule);
+/// Returns the number of rows at which the mean cannot be estimated.
+std::uint64_t predict_by_member(const Family& family,
+                                const std::function<MemberFinder()>& make_finder, Source& source,
+                                const Destination& destination, const Schedule& schedule);
 
 }  // namespace sigmafit

@@ -6,6 +6,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "heartbeat.hpp"
+
 namespace sigmafit {
 namespace {
 
@@ -34,6 +36,7 @@ std::vector<Cohort> add_cohorts(std::vector<Cohort> left, std::vector<Cohort> ri
     std::map<std::size_t, std::vector<std::uint32_t>> parts;
     for (const auto target : cohort.targets) parts[right_cohort_of[target]].push_back(target);
     for (auto& [partner, members] : parts) {
+      pulse();
       Sums sums = take(cohort, members);
       sums += take(right[partner], members);
       cohorts.push_back({std::move(members), std::move(sums)});
@@ -79,6 +82,12 @@ Moments& Moments::operator+=(Moments other) {
     throw std::invalid_argument("moments of different columns cannot be added");
   }
   merge_types(types, other.types);
+  const auto is_untouched = [](const Moments& moments) {
+    const Sums& sums = moments.cohorts[0].sums;
+    return moments.cohorts.size() == 1 && sums.rows == 0 && sums.dropped == 0;
+  };
+  if (is_untouched(*this)) std::swap(cohorts, other.cohorts);
+  if (is_untouched(other)) return *this;
   if (cohorts.size() == 1 && other.cohorts.size() == 1) {
     cohorts[0].sums += std::move(other.cohorts[0].sums);
   } else {

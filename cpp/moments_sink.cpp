@@ -2,9 +2,11 @@
 
 #include <utility>
 
+#include "gapped_targets.hpp"
+
 namespace sigmafit {
 
-void BlockMoments::add(const Block& block) {
+void BlockMoments::add(const Block& block, HeldRows* gapped) {
   if (together_.add_if_clean(block)) return;
   std::vector<Gaps> all_gaps = screen_.find_gaps(block, layout_.predictors, missing_);
   if (all_gaps.size() == 1) {
@@ -12,8 +14,10 @@ void BlockMoments::add(const Block& block) {
     dropped_together_ += all_gaps[0].missing;
     return;
   }
+  if (gapped && all_gaps.size() >= 4) return gapped->append(block, 0, block.rows);
   Moments moments{layout_.types, {}};
   for (Gaps& gaps : all_gaps) {
+    pulse();
     apart_.add_clean(screen_.close_gaps(block, layout_.predictors, gaps));
     Sums kept = apart_.take(gaps.targets.size());
     kept.dropped = gaps.missing;
@@ -35,11 +39,17 @@ class MomentsSink::Accumulator : public Sink::Worker {
   explicit Accumulator(MomentsSink& sink)
       : sink_(sink), moments_(sink.layout_, sink.basis_, sink.missing_, sink.precision_) {}
 
-  void consume(const Block& block) override { moments_.add(block); }
+  void consume(const Block& block) override {
+    moments_.add(block, sink_.basis_->sum_count > 128 ? &gapped_ : nullptr);
+  }
 
   Commit finish_piece() override {
-    return [&sink = sink_, piece = moments_.take()]() mutable {
+    return [&sink = sink_, piece = moments_.take(), gapped = std::exchange(gapped_, {})]() mutable {
       sink.total_ += std::move(piece);
+      sink.gapped_.append(gapped);
+      // Each round merges all the sums, so it waits for rows that are a fair part of their size.
+      const std::size_t sums = sink.total_.cohorts.size() * sink.basis_->sum_count * sizeof(DD);
+      if (sink.gapped_.bytes() > std::max(std::size_t{64} << 20U, sums / 2)) sink.sum_held_rows();
       if (sink.watch) sink.watch(sink.total_);
     };
   }
@@ -47,14 +57,20 @@ class MomentsSink::Accumulator : public Sink::Worker {
  private:
   MomentsSink& sink_;
   BlockMoments moments_;
+  HeldRows gapped_;
 };
 
 MomentsSink::MomentsSink(const Layout& layout, std::size_t degree, Missing missing,
-                         Precision precision)
+                         const Schedule& schedule, Precision precision)
     : layout_(layout),
       basis_(Basis::of(layout.predictors, degree)),
       missing_(missing),
-      precision_(precision) {}
+      precision_(precision),
+      schedule_(schedule) {}
+
+void MomentsSink::sum_held_rows() {
+  total_ += sum_gapped(std::exchange(gapped_, {}), layout_, basis_, precision_, schedule_.threads);
+}
 
 std::size_t MomentsSink::products_per_row() const {
   const std::size_t products = basis_->target_offset(layout_.targets());
@@ -64,6 +80,10 @@ std::size_t MomentsSink::products_per_row() const {
 std::unique_ptr<Sink::Worker> MomentsSink::worker() { return std::make_unique<Accumulator>(*this); }
 
 Moments MomentsSink::take() {
+  if (gapped_.rows() > 0) {
+    const Pacer pacer(schedule_.heartbeat);
+    sum_held_rows();
+  }
   return total_.cohorts.empty() ? Moments::none(layout_, basis_) : std::move(total_);
 }
 

@@ -5,6 +5,7 @@
 
 #include "block_sums.hpp"
 #include "driver.hpp"
+#include "held_rows.hpp"
 #include "moments.hpp"
 #include "screen.hpp"
 
@@ -17,7 +18,8 @@ class BlockMoments {
                Precision precision = Precision::exact)
       : layout_(layout), missing_(missing), together_(basis, precision), apart_(basis, precision) {}
 
-  void add(const Block& block);
+  /// Wide rows whose targets have many different gaps go to `gapped` instead, unless that is null.
+  void add(const Block& block, HeldRows* gapped = nullptr);
 
   /// The moments of the blocks since the last take.
   Moments take();
@@ -34,8 +36,8 @@ class BlockMoments {
 
 class MomentsSink : public Sink {
  public:
-  /// The degree must be at least 1.
-  MomentsSink(const Layout& layout, std::size_t degree, Missing missing,
+  /// The degree must be at least 1. The schedule must outlive it.
+  MomentsSink(const Layout& layout, std::size_t degree, Missing missing, const Schedule& schedule,
               Precision precision = Precision::exact);
 
   [[nodiscard]] std::size_t products_per_row() const override;
@@ -50,11 +52,15 @@ class MomentsSink : public Sink {
  private:
   class Accumulator;
 
+  void sum_held_rows();
+
   const Layout& layout_;
   std::shared_ptr<const Basis> basis_;
   Missing missing_;
   Precision precision_;
+  const Schedule& schedule_;
   Moments total_;
+  HeldRows gapped_;
 };
 
 }  // namespace sigmafit

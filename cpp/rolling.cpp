@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "machine.hpp"
+
 namespace sigmafit {
 namespace {
 
@@ -20,8 +22,11 @@ class Rolling {
         steps_(std::min(window_, longest_run)),
         runs_((rows.rows + steps_ - 1) / steps_),
         whole_runs_(window_ / steps_ - 1),
-        run_sums_(whole_runs_ > 0 ? runs_ * family.member_size() : 0),
-        cores_(run_sums_.size()) {}
+        run_size_(whole_runs_ > 0 ? runs_ * family.member_size() : 0) {
+    check_memory("the sums of the windows", 2.0 * sizeof(double) * static_cast<double>(run_size_));
+    run_sums_.resize(run_size_);
+    cores_.resize(run_size_);
+  }
 
   void fit(Missing missing, double* results, Census& census, const Schedule& schedule) {
     for_each_task(schedule, [&](Hand& hand, std::size_t first, std::size_t end) {
@@ -29,7 +34,10 @@ class Rolling {
       hand.screen.unusable_rows(block, missing);
       if (whole_runs_ > 0) hand.worker.sum(block, hand.runs);
     });
-    if (whole_runs_ > 0) slide_over_runs();
+    if (whole_runs_ > 0) {
+      const Pacer pacer(schedule.heartbeat);
+      slide_over_runs();
+    }
     for_each_task(schedule, [&](Hand& hand, std::size_t first, std::size_t end) {
       roll(hand, first, end, results);
       const std::size_t stride = family_.targets() * family_.result_layout().size;
@@ -51,7 +59,7 @@ class Rolling {
 
   template <class Task>
   void for_each_task(const Schedule& schedule, Task task) {
-    const std::size_t per_task = runs_per_task * (longest_run / steps_);
+    const std::size_t per_task = family_.is_wide() ? 1 : runs_per_task * (longest_run / steps_);
     const auto make_task = [&] {
       return [&, hand = std::make_shared<Hand>(family_)](std::size_t number) {
         task(*hand, number * per_task, std::min((number + 1) * per_task, runs_));
@@ -81,6 +89,7 @@ class Rolling {
     std::vector<double> running(size);
     std::vector<double> spare(size);
     const auto add = [&](double* to, const double* from) {
+      if (family_.is_wide()) pulse();
       std::copy_n(from, size, spare.begin());
       family_.merge(to, spare.data());
     };
@@ -127,7 +136,7 @@ class Rolling {
 
   const Family& family_;
   const Segment& rows_;
-  std::size_t window_, steps_, runs_, whole_runs_;
+  std::size_t window_, steps_, runs_, whole_runs_, run_size_;
   std::vector<double> run_sums_, cores_;
 };
 

@@ -16,8 +16,10 @@ constexpr double missing = std::numeric_limits<double>::quiet_NaN();
 /// Takes the moments of the residuals and of the observed values, as targets with no predictor.
 class ScoreSink : public Sink {
  public:
-  ScoreSink(const Solution& solution, const Layout& input)
-      : solution_(solution), layout_(layout_for(input)), moments_(layout_, 1, Missing::drop) {}
+  ScoreSink(const Solution& solution, const Layout& input, const Schedule& schedule)
+      : solution_(solution),
+        layout_(layout_for(input)),
+        moments_(layout_, 1, Missing::drop, schedule) {}
 
   [[nodiscard]] std::size_t products_per_row() const override {
     return products_per_prediction(solution_) + moments_.products_per_row();
@@ -85,7 +87,7 @@ class ScoreSink : public Sink {
 Moments residual_moments(const Solution& solution, Source& source, const Schedule& schedule) {
   check_layout(solution, source.layout());
   if (source.layout().targets() == 0) throw std::invalid_argument("a score needs the targets");
-  ScoreSink sink(solution, source.layout());
+  ScoreSink sink(solution, source.layout(), schedule);
   drive(source, sink, schedule);
   return sink.take();
 }

@@ -7,6 +7,8 @@
 #include <limits>
 #include <stdexcept>
 
+#include "machine.hpp"
+
 namespace sigmafit {
 namespace {
 
@@ -153,10 +155,14 @@ void serialize(GroupTable& table, std::string& bytes) {
   append_word(bytes, table.rows_without_key());
   append_word(bytes, table.size());
   serialize(Moments::none(family.layout, family.basis), bytes);
-  table.for_each_group([&](Key key, const double* member) {
+  // The bytes are copied on their way to a file.
+  check_memory("saving the groups",
+               3.0 * sizeof(double) * static_cast<double>(table.size() * family.member_size()));
+  ShardWorker worker(family);
+  table.for_each_group([&](Key key, std::size_t group) {
     append_word(bytes, key.bytes.empty() ? key.word : key.bytes.size());
     bytes += key.bytes;
-    serialize(family.moments_of(member), bytes);
+    serialize(table.moments_of(group, worker), bytes);
   });
 }
 

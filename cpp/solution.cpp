@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 #include <stdexcept>
-#include <thread>
 
 #include "buffer.hpp"
 #include "kernels/dispatch.hpp"
@@ -12,7 +11,7 @@ namespace sigmafit {
 namespace {
 
 /// Below this many terms a solve is over before anyone could interrupt it.
-constexpr std::size_t slow_terms = 500;
+constexpr std::size_t slow_terms = 100;
 
 /// So many targets are worth a thread.
 constexpr std::size_t many_targets = 512;
@@ -21,6 +20,7 @@ void size_arrays(Solution& solution, std::size_t targets, std::size_t cohorts, D
   solution.outcomes.resize(targets);
   solution.params.resize(targets * solution.terms);
   solution.shifted.resize(targets * solution.terms);
+  solution.probes.resize(cohorts * solution.terms);
   if (detail == Detail::coefficients) return;
   solution.errors.resize(targets * solution.terms);
   if (detail == Detail::errors) return;
@@ -28,10 +28,8 @@ void size_arrays(Solution& solution, std::size_t targets, std::size_t cohorts, D
   solution.orthonormal_unshifted.resize(cohorts);
 }
 
-/// Without the places for its results. The heartbeat must outlive it.
-SolveJob<double> job_for(const Sums& sums, const ColumnType* types, const Model& model,
-                         const Heartbeat& heartbeat) {
-  const auto beat = [](const void* context) { (*static_cast<const Heartbeat*>(context))(); };
+/// Without the places for its results.
+SolveJob<double> job_for(const Sums& sums, const ColumnType* types, const Model& model) {
   SolveJob<double> job{};
   job.basis = sums.basis.get();
   job.types = types;
@@ -40,22 +38,23 @@ SolveJob<double> job_for(const Sums& sums, const ColumnType* types, const Model&
   job.degree = model.degree;
   job.intercept = model.intercept;
   job.ridge = model.ridge;
-  job.heartbeat = heartbeat && sums.basis->term_count >= slow_terms ? +beat : nullptr;
-  job.context = &heartbeat;
+  job.least_norm = model.least_norm;
+  job.heartbeat = sums.basis->term_count >= slow_terms ? pulse : nullptr;
   return job;
 }
 
 /// Fills `solution` for the targets of one cohort, in its own order.
-void solve_cohort(const Sums& sums, const ColumnType* types, Detail detail,
-                  const Heartbeat& heartbeat, Solution& solution) {
-  SolveJob<double> job = job_for(sums, types, solution.model, heartbeat);
+void solve_cohort(const Sums& sums, const ColumnType* types, Detail detail, Solution& solution) {
+  SolveJob<double> job = job_for(sums, types, solution.model);
+  job.probe = solution.probes.data();
   job.outcomes = solution.outcomes.data();
   job.params = solution.params.data();
   job.shifted = solution.shifted.data();
   if (detail != Detail::coefficients) job.errors = solution.errors.data();
   if (detail == Detail::covariance) {
-    solution.orthonormal[0].resize(solution.terms * solution.terms);
-    solution.orthonormal_unshifted[0].resize(solution.terms * solution.terms);
+    const std::size_t size = most_columns(solution.terms, job.rows) * solution.terms;
+    solution.orthonormal[0].resize(size);
+    solution.orthonormal_unshifted[0].resize(size);
     job.orthonormal = solution.orthonormal[0].data();
     job.orthonormal_unshifted = solution.orthonormal_unshifted[0].data();
   }
@@ -97,10 +96,9 @@ std::vector<Part> parts_of(const Moments& moments, std::size_t terms, Detail det
   return parts;
 }
 
-/// With covariances, `number` is also that of the cohort.
-void solve_part(Part part, std::size_t number, Detail detail, const Heartbeat& heartbeat,
-                Solution& solution) {
+void solve_part(Part part, Detail detail, Solution& solution) {
   const Moments& all = *solution.moments;
+  const auto number = static_cast<std::size_t>(part.cohort - all.cohorts.data());
   const std::size_t predictors = all.basis().predictors;
   const auto targets = std::span(part.cohort->targets).subspan(part.first, part.count);
   std::vector<ColumnType> types(all.types.data(), all.types.data() + predictors);
@@ -116,7 +114,8 @@ void solve_part(Part part, std::size_t number, Detail detail, const Heartbeat& h
   own.model = solution.model;
   own.terms = solution.terms;
   size_arrays(own, part.count, 1, detail);
-  solve_cohort(chosen ? *chosen : sums, types.data(), detail, heartbeat, own);
+  solve_cohort(chosen ? *chosen : sums, types.data(), detail, own);
+  if (part.first == 0) std::ranges::copy(own.probes, &solution.probes[number * own.terms]);
   for (std::size_t place = 0; place < part.count; ++place)
     copy_target(own, place, solution, targets[place]);
   if (detail != Detail::covariance) return;
@@ -126,15 +125,19 @@ void solve_part(Part part, std::size_t number, Detail detail, const Heartbeat& h
 
 }  // namespace
 
-Verdict judge(const Moments& moments, const Heartbeat& heartbeat) {
-  Verdict worst = Verdict::sound;
-  Buffer<std::byte> workspace;
-  for (const Cohort& cohort : moments.cohorts) {
-    if (cohort.sums.rows == 0) continue;
-    const SolveJob<double> job = job_for(cohort.sums, moments.types.data(), {}, heartbeat);
-    worst = std::max(worst, kernel().judge(job, workspace.reserve(kernel().solve_bytes(job))));
-  }
-  return worst;
+Verdict judge(const Moments& moments, const Schedule& schedule) {
+  std::vector<Verdict> verdicts(moments.cohorts.size(), Verdict::sound);
+  const auto make_task = [&] {
+    return [&, workspace = std::make_shared<Buffer<std::byte>>()](std::size_t c) {
+      const Sums& sums = moments.cohorts[c].sums;
+      if (sums.rows == 0) return;
+      const SolveJob<double> job = job_for(sums, moments.types.data(), {});
+      verdicts[c] = kernel().judge(job, workspace->reserve(kernel().solve_bytes(job)));
+    };
+  };
+  const bool is_quick = moments.basis().term_count < slow_terms;
+  run_tasks(verdicts.size(), make_task, {is_quick ? 1 : schedule.threads, schedule.heartbeat});
+  return std::ranges::max(verdicts);
 }
 
 Solution solve(std::shared_ptr<const Moments> moments, const Model& model, Detail detail,
@@ -151,17 +154,14 @@ Solution solve(std::shared_ptr<const Moments> moments, const Model& model, Detai
   solution.terms = basis.below_degree[model.degree + 1];
   size_arrays(solution, all.targets(), all.cohorts.size(), detail);
   if (all.cohorts.size() == 1 && all.targets() < many_targets) {
-    solve_cohort(all.cohorts[0].sums, all.types.data(), detail, schedule.heartbeat, solution);
+    const Pacer pacer(schedule.heartbeat);
+    solve_cohort(all.cohorts[0].sums, all.types.data(), detail, solution);
     return solution;
   }
 
   const std::vector<Part> parts = parts_of(all, solution.terms, detail);
-  const auto make_task = [&, caller = std::this_thread::get_id()] {
-    return [&](std::size_t number) {
-      const bool may_beat = std::this_thread::get_id() == caller;
-      solve_part(parts[number], number, detail, may_beat ? schedule.heartbeat : Heartbeat(),
-                 solution);
-    };
+  const auto make_task = [&] {
+    return [&](std::size_t number) { solve_part(parts[number], detail, solution); };
   };
   const bool is_quick = all.targets() < many_targets && solution.terms < 64;
   run_tasks(parts.size(), make_task, {is_quick ? 1 : schedule.threads, schedule.heartbeat});

@@ -13,6 +13,7 @@ struct Model {
   std::size_t degree = 1;
   bool intercept = true;
   double ridge = 0;
+  bool least_norm = false;  ///< see SolveJob
 };
 
 /// A target has no usable row.
@@ -32,6 +33,7 @@ struct Solution {
   std::vector<Outcome<double>> outcomes;
   std::vector<double> params;
   std::vector<DD> shifted;
+  std::vector<double> probes;  ///< per cohort and term; see solve/alias_probe.hpp
   // Only on request, since they take as long again. See SolveJob.
   std::vector<double> errors;
   std::vector<std::vector<DD>> orthonormal;                ///< per cohort
@@ -39,7 +41,7 @@ struct Solution {
 };
 
 /// Whether moments of degree 1 from rounded products keep the promise of accuracy.
-Verdict judge(const Moments& moments, const Heartbeat& heartbeat);
+Verdict judge(const Moments& moments, const Schedule& schedule);
 
 enum class Detail : std::uint8_t { coefficients, errors, covariance };
 

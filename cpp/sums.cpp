@@ -1,6 +1,8 @@
 #include "sums.hpp"
 
+#include <algorithm>
 #include <array>
+#include <ranges>
 #include <utility>
 
 #include "buffer.hpp"
@@ -29,7 +31,10 @@ Sums Sums::select(std::shared_ptr<const Basis> sub_basis, std::span<const std::u
   auto frame = part.frames.begin();
   auto value = part.values.begin();
   for (const auto predictor : predictors) *frame++ = frames[predictor];
-  for (const Run run : std::span(part.basis->runs, part.basis->run_count)) {
+  const bool has_all =
+      std::ranges::equal(predictors, std::views::iota(std::size_t{0}, basis->predictors));
+  if (has_all) value = std::copy_n(values.begin(), basis->sum_count, value);
+  for (const Run run : std::span(part.basis->runs, has_all ? 0 : part.basis->run_count)) {
     for (std::size_t i = 0; i < run.count; ++i) {
       *value++ = values[basis->product(own_terms[run.left], own_terms[run.right + i])];
     }

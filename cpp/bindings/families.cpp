@@ -8,6 +8,7 @@
 #include "bindings/pass.hpp"
 #include "bindings/results.hpp"
 #include "groups/table.hpp"
+#include "machine.hpp"
 #include "rolling.hpp"
 #include "serialize.hpp"
 
@@ -18,6 +19,10 @@ using Places = py::array_t<std::int64_t, py::array::c_style>;
 using Results = py::array_t<double, py::array::c_style>;
 
 Results results_for(const Family& family, std::size_t members) {
+  check_memory(
+      "the results",
+      static_cast<double>(members) *
+          static_cast<double>(family.targets() * family.result_layout().size * sizeof(double)));
   return Results({members, family.targets(), family.result_layout().size});
 }
 
@@ -49,7 +54,7 @@ py::list key_columns(GroupTable& table) {
     numbers[j] = column.mutable_data();
     columns.emplace_back(std::move(column));
   }
-  table.for_each_group([&](Key key, const double*) {
+  table.for_each_group([&](Key key, std::size_t) {
     for (std::size_t j = 0; j < kinds.size(); ++j) {
       std::uint64_t word = key.bytes.empty() ? key.word : 0;
       const std::size_t size = key.bytes.copy(reinterpret_cast<char*>(&word), numbers[j] ? 8 : 4);
@@ -104,16 +109,15 @@ py::tuple solve_groups(GroupTable& table, const Places& places, std::size_t thre
   return py::make_tuple(std::move(results), counts_of(census));
 }
 
-py::array_t<double> predict_groups(py::handle rows, std::size_t threads, py::handle watcher,
-                                   const GroupTable& table, const Places& places,
-                                   const Results& results) {
+Predicted predict_groups(py::handle rows, std::size_t threads, py::handle watcher,
+                         const GroupTable& table, const Places& places, const Results& results) {
   check_places(table, places);
   check_results(table.family(), results, table.size());
   Pass pass(rows, threads, watcher);
   return pass.per_row(table.family().targets(), table.family().basis->term_count,
                       [&](const Destination& destination) {
-                        table.predict(places.data(), results.data(), pass.source(), destination,
-                                      pass.schedule());
+                        return table.predict(places.data(), results.data(), pass.source(),
+                                             destination, pass.schedule());
                       });
 }
 
@@ -166,9 +170,8 @@ py::tuple fit_windows(const py::tuple& arrays, std::size_t window, std::size_t m
 }
 
 /// Each member in turn takes so many rows. Rows past the last member's give NaN.
-py::array_t<double> predict_in_turn(py::handle rows, std::size_t threads, py::handle watcher,
-                                    const Family& family, const Results& results,
-                                    std::size_t rows_each) {
+Predicted predict_in_turn(py::handle rows, std::size_t threads, py::handle watcher,
+                          const Family& family, const Results& results, std::size_t rows_each) {
   const auto members = static_cast<std::size_t>(results.shape(0));
   check_results(family, results, members);
   const std::size_t stride = family.targets() * family.result_layout().size;
@@ -181,7 +184,7 @@ py::array_t<double> predict_in_turn(py::handle rows, std::size_t threads, py::ha
   Pass pass(rows, threads, watcher);
   return pass.per_row(
       family.targets(), family.basis->term_count, [&](const Destination& destination) {
-        predict_by_member(
+        return predict_by_member(
             family, [&] { return find; }, pass.source(), destination, pass.schedule());
       });
 }
@@ -197,7 +200,8 @@ void bind_families(py::module_& module) {
       .def_property_readonly("targets", &Family::targets)
       .def("factors", [](const Family& family) { return factors_of(*family.basis, family.model); });
   py::class_<GroupTable>(module, "GroupTable")
-      .def(py::init([](const Model& model) { return std::make_unique<GroupTable>(model); }))
+      .def(py::init<const Model&>())
+      .def(py::init<const Model&, std::size_t>())
       .def(
           "finish",
           [](GroupTable& table, std::size_t threads) { table.finish({threads, check_signals}); },
@@ -224,7 +228,11 @@ void bind_families(py::module_& module) {
              deserialize_into(table, static_cast<std::string_view>(bytes));
            })
       .def("key_columns", key_columns)
-      .def("moments_of", &GroupTable::moments_of)
+      .def("moments_of",
+           [](const GroupTable& table, std::size_t group) {
+             ShardWorker worker(table.family());
+             return table.moments_of(group, worker);
+           })
       .def("solve", solve_groups);
   module.def("fit_batch", fit_series);
   module.def("fit_rolling", fit_windows);

@@ -16,8 +16,9 @@
 #include "bindings/tables.hpp"
 #include "csv/csv_source.hpp"
 #include "evaluate.hpp"
+#include "groups/shard.hpp"
 #include "kernels/dispatch.hpp"
-#include "processors.hpp"
+#include "machine.hpp"
 #include "sample.hpp"
 #include "score.hpp"
 #include "validate.hpp"
@@ -59,6 +60,12 @@ py::tuple solve_moments(std::shared_ptr<Moments> moments, const Model& model, bo
   return present(std::move(solution), flat);
 }
 
+py::tuple solve_for_least_norm(const Solution& solution, bool flat, std::size_t threads) {
+  Model model = solution.model;
+  model.least_norm = true;
+  return solve_moments(std::const_pointer_cast<Moments>(solution.moments), model, flat, threads);
+}
+
 py::tuple fit_rows(py::handle rows, std::size_t threads, const Model& model, int missing,
                    bool flat) {
   auto moments =
@@ -66,24 +73,23 @@ py::tuple fit_rows(py::handle rows, std::size_t threads, const Model& model, int
   return solve_moments(std::move(moments), model, flat, threads);
 }
 
-py::array_t<double> predict_rows(py::handle rows, std::size_t threads, py::handle watcher,
-                                 const Solution& solution) {
+Predicted predict_rows(py::handle rows, std::size_t threads, py::handle watcher,
+                       const Solution& solution) {
   Pass pass(rows, threads, watcher);
-  return pass.per_row(solution.outcomes.size(), solution.terms,
-                      [&](const Destination& destination) {
-                        predict(solution, nullptr, pass.source(), destination, pass.schedule());
-                      });
+  return pass.per_row(
+      solution.outcomes.size(), solution.terms, [&](const Destination& destination) {
+        return predict(solution, nullptr, pass.source(), destination, pass.schedule());
+      });
 }
 
-py::array_t<double> interval_rows(py::handle rows, std::size_t threads, py::handle watcher,
-                                  const Solution& solution, std::vector<double> widths,
-                                  bool for_new_rows) {
+Predicted interval_rows(py::handle rows, std::size_t threads, py::handle watcher,
+                        const Solution& solution, std::vector<double> widths, bool for_new_rows) {
   Pass pass(rows, threads, watcher);
   const Band band{std::move(widths), for_new_rows};
-  return pass.per_row(3 * solution.outcomes.size(), solution.terms,
-                      [&](const Destination& destination) {
-                        predict(solution, &band, pass.source(), destination, pass.schedule());
-                      });
+  return pass.per_row(
+      3 * solution.outcomes.size(), solution.terms, [&](const Destination& destination) {
+        return predict(solution, &band, pass.source(), destination, pass.schedule());
+      });
 }
 
 py::tuple sample_of(py::handle rows, std::size_t threads, py::handle watcher, std::size_t least,
@@ -151,6 +157,13 @@ void bind_faults(py::module_& module) {
       py::set_error(fault,
                     py::make_tuple("quantity", wrong.column, static_cast<int>(wrong.expected),
                                    static_cast<int>(wrong.found)));
+    } catch (const TooLarge& large) {
+      py::set_error(py::module_::import("sigmafit._errors").attr("TooLarge"),
+                    py::make_tuple(large.contents, large.bytes, large.limit));
+    } catch (const std::bad_alloc&) {
+      PyErr_NoMemory();
+    } catch (const TooManyGroups& many) {
+      py::set_error(fault, py::make_tuple("too_many_groups", 0, many.estimate));
     } catch (const NoRows& none) {
       py::set_error(fault, py::make_tuple("no_rows", none.target, none.dropped));
     }
@@ -184,6 +197,7 @@ PYBIND11_MODULE(_core, module) {
   bind_solution(module);
   def_pass(module, "accumulate", accumulate_rows, "degree", "missing");
   module.def("solve", solve_moments);
+  module.def("solve_for_least_norm", solve_for_least_norm);
   module.def("fit", fit_rows);
   def_pass(module, "predict", predict_rows, "solution");
   def_pass(module, "interval", interval_rows, "solution", "widths", "for_new_rows");

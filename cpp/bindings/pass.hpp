@@ -33,6 +33,9 @@ struct CsvOutput {
   py::function write;
 };
 
+/// A row of results per input row, and at how many rows the fit cannot estimate the mean.
+using Predicted = std::pair<py::array_t<double>, std::uint64_t>;
+
 class Pass {
  public:
   /// `rows` is a Source or a tuple for `source_of_arrays`. `watcher` is None, or is called now and
@@ -49,23 +52,20 @@ class Pass {
 
   /// Calls write(destination) without the GIL, and returns its `width` results for each row.
   template <class Write>
-  py::array_t<double> per_row(std::size_t width, std::size_t terms, Write write) const {
+  Predicted per_row(std::size_t width, std::size_t terms, Write write) const {
     const auto run = [&](const Destination& destination) {
       const Unlocked unlocked = unlock(terms + width);
-      write(destination);
+      return write(destination);
     };
-    if (csv_) {
-      run(*csv_);
-      return GrowingArray().release(width);
-    }
-    if (const auto count = source_->rows()) {
+    if (const auto count = source_->rows(); count && !csv_) {
       py::array_t<double> output({*count, width});
-      run(output.mutable_data());
-      return output;
+      return {output, run(output.mutable_data())};
     }
     GrowingArray output;
-    run(RowWriter([&](std::span<const double> values) { output.append(values); }));
-    return output.release(width);
+    const std::uint64_t inestimable =
+        csv_ ? run(*csv_)
+             : run(RowWriter([&](std::span<const double> values) { output.append(values); }));
+    return {output.release(width), inestimable};
   }
 
  private:

@@ -107,6 +107,7 @@ py::array_t<double> outcomes_of(const Solution& solution) {
                                                     sums.tally.weight_exponent,
                                                     sums.tally.log_weights,
                                                     outcome.rank,
+                                                    outcome.centred,
                                                     outcome.total,
                                                     outcome.regression,
                                                     outcome.residual,
@@ -134,8 +135,9 @@ py::list covariance_roots(const Solution& solution) {
     const auto entry = [&](std::size_t i, std::size_t t) {
       return solution.orthonormal_unshifted[c][i * solution.terms + first + t];
     };
-    roots.append(py::make_tuple(solution.moments->cohorts[c].targets,
-                                tabulate(solution.terms, solution.terms - first, entry)));
+    roots.append(py::make_tuple(
+        solution.moments->cohorts[c].targets,
+        tabulate(solution.orthonormal[c].size() / solution.terms, solution.terms - first, entry)));
   }
   return roots;
 }

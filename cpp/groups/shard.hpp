@@ -5,9 +5,17 @@
 #include <vector>
 
 #include "groups/routed_rows.hpp"
+#include "held_rows.hpp"
 #include "members.hpp"
 
 namespace sigmafit {
+
+struct TooManyGroups : std::exception {
+  explicit TooManyGroups(double estimate) : estimate(estimate) {}
+  [[nodiscard]] const char* what() const noexcept override { return "too many groups"; }
+
+  double estimate;
+};
 
 /// One thread's means of adding rows to shards.
 struct ShardWorker {
@@ -19,15 +27,21 @@ struct ShardWorker {
   Buffer<double> values;
   std::vector<Column> columns;
   Stretches stretches;
+  std::vector<std::uint32_t> groups;  ///< of the stretches
+  HeldRowReader held_reader;
+  std::vector<double> spare_member;
 };
 
+/// A wide group keeps its rows for as long as they take less room than its sums would.
 class Shard {
  public:
   /// Both must outlive it.
   Shard(const Family& family, Slabs& slabs) : family_(family), slabs_(slabs) {}
 
   [[nodiscard]] const KeyIndex& keys() const { return keys_; }
-  [[nodiscard]] double* member(std::size_t id) const { return members_[id]; }
+
+  /// All of a group's sums. Those of a wide group are valid until the worker's next use.
+  double* sums_of(std::size_t id, ShardWorker& worker) const;
 
   /// A key's sums, which are new if the key is.
   double* member(Key key);
@@ -40,16 +54,24 @@ class Shard {
   /// nothing, and returns false.
   bool add_runs(const Block& block, const BlockKeys& keys, ShardWorker& worker);
 
+  /// For all shards together. It is enforced only where it is plainly exceeded.
+  std::size_t most_groups = std::numeric_limits<std::size_t>::max();
+
  private:
+  void check_size() const;
   void make_new_members();
+  double* member(std::size_t id);
+  void add_held(std::size_t id, double* member, ShardWorker& worker) const;
+  void sum_or_hold(const Block& block, ShardWorker& worker);
   void arrange(std::span<std::uint32_t> ids, ShardWorker& worker);
-  void sum_gathered(std::size_t rows, bool has_low, bool weighted, ShardWorker& worker) const;
+  void sum_gathered(std::size_t rows, bool has_low, bool weighted, ShardWorker& worker);
   double* room_for(std::size_t rows, ShardWorker& worker) const;
 
   const Family& family_;
   Slabs& slabs_;
   KeyIndex keys_;
-  std::vector<double*> members_;
+  std::vector<double*> members_;  ///< null for a wide group with held rows alone
+  std::vector<HeldRows> held_;
 };
 
 }  // namespace sigmafit

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "buffer.hpp"
+#include "machine.hpp"
 
 namespace sigmafit {
 
@@ -13,6 +14,7 @@ double* Slabs::take(std::size_t count) {
     // Pages that are never used cost nothing, so slabs can grow quickly.
     constexpr std::size_t largest = std::size_t{8} << 20U;
     const std::size_t size = std::max(count, std::min(7 * taken_, largest));
+    check_memory("the groups so far", static_cast<double>((taken_ + size) * sizeof(double)));
     slabs_.emplace_back(static_cast<double*>(std::calloc(size, sizeof(double))), &std::free);
     if (!slabs_.back()) throw std::bad_alloc();
     left_ = {slabs_.back().get(), size};

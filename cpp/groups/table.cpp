@@ -40,7 +40,8 @@ class GroupTable::Router : public Sink {
         missing_(missing),
         dealing_(dealing),
         threads_(threads),
-        first_row_(table.rows_seen_) {}
+        first_row_(table.rows_seen_),
+        committer_(family_) {}
 
   [[nodiscard]] std::size_t products_per_row() const override {
     return 20 + family_.member_size() / 2;
@@ -97,7 +98,7 @@ class GroupTable::Router : public Sink {
   void commit(PieceResult& piece) {
     table_.count_rows(piece.rows, piece.without_key);
     for (std::size_t id = 0; id < piece.summed.keys().size(); ++id) {
-      table_.merge(piece.summed.keys().key(id), piece.summed.member(id));
+      table_.merge(piece.summed.keys().key(id), piece.summed.sums_of(id, committer_));
     }
     for (auto& batch : piece.routed) {
       table_.waiting_bytes_ += batch->bytes() + 2048;
@@ -114,6 +115,7 @@ class GroupTable::Router : public Sink {
   const std::optional<Dealing>& dealing_;
   std::size_t threads_;
   std::uint64_t first_row_;
+  ShardWorker committer_;
 };
 
 const Family& GroupTable::family() const {
@@ -125,7 +127,8 @@ void GroupTable::adopt(const Layout& layout) {
   if (!family_) {
     family_.emplace(layout, model_);
     shards_.reserve(shard_count);
-    while (shards_.size() < shard_count) shards_.emplace_back(*family_, member_slabs_);
+    while (shards_.size() < shard_count)
+      shards_.emplace_back(*family_, member_slabs_).most_groups = most_groups_;
   }
   Layout& known = family_->layout;
   if (known.predictors != layout.predictors || known.types.size() != layout.types.size() ||
@@ -175,8 +178,8 @@ void GroupTable::flush(const Schedule& schedule) {
   run_tasks(shards_.size(), make_task, worth(waiting_bytes_ / sizeof(double), schedule));
 
   waiting_bytes_ = round_bytes_ = 0;
-  for (const Shard& shard : shards_)
-    round_bytes_ += shard.keys().size() * family().member_size() * sizeof(double);
+  const std::size_t size = family().is_wide() ? 0 : family().member_size();
+  for (const Shard& shard : shards_) round_bytes_ += shard.keys().size() * size * sizeof(double);
   const std::scoped_lock lock(spare_mutex_);
   std::ranges::move(waiting_, std::back_inserter(spare_));
   waiting_.clear();
@@ -191,34 +194,37 @@ void GroupTable::finish(const Schedule& schedule) {
     first_group_.push_back(first_group_.back() + shard.keys().size());
 }
 
-Moments GroupTable::moments_of(std::size_t group) {
+Moments GroupTable::moments_of(std::size_t group, ShardWorker& worker) const {
   if (group >= size()) throw std::out_of_range("no such group");
   const auto shard = static_cast<std::size_t>(std::ranges::upper_bound(first_group_, group) -
                                               first_group_.begin() - 1);
-  return family().moments_of(shards_[shard].member(group - first_group_[shard]));
+  return family().moments_of(shards_[shard].sums_of(group - first_group_[shard], worker));
 }
 
 void GroupTable::solve(const std::int64_t* rows, double* results, Census& census,
                        const Schedule& schedule) {
   const std::size_t stride = family().targets() * family().result_layout().size;
   const auto make_task = [&] {
-    return [&, worker = std::make_shared<MemberWorker>(family())](std::size_t shard) {
+    return [&, worker = std::make_shared<ShardWorker>(family())](std::size_t shard) {
       std::vector<double*> members;
       std::vector<double*> outputs;
-      for (std::size_t id = 0; id < shards_[shard].keys().size(); ++id) {
-        members.push_back(shards_[shard].member(id));
+      const std::size_t count = shards_[shard].keys().size();
+      for (std::size_t id = 0; id < count; ++id) {
+        members.push_back(shards_[shard].sums_of(id, *worker));
         outputs.push_back(results +
                           static_cast<std::size_t>(rows[first_group_[shard] + id]) * stride);
+        if (!family().is_wide() && id + 1 < count) continue;
+        worker->members.solve(members, std::span(outputs).last(members.size()));
+        members.clear();
       }
-      if (!members.empty()) worker->solve(members, outputs);
       census.add(outputs.size(), [&](std::size_t m) { return outputs[m]; });
     };
   };
   run_tasks(shards_.size(), make_task, worth(size() * family().member_size(), schedule));
 }
 
-void GroupTable::predict(const std::int64_t* rows, const double* results, Source& source,
-                         const Destination& destination, const Schedule& schedule) const {
+std::uint64_t GroupTable::predict(const std::int64_t* rows, const double* results, Source& source,
+                                  const Destination& destination, const Schedule& schedule) const {
   std::vector<KeyKind> kinds = source.layout().keys;
   if (const auto* csv = std::get_if<CsvWriter>(&destination))
     kinds.resize(kinds.size() - csv->kept);
@@ -237,7 +243,7 @@ void GroupTable::predict(const std::int64_t* rows, const double* results, Source
       }
     };
   };
-  predict_by_member(family(), make_finder, source, destination, schedule);
+  return predict_by_member(family(), make_finder, source, destination, schedule);
 }
 
 }  // namespace sigmafit

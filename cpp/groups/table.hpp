@@ -17,7 +17,10 @@ namespace sigmafit {
 
 class GroupTable {
  public:
-  explicit GroupTable(const Model& model) : model_(model) {}
+  /// Adding rows throws TooManyGroups as soon as there are plainly more than `most_groups`.
+  explicit GroupTable(const Model& model,
+                      std::size_t most_groups = std::numeric_limits<std::size_t>::max())
+      : model_(model), most_groups_(most_groups) {}
 
   /// Adds a source's rows by their keys, or by a `dealing` that goes on from the rows so far. The
   /// first source fixes the columns. After an error the table must be discarded.
@@ -35,22 +38,24 @@ class GroupTable {
   [[nodiscard]] std::uint64_t rows_seen() const { return rows_seen_; }
   [[nodiscard]] std::uint64_t rows_without_key() const { return rows_without_key_; }
 
-  /// Calls visit(key, sums) for each group in order.
+  /// Calls visit(key, number) for each group in order.
   template <class Visit>
-  void for_each_group(Visit visit) {
-    for (Shard& shard : shards_) {
-      for (std::size_t id = 0; id < shard.keys().size(); ++id)
-        visit(shard.keys().key(id), shard.member(id));
+  void for_each_group(Visit visit) const {
+    std::size_t group = 0;
+    for (const Shard& shard : shards_) {
+      for (std::size_t id = 0; id < shard.keys().size(); ++id) visit(shard.keys().key(id), group++);
     }
   }
-  [[nodiscard]] Moments moments_of(std::size_t group);
+
+  [[nodiscard]] Moments moments_of(std::size_t group, ShardWorker& worker) const;
 
   /// Writes group g's results to row `rows[g]` of `results`.
   void solve(const std::int64_t* rows, double* results, Census& census, const Schedule& schedule);
 
   /// Fitted values of each row under its key's results; NaN for a key that the table lacks.
-  void predict(const std::int64_t* rows, const double* results, Source& source,
-               const Destination& destination, const Schedule& schedule) const;
+  /// Returns as `predict_by_member` does.
+  std::uint64_t predict(const std::int64_t* rows, const double* results, Source& source,
+                        const Destination& destination, const Schedule& schedule) const;
 
   /// Fixes the columns, or checks them against those fixed before.
   void adopt(const Layout& layout);
@@ -65,6 +70,7 @@ class GroupTable {
   std::unique_ptr<RoutedRows> spare_batch();
 
   Model model_;
+  std::size_t most_groups_;
   std::optional<Family> family_;
   Slabs member_slabs_;
   std::vector<Shard> shards_;

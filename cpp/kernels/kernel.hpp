@@ -130,6 +130,7 @@ struct Strided {
 template <class T>
 struct Outcome {
   T rank;
+  T centred;  ///< 1 if the terms span a constant, so that `total` is taken about the mean
   T total, regression, residual;
   T exponent;
   T out_of_range;  ///< 1 if a parameter overflowed or underflowed
@@ -145,21 +146,46 @@ struct SolveJob {
   std::size_t degree;
   bool intercept;
   double ridge;
-  void (*heartbeat)(const void* context);  ///< called now and then, unless null
-  const void* context;
+  bool least_norm;      ///< for one fit: of all solutions the shortest, so that none is aliased
+  void (*heartbeat)();  ///< called now and then, unless null
 
   // Results. Per-term arrays include the constant, also where there is no intercept.
   Outcome<T>* outcomes;
   T* params;         ///< per target and term, in the caller's units; NaN if aliased
   Pair<T>* shifted;  ///< the same for the shifted terms and target; 0 if aliased
+  T* probe;          ///< per shifted term; see solve/alias_probe.hpp
   // The rest may be null; the last two need the first. Weights count in their own unit.
   /// Per target and term, the standard error if the scaled target's residual deviation were 1.
   T* errors;
-  /// Per term, a combination of the shifted terms. These are orthonormal over the rows.
+  /// Up to `most_columns` combinations of the shifted terms, which are orthonormal over the rows.
   Pair<T>* orthonormal;
   /// The same for the terms themselves, each in a unit of its own.
   T* orthonormal_unshifted;
+
+  SIGMAFIT_INLINE void beat() const {
+    if (heartbeat) heartbeat();
+  }
 };
+
+/// How many columns can be independent, counting the constant's even without an intercept.
+SIGMAFIT_INLINE std::size_t most_columns(std::size_t terms, double rows) {
+  return rows + 1 < static_cast<double>(terms) ? static_cast<std::size_t>(rows) + 1 : terms;
+}
+
+/// The share of a term's size that a probe of aliasing puts down to the solve's rounding.
+constexpr double probe_precision = 0x1p-40;
+
+/// A fit cannot estimate the mean at a row where |sum(c * term)| > 1 + slack * sum(|c * term|).
+struct Probe {
+  const double* coefficients;
+  double slack;
+};
+
+SIGMAFIT_INLINE double probe_slack(const ColumnType* types, std::size_t predictors) {
+  double roundoff = 0;
+  for (std::size_t v = 0; v < predictors; ++v) roundoff = greater(roundoff, types[v].roundoff);
+  return probe_precision + 16 * roundoff;
+}
 
 /// Many small fits of one target each, which the kernels work on one per lane. Their sums and
 /// their results are records of doubles; see member_records.hpp.
@@ -169,7 +195,8 @@ struct MemberModel {
   std::size_t degree;
   bool intercept;
   double ridge;
-  double min_rows;  ///< a member with fewer has no result; at least 1
+  double min_rows;      ///< a member with fewer has no result; at least 1
+  void (*heartbeat)();  ///< see SolveJob
 };
 
 /// Each member's rows are a stretch of the same columns. Values may be missing, but not infinite.
@@ -266,6 +293,11 @@ struct Kernel {
   void (*predict)(const Expansion& expansion, const Prediction* predictions, std::size_t count,
                   Upcoming upcoming, void* workspace);
 
+  /// Writes NaN for each row at which a fit cannot estimate the mean, and 0 for any other. Returns
+  /// the number of the former.
+  std::size_t (*probe_rows)(const Expansion& expansion, Probe probe, double* output,
+                            void* workspace);
+
   /// Adds `other`, which is left in an unspecified state. Both must hold rows. The workspace
   /// holds two doubles per term.
   void (*merge)(const Monomials& basis, SumsView<double> sums, SumsView<double> other,
@@ -278,11 +310,17 @@ struct Kernel {
                       void* workspace);
   void (*solve_members)(const MemberModel& model, const double* const* records,
                         double* const* results, std::size_t count, void* workspace);
+  /// For models that are too wide for lanes: a workspace to solve one member or to predict.
+  std::size_t (*wide_member_bytes)(const MemberModel& model);
+  void (*solve_member)(const MemberModel& model, const double* record, double* result,
+                       void* workspace);
+
   void (*roll)(const MemberModel& model, const RollJob& job, void* workspace);
-  /// Evaluates each row under its own result, or to NaN where that is null.
-  void (*predict_members)(const MemberModel& model, const Column* predictors,
-                          const double* const* results, std::size_t rows, double* output,
-                          void* workspace);
+  /// Evaluates each row under its own result, or to NaN where that is null. Returns the number of
+  /// rows at which that fit cannot estimate the mean.
+  std::size_t (*predict_members)(const MemberModel& model, const Column* predictors,
+                                 const double* const* results, std::size_t rows, double* output,
+                                 void* workspace);
   std::size_t (*solve_bytes)(const SolveJob<double>& job);
   void (*solve)(const SolveJob<double>& job, void* workspace);
 

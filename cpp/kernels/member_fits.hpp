@@ -8,45 +8,69 @@
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {
 
+/// Without its sums, and the places for its results.
+template <class T>
+SolveJob<T> member_job(const MemberModel& model) {
+  SolveJob<T> job{};
+  job.basis = model.basis;
+  job.types = model.types;
+  job.sums.targets = 1;
+  job.degree = model.degree;
+  job.intercept = model.intercept;
+  job.ridge = model.ridge;
+  job.heartbeat = model.heartbeat;
+  return job;
+}
+
+template <class T>
+void solve_record(const MemberModel& model, SumsRecord<const T> record, T* result,
+                  void* workspace) {
+  const ResultLayout layout(model);
+  SolveJob<T> job = member_job<T>(model);
+  job.sums = record.view(*model.basis);
+  job.rows = record.rows();
+  job.outcomes = reinterpret_cast<Outcome<T>*>(result + ResultLayout::outcome);
+  job.params = result + ResultLayout::params;
+  job.errors = result + layout.errors;
+  job.shifted = reinterpret_cast<Pair<T>*>(result + layout.shifted);
+  job.probe = result + layout.probe;
+  if (any(record.rows() >= model.min_rows)) solve(job, workspace);
+  layout.describe(result, *model.basis, job.sums, 0, record.rows(), record.dropped());
+  layout.undefine(result, record.rows() < model.min_rows);
+}
+
+inline void solve_member(const MemberModel& model, const double* record, double* result,
+                         void* workspace) {
+  solve_record<double>(model, {record}, result, workspace);
+}
+
+inline std::size_t wide_member_bytes(const MemberModel& model) {
+  const ResultLayout layout(model);
+  SolveJob<double> job = member_job<double>(model);
+  job.rows = static_cast<double>(layout.terms) / 2;  // the most for which ridge needs more room
+  return greater(Solver<double>::workspace_bytes(job),
+                 (layout.size + lanes + 2 * model.basis->term_count) * sizeof(Vec));
+}
+
 class MemberSolver {
  public:
   MemberSolver(Arena& arena, const MemberModel& model)
       : model_(model),
-        layout_(model),
-        result_(arena.take<Vec>(layout_.size)),
-        job_(job_for(model)),
-        workspace_(arena.take<Vec>(Solver<Vec>::workspace_bytes(job_) / sizeof(Vec) + 1)) {}
+        size_(ResultLayout(model).size),
+        result_(arena.take<Vec>(size_)),
+        workspace_(arena.take<Vec>(
+            Solver<Vec>::workspace_bytes(member_job<Vec>(model)) / sizeof(Vec) + 1)) {}
 
   /// Writes those results that are not null.
   void solve_into(SumsRecord<const Vec> record, double* const* results, std::size_t members) {
-    job_.sums = record.view(*model_.basis);
-    job_.rows = record.rows();
-    job_.outcomes = reinterpret_cast<Outcome<Vec>*>(result_ + ResultLayout::outcome);
-    job_.params = result_ + ResultLayout::params;
-    job_.errors = result_ + layout_.errors;
-    job_.shifted = reinterpret_cast<VecPair*>(result_ + layout_.shifted);
-    solve(job_, workspace_);
-    layout_.describe(result_, *model_.basis, job_.sums, 0, record.rows(), record.dropped());
-    layout_.undefine(result_, record.rows() < model_.min_rows);
-    store_records(results, members, result_, layout_.size);
+    solve_record(model_, record, result_, workspace_);
+    store_records(results, members, result_, size_);
   }
 
  private:
-  static SolveJob<Vec> job_for(const MemberModel& model) {
-    SolveJob<Vec> job{};
-    job.basis = model.basis;
-    job.types = model.types;
-    job.sums.targets = 1;
-    job.degree = model.degree;
-    job.intercept = model.intercept;
-    job.ridge = model.ridge;
-    return job;
-  }
-
   const MemberModel& model_;
-  ResultLayout layout_;
+  std::size_t size_;
   Vec* result_;
-  SolveJob<Vec> job_;
   Vec* workspace_;
 };
 
@@ -63,9 +87,9 @@ inline void solve_members(const MemberModel& model, const double* const* records
   }
 }
 
-inline void predict_members(const MemberModel& model, const Column* predictors,
-                            const double* const* results, std::size_t rows, double* output,
-                            void* workspace) {
+inline std::size_t predict_members(const MemberModel& model, const Column* predictors,
+                                   const double* const* results, std::size_t rows, double* output,
+                                   void* workspace) {
   const Monomials& basis = *model.basis;
   const ResultLayout layout(model);
   Arena arena(workspace);
@@ -78,6 +102,9 @@ inline void predict_members(const MemberModel& model, const Column* predictors,
     return FrameOf<Vec>{VecPair{frame[0], frame[1]}, VecPair{}, VecPair{}, frame[2]};
   };
   const double divisor = model.types[basis.predictors].is_time() ? nanoseconds_per_second : 1;
+  const Vec* const probe = models + (layout.probe - layout.shifted);
+  const double slack = probe_slack(model.types, basis.predictors);
+  std::size_t failures = 0;
 
   for (std::size_t row = 0; row < rows; row += lanes) {
     const std::size_t count = lesser(lanes, rows - row);
@@ -103,7 +130,12 @@ inline void predict_members(const MemberModel& model, const Column* predictors,
     const FrameOf<Vec> target = frame_of(basis.predictors);
     store(output + row, count,
           rounded_sum(target.origin, scaled(sum, power_of_two(target.exponent)), divisor));
+    const Vec marks = probe_lanes(
+        layout.terms, slack, [&](std::size_t t) { return probe[t]; },
+        [&](std::size_t t) { return terms[t].hi; });
+    failures += count_nans(marks, count);
   }
+  return failures;
 }
 
 }  // namespace SIGMAFIT_TARGET

@@ -45,7 +45,8 @@ struct ResultLayout {
       : terms(model.basis->below_degree[model.degree + 1]),
         errors(params + terms),
         shifted(errors + terms),
-        frames(shifted + 2 * terms),
+        probe(shifted + 2 * terms),
+        frames(probe + terms),
         size(frames + frame_size * (model.basis->predictors + 1)) {}
 
   /// Fills in what does not come from the solver. `target` is its place among those of the sums.
@@ -78,7 +79,7 @@ struct ResultLayout {
     found.out_of_range = condition ? T{} : found.out_of_range;
   }
 
-  std::size_t terms, errors, shifted, frames, size;
+  std::size_t terms, errors, shifted, probe, frames, size;
 };
 
 }  // namespace SIGMAFIT_TARGET

@@ -72,5 +72,46 @@ inline void predict(const Expansion& expansion, const Prediction* predictions, s
   }
 }
 
+/// NaN in the lanes that a probe fails, and 0 in the rest. term_at(t) is shifted term t > 0.
+template <class Coefficient, class TermAt>
+SIGMAFIT_INLINE Vec probe_lanes(std::size_t terms, double slack, Coefficient coefficient,
+                                TermAt term_at) {
+  Vec sum = coefficient(0);
+  Vec size = magnitude(sum);
+  for (std::size_t t = 1; t < terms; ++t) {
+    const Vec part = coefficient(t) * term_at(t);
+    sum += part;
+    size += magnitude(part);
+  }
+  return magnitude(sum) > 1 + slack * size ? splat(__builtin_nan("")) : Vec{};
+}
+
+SIGMAFIT_INLINE std::size_t count_nans(Vec v, std::size_t count) {
+  return static_cast<std::size_t>(__builtin_popcount(nan_lanes(v) & ((1U << count) - 1)));
+}
+
+inline std::size_t probe_rows(const Expansion& expansion, Probe probe, double* output,
+                              void* workspace) {
+  auto* const slots = static_cast<Slot*>(workspace);
+  prepare_terms(expansion, slots);
+  clear_unused_low_words(slots, expansion.term_count, false,
+                         steps_for(lesser(expansion.rows, strip_rows)));
+  Prefetcher prefetcher({}, 1);
+  std::size_t failures = 0;
+  for (std::size_t first = 0; first < expansion.rows; first += strip_rows) {
+    const std::size_t rows = lesser(strip_rows, expansion.rows - first);
+    expand_terms(expansion, first, rows, slots, prefetcher);
+    for_each_vector(rows, [&](std::size_t row, std::size_t count) SIGMAFIT_LAMBDA {
+      const Vec marks = probe_lanes(
+          expansion.term_count, probe.slack,
+          [&](std::size_t t) { return splat(probe.coefficients[t]); },
+          [&](std::size_t t) { return slots[t].hi[row / lanes]; });
+      failures += count_nans(marks, count);
+      store(output + first + row, count, marks);
+    });
+  }
+  return failures;
+}
+
 }  // namespace SIGMAFIT_TARGET
 }  // namespace sigmafit

@@ -9,7 +9,8 @@ inline namespace SIGMAFIT_TARGET {
 
 /// A remainder r = sum(c[k] * term[k]) is noise if |r|^2 is within what the solve's rounding or
 /// the rounding of the stored predictors can produce. A predictor x with unit roundoff u moves r
-/// by about u * rms(x) * |dr/dx|, of which four times is allowed.
+/// by about u * rms(x) * |dr/dx|, of which four times is allowed. Short floats get less where few
+/// of them take part, since few roundings can then have come between them.
 template <class T>
 class AliasTest {
  public:
@@ -28,27 +29,43 @@ class AliasTest {
 
   /// `remainder` holds c for the terms up to and including t, and `pivot` is |r|^2.
   Mask<T> is_noise(std::size_t t, const Number* remainder, T pivot, T size) {
+    const T lead = remainder[t].hi;
+    return is_noise(t, remainder, pivot, size, [&] { return lead * lead * left_by_divisors(t); });
+  }
+
+  /// The same for a combination of all the terms, none of which leads it.
+  Mask<T> is_noise_among_all(const Number* remainder, T pivot, T size) {
+    return is_noise(terms_.count - 1, remainder, pivot, size, [&] {
+      T largest{};
+      for (std::size_t t = 1; t < terms_.count; ++t)
+        largest = greater(largest, magnitude(remainder[t].hi) * terms_.norm(t));
+      return largest * largest;
+    });
+  }
+
+ private:
+  template <class Spread>
+  Mask<T> is_noise(std::size_t t, const Number* remainder, T pivot, T size, Spread own_squares) {
     const T own = solve_noise(size);
-    const StorageNoise bound = storage_noise(t, remainder, false);
+    const StorageNoise bound = storage_noise(t, remainder, pivot, false);
     const Mask<T> suspect = pivot <= own + bound.fine + bound.coarse;
     if (!any(suspect && pivot > own)) return suspect;
 
     // A float32 may well be exact, so its noise counts only up to 1/64 of the term's own spread.
-    const auto [fine, coarse] = storage_noise(t, remainder, true);
-    const T lead = remainder[t].hi;
-    const T cap = any(coarse > 0) ? lead * lead * left_by_divisors(t) / 4096 : T{};
+    const auto [fine, coarse] = storage_noise(t, remainder, pivot, true);
+    const T cap = any(coarse > 0) ? own_squares() / 4096 : T{};
     return pivot <= own + fine + lesser(coarse, cap);
   }
 
- private:
   struct StorageNoise {
     T fine, coarse;  ///< from float64 predictors, and from shorter ones
   };
 
   /// Unless `exact`, an upper bound from the triangle inequality.
-  StorageNoise storage_noise(std::size_t t, const Number* remainder, bool exact) {
+  StorageNoise storage_noise(std::size_t t, const Number* remainder, T pivot, bool exact) {
     const Monomials& basis = terms_.basis;
     StorageNoise noise{};
+    T coarse_count{};
     for (std::size_t v = 0; v < basis.predictors && v < t; ++v) {
       if (job_.types[v].roundoff == 0) continue;
       T bound{};
@@ -60,9 +77,12 @@ class AliasTest {
         if (exact) scratch_[m] = coefficient * widened(power);
       }
       const T derivative = exact ? terms_.squared_norm(scratch_, m).hi : bound * bound;
-      (job_.types[v].roundoff > 0x1p-53 ? noise.coarse : noise.fine) +=
-          terms_.jitter(v) * derivative;
+      const T share = terms_.jitter(v) * derivative;
+      const bool is_coarse = job_.types[v].roundoff > 0x1p-53;
+      (is_coarse ? noise.coarse : noise.fine) += share;
+      if (is_coarse) coarse_count += share > 0x1p-16 * pivot ? T{} + 1 : T{};
     }
+    noise.coarse *= lesser(1 + coarse_count / 2, T{} + 16) / 16;
     return noise;
   }
 

@@ -65,9 +65,7 @@ class Refinement {
       return values_[linear_place(terms_.count, 1 + i, 1 + j)].hi * scales_[i] * scales_[j] -
              (scaled_anchors_[i] * scaled_sums_[j] + scaled_sums_[i] * scaled_anchors_[j]);
     };
-    return factor_.factor(entry, [&] {
-      if (job_.heartbeat) job_.heartbeat(job_.context);
-    });
+    return factor_.factor(entry, [&] { job_.beat(); });
   }
 
   [[nodiscard]] bool is_constant(std::size_t predictor) const { return scales_[predictor] == 0; }
@@ -99,9 +97,9 @@ class Refinement {
       if (has_stalled && !is_done) return false;
     }
     for (std::size_t v = 0; v < slopes_; ++v) {
-      const double part = magnitude(coefficients[1 + v].hi) * terms_.norm(1 + v);
-      const bool is_noise =
-          job_.ridge == 0 && part <= 0x1p-80 * square_root(cross[terms_.count].hi);
+      // A column counts by its distance from its anchor, which for a column of ones is not 0.
+      const double noise = 0x1p-80 * square_root(cross[terms_.count].hi) * scales_[v];
+      const bool is_noise = job_.ridge == 0 && magnitude(coefficients[1 + v].hi) <= noise;
       coefficients[1 + v] = zero_if(is_noise, coefficients[1 + v]);
     }
     coefficients[0] = base - dot(anchors_, coefficients + 1, slopes_);

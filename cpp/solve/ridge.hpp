@@ -30,20 +30,21 @@ class Ridge {
     for (std::size_t j = 0; j < width_; ++j) {
       for (std::size_t t = 0; t < count; ++t) scratch_[t] = widened(T{} + (t == j ? 1.0 : 0.0));
       if (j < count) {
-        design.lift(scratch_, count);
+        design.lift(scratch_, count, count);
       } else {
         design.lift_fit(scratch_, j - count);
       }
       terms_.unshift(scratch_, sizes_);
       for (std::size_t t = 1; t < count; ++t)
         equation(t)[j] = j < count ? scratch_[t] : -scratch_[t];
+      job_.beat();
     }
     has_penalized_ = true;
     excess_[0] = T{};
     for (std::size_t t = 1; t < count; ++t) {
       weigh(t);
       factor.absorb(equation(t), t);
-      if (job_.heartbeat) job_.heartbeat(job_.context);
+      job_.beat();
     }
     factor.mirror();
   }
@@ -56,18 +57,16 @@ class Ridge {
   [[nodiscard]] Number* equation(std::size_t t) const { return equations_ + t * width_; }
 
   void weigh(std::size_t t) {
-    const double half_exponent = __builtin_trunc(exponent_of(job_.ridge) / 2);
-    const Number ridge = widened(T{} + job_.ridge * power_of_two(-2 * half_exponent));
+    const Unit<T> root = root_of_ridge(job_);
     const Unit<T> unit = terms_.unit(t);
-    const Number factor = ridge * inverse_sqrt(ridge) * unit.factor;
+    const Number factor = root.factor * unit.factor;
 
     T largest{};
     for (std::size_t j = t; j < terms_.count; ++j) {
       largest = greater(largest, magnitude(equation(t)[j].hi));
     }
     const T own_exponent = exponent_of(largest);
-    const T exponent =
-        own_exponent + half_exponent + unit.exponent - job_.sums.tally->weight_exponent / 2;
+    const T exponent = own_exponent + root.exponent + unit.exponent;
     excess_[t] = greater(exponent - 300, T{});
     const T scale = power_of_two(clamped(exponent, -900, 300));
     for (std::size_t j = t; j < width_; ++j) {

@@ -14,6 +14,14 @@ struct Unit {
   T exponent;
 };
 
+/// The square root of a positive ridge, for weights in their own unit.
+template <class T>
+Unit<T> root_of_ridge(const SolveJob<T>& job) {
+  const double half_exponent = __builtin_trunc(exponent_of(job.ridge) / 2);
+  const Pair<T> ridge = widened(T{} + job.ridge * power_of_two(-2 * half_exponent));
+  return {ridge * inverse_sqrt(ridge), half_exponent - job.sums.tally->weight_exponent / 2};
+}
+
 template <class T>
 class ShiftedTerms {
  public:
@@ -85,6 +93,7 @@ class ShiftedTerms {
   [[nodiscard]] Number squared_norm(const Number* coefficients, std::size_t length) const {
     Number total{};
     for (std::size_t t = 0; t < length; ++t) {
+      if (!any(coefficients[t].hi != 0)) continue;
       Number earlier{};
       for (std::size_t k = 0; k < t; ++k)
         earlier = add_product(earlier, coefficients[k], gram(t, k));

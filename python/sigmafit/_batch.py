@@ -6,6 +6,7 @@ import numpy as np
 
 from sigmafit import _core
 from sigmafit._arrays import Array, Values, as_array
+from sigmafit._cells import is_frame, library_of
 from sigmafit._columns import Columns, unnamed_columns
 from sigmafit._errors import DataError, OptionError, times_as_weights
 from sigmafit._faults import PROBLEMS, explain
@@ -67,12 +68,12 @@ class BatchFits(Fits):
             )
         source = (_joined(tuple(part.reshape(-1, width) for part in parts)), None, None)
         try:
-            values = _core.predict_in_turn(
+            predicted = _core.predict_in_turn(
                 source, thread_limit(None), None, self._family, self._results, length
             )
         except _core.Fault as fault:
             raise _explain_in_series(fault, self._columns, length) from None
-        return values.reshape(len(self), length)
+        return self._predicted(predicted).reshape(len(self), length)
 
 
 def fit_batch(
@@ -94,6 +95,7 @@ def fit_batch(
         y: `(b, n)`.
         weights: `(n,)` or `(b, n)`.
     """
+    index = y.index if is_frame(y) and library_of(y) == "pandas" else None
     y = y if isinstance(y, np.ndarray) else np.ma.MaskedArray(*_unpacked(y))
     if y.ndim != 2 or y.size == 0:
         raise DataError(f"y must have the shape (series, rows), and not be empty; it is {y.shape}")
@@ -121,7 +123,7 @@ def fit_batch(
         except _core.Fault as fault:
             raise _explain_in_series(fault, columns, length) from None
         bar.advance(count)
-    fits = BatchFits(family, results, census, columns)
+    fits = BatchFits(family, results, census, columns, index)
     fits._warn_of_independent("series")
     return fits
 

@@ -18,6 +18,9 @@ _Solved: TypeAlias = tuple[Solution, _Array, bool]
 _Model: TypeAlias = tuple[int, bool, float]
 """Degree, intercept and ridge."""
 
+_Predicted: TypeAlias = tuple[_Array, int]
+"""A row of results per input row, and at how many rows the fit cannot estimate the mean."""
+
 _Census: TypeAlias = tuple[_Array, _Array, int, bool]
 """Rows used and dropped, degenerate members, and whether a parameter is out of range."""
 
@@ -92,7 +95,7 @@ class Family(_Bound):
 
 @final
 class GroupTable(_Bound):
-    def __init__(self, model: _Model, /) -> None: ...
+    def __init__(self, model: _Model, most_groups: int = ..., /) -> None: ...
     def finish(self, threads: int, /) -> None: ...
     def __len__(self) -> int: ...
     @property
@@ -188,8 +191,9 @@ def accumulate(
     source: _Source, threads: int, watcher: _Watcher, /, degree: int, missing: int
 ) -> Moments: ...
 def solve(moments: Moments, model: _Model, flat: bool, threads: int, /) -> _Solved: ...
+def solve_for_least_norm(solution: Solution, flat: bool, threads: int, /) -> _Solved: ...
 def fit(source: _Source, threads: int, model: _Model, missing: int, flat: bool, /) -> _Solved: ...
-def predict(source: _Source, threads: int, watcher: _Watcher, /, solution: Solution) -> _Array:
+def predict(source: _Source, threads: int, watcher: _Watcher, /, solution: Solution) -> _Predicted:
     """Fitted values, or residuals if the source has targets: a row of targets per input row."""
 
 def residual_moments(
@@ -206,7 +210,7 @@ def interval(
     solution: Solution,
     widths: list[float],
     for_new_rows: bool,
-) -> _Array: ...
+) -> _Predicted: ...
 def sample(
     source: _Source, threads: int, watcher: _Watcher, /, least: int, seed: int
 ) -> tuple[_Array, list[int]]: ...
@@ -229,7 +233,7 @@ def predict_groups(
     table: GroupTable,
     places: _Array,
     results: _Array,
-) -> _Array: ...
+) -> _Predicted: ...
 def predict_in_turn(
     source: _Source,
     threads: int,
@@ -238,7 +242,7 @@ def predict_in_turn(
     family: Family,
     results: _Array,
     rows_each: int,
-) -> _Array: ...
+) -> _Predicted: ...
 def fit_batch(
     first: _Source,
     strides: list[tuple[int, int]],

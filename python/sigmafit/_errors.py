@@ -18,6 +18,17 @@ class FileMissing(DataError, FileNotFoundError):
     """There is no such file."""
 
 
+class TooLarge(DataError, MemoryError):
+    """The job would not fit in memory. The core raises it with what, its bytes and the limit."""
+
+    def __str__(self) -> str:
+        what, needed, limit = self.args
+        return (
+            f"{what} would take about {needed / 1e9:,.1f} GB of memory, and this process may use "
+            f"{limit / 1e9:,.1f} GB; use fewer terms, or work on a part of the data at a time"
+        )
+
+
 class OptionError(Error, ValueError):
     """An argument other than the data is not valid."""
 
@@ -27,7 +38,7 @@ class MissingWarning(UserWarning):
 
 
 class RankWarning(UserWarning):
-    """Some terms are explained by earlier ones, and have no coefficient."""
+    """Some terms are explained by earlier ones, or a prediction depends on such terms."""
 
 
 class RangeWarning(UserWarning):

@@ -1,5 +1,6 @@
 """What one fit and many fits have in common."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from sigmafit import _core
 from sigmafit._arrays import Array
 from sigmafit._columns import Columns
+from sigmafit._errors import OptionError
 from sigmafit._options import Model
 from sigmafit._statistics import Statistics, Variance
 
@@ -66,11 +68,11 @@ class Estimates:
 
     n = _statistic("n", "The number of rows used.")
     n_dropped = _statistic("n_dropped", "The number of rows left out for missing values.")
-    rank = _statistic("rank", "The number of identified terms.")
+    rank = _statistic("rank", "The number of identified terms, which is at most `n`.")
     df_resid = _statistic("df_resid", "`n - rank`.")
     rss = _statistic("rss", "The weighted residual sum of squares.")
     mse = _statistic("mse", "`rss` over the total weight, which is `n` without weights.")
-    r2 = _statistic("r2", "R²: centred, or uncentred if there is no intercept.")
+    r2 = _statistic("r2", "R²: centred, or uncentred if the terms span no constant.")
     adj_r2 = _statistic("adj_r2", "R² adjusted for the degrees of freedom.")
     sigma = _statistic("sigma", "The residual standard deviation, `sqrt(rss / df_resid)`.")
     stderr = _statistic("stderr", "The standard errors of `params`; NaN with ridge.")
@@ -88,9 +90,17 @@ class Estimates:
         parts = (statistics.total_variance, statistics.regression_variance, statistics.mse)
         return Variance(*map(self._shaped, parts))
 
-    def conf_int(self, level: float = 0.95) -> Any:
-        """Confidence intervals of `params`: a lower and an upper bound per term."""
-        return self._shaped(self._statistics.conf_int(level))
+    def conf_int(self, coverage: float | None = None, /, *, level: float = 0.95) -> Any:
+        """Confidence intervals of `params`: a lower and an upper bound per term.
+
+        The level may be given without its name, unless it is below 0.5.
+        """
+        if isinstance(coverage, Real) and 0 < coverage < 0.5:
+            raise OptionError(
+                "conf_int takes the level, not statsmodels' alpha: write "
+                f"conf_int({1 - coverage:g}), or level={coverage:g} for so narrow an interval"
+            )
+        return self._shaped(self._statistics.conf_int(level if coverage is None else coverage))
 
     def to_dict(self) -> dict[str, Any]:
         """The results as plain values, ready for JSON. NaN and infinity become `None`."""
@@ -106,7 +116,7 @@ class Estimates:
             **{name: plain(getattr(self, name)) for name in _REPORTED},
             "conf_int": plain(self.conf_int()),
             "variance": {name: plain(part) for name, part in self.variance._asdict().items()},
-            "r2_centred": model.intercept,
+            "r2_centred": plain(self._shaped(self._statistics.is_centred)),
         }
 
 

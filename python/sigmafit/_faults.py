@@ -4,7 +4,8 @@ from typing import Any
 
 from sigmafit import _core
 from sigmafit._columns import Columns, listing
-from sigmafit._errors import DataError, MissingWarning, warn
+from sigmafit._errors import DataError, MissingWarning, RankWarning, warn
+from sigmafit._options import MAX_FOLDS
 
 _QUANTITIES = ("plain numbers", "time stamps", "durations")
 PROBLEMS = {
@@ -24,7 +25,15 @@ def explain(
     is_weighted: bool = True,
 ) -> DataError:
     problem, column, *details = fault.args
+    if problem == "too_many_groups":
+        return DataError(
+            f"folds need from 2 to {MAX_FOLDS:,} distinct labels, and there are "
+            f"{round(details[0], -4):,.0f} or so; folds=5 deals the rows instead"
+        )
     if problem == "stream":
+        # Arrow's interface carries only the text of its producer's exception.
+        if b"KeyboardInterrupt" in details[0] or details[0].startswith(b"INTERRUPT"):
+            raise KeyboardInterrupt from None
         return DataError(f"the Arrow stream failed: {details[0].decode(errors='replace')}")
     if problem == "no_rows":
         return no_rows(details[0], "" if columns.single else f" for {columns.y[column]!r}")
@@ -63,6 +72,16 @@ def warn_of_dropped(used: Any, dropped: Any, columns: Columns, note: str = "") -
             f"left out up to {most:,} of {total:,} rows for missing values, for {listing(losers)}"
         )
     warn(message + note, MissingWarning)
+
+
+def warn_of_inestimable(count: int) -> None:
+    if count:
+        warn(
+            f"{count:,} {'row breaks' if count == 1 else 'rows break'} a relation among the terms "
+            f"that held in all fitted rows, so the fit cannot estimate the mean there; the "
+            "aliased terms count as 0",
+            RankWarning,
+        )
 
 
 def warn_of_missing_keys(count: int) -> None:

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +39,28 @@ def files_of(data: Any, options: CSV) -> Iterator[tuple[Any, CSV]]:
         )
 
 
+def identity_of(file: str | int) -> object:
+    """The same for all names of one file. It may be given by a descriptor."""
+    try:
+        status = os.stat(file)
+    except OSError:
+        return file if isinstance(file, int) else os.path.realpath(file)
+    return status.st_dev, status.st_ino
+
+
+def refuse_repeats(files: Iterable[tuple[Any, CSV]]) -> None:
+    """Different lines of one file, such as two tables, may both be read."""
+    seen: dict[object, Any] = {}
+    for file, options in files:
+        source = identity_of(file) if isinstance(file, str) else id(file)
+        if (part := (source, options.skip_rows, options.skip_footer or 0)) in seen:
+            raise OptionError(
+                f"{getattr(file, 'name', file)} is named twice (also as {seen[part]}), and would "
+                "count twice; name it once, or use weights="
+            )
+        seen[part] = getattr(file, "name", file)
+
+
 def _size_of(file: Any) -> int:
     """0 where it is not known."""
     try:
@@ -66,6 +88,7 @@ class FileRows(Rows):
         self._files = list(files_of(data, CSV(None)))
         if not self._files:
             raise OptionError("data is an empty list of files")
+        refuse_repeats(self._files)
         self._sizes = [_size_of(file) for file, _ in self._files]
         with ExitStack() as closer:
             self._first = _open(*self._files[0], request, closer)
@@ -103,9 +126,8 @@ class FileRows(Rows):
                 try:
                     result = work(source, threads, bar.watcher(file.stored_bytes_read))
                 except _core.Fault as fault:
-                    raise (
-                        self.explain(fault) if fault.args[0] == "quantity" else file.explain(fault)
-                    ) from None
+                    is_general = fault.args[0] in ("quantity", "too_many_groups")
+                    raise (self if is_general else file).explain(fault) from None
                 file.check_last_row(source)
                 bar.advance(self._sizes[number] or file.stored_bytes_read(0))
                 yield result

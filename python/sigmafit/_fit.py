@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from sigmafit import _core
-from sigmafit._arrays import Array, is_one_value, stacked
+from sigmafit._arrays import Array, is_one_value
 from sigmafit._columns import Columns, listing
 from sigmafit._errors import OptionError, RangeWarning, RankWarning, warn
 from sigmafit._estimates import Estimates, plain
-from sigmafit._faults import explain, warn_of_dropped
+from sigmafit._faults import explain, warn_of_dropped, warn_of_inestimable
 from sigmafit._options import Model
-from sigmafit._rows import Work, gather_like, small_columns, total
+from sigmafit._rows import Predicted, Work, gather_like, joined, small_columns, total
 from sigmafit._saved import Saveable, Saved
 from sigmafit._settings import thread_limit
 from sigmafit._statistics import Statistics, checked_range
@@ -52,7 +52,7 @@ class Fit(Estimates, Saveable):
     `(n, k)`. What is undefined is NaN.
     """
 
-    __slots__ = ("_columns", "_params", "_solution", "_statistics_once")
+    __slots__ = ("_columns", "_least_norm_once", "_params", "_solution", "_statistics_once")
     _kind = "fit"
 
     def __init__(self, solution: _core.Solution, params: Array, columns: Columns) -> None:
@@ -60,6 +60,7 @@ class Fit(Estimates, Saveable):
         self._params = params
         self._columns = columns
         self._statistics_once: _FitStatistics | None = None
+        self._least_norm_once: Fit | None = None
 
     @classmethod
     def _of(cls, sums: _core.Moments, columns: Columns, model: Model, warns: bool = False) -> "Fit":
@@ -83,6 +84,15 @@ class Fit(Estimates, Saveable):
         if self._statistics_once is None:
             self._statistics_once = _FitStatistics(self._solution, np.atleast_2d(self._params))
         return self._statistics_once
+
+    def _of_least_norm(self) -> "Fit":
+        """Of the fits that are as good, that with the shortest `coef`. It has no inference."""
+        if self._least_norm_once is None and np.isnan(self._params).any():
+            solution, params, _ = _core.solve_for_least_norm(
+                self._solution, self._columns.single, thread_limit(None)
+            )
+            self._least_norm_once = Fit(solution, params, self._columns)
+        return self._least_norm_once or self
 
     def _shaped(self, per_target: Array) -> Any:
         return for_targets(per_target, self._columns)
@@ -128,9 +138,13 @@ class Fit(Estimates, Saveable):
         columns = small_columns(x, None, None) if data is None else None
         if columns is not None and len(columns.x) == len(self._columns.x):
             try:
-                values = _core.predict((x, None, None), thread_limit(None), None, self._solution)
+                values, inestimable = _core.predict(
+                    (x, None, None), thread_limit(None), None, self._solution
+                )
             except _core.Fault as fault:
                 raise explain(fault, columns) from None
+            if inestimable:
+                warn_of_inestimable(inestimable)
             return values[:, 0] if self._columns.single else values
         work = partial(_core.predict, solution=self._solution)
         return self._per_row(work, x, None, None, data)[0]
@@ -151,14 +165,15 @@ class Fit(Estimates, Saveable):
     ) -> tuple[Any, Any]:
         """`(lower, upper)` for the mean at each row, or with `kind="prediction"` a new value.
 
-        A prediction interval of a weighted fit needs the `weights` of the new rows.
+        Both are NaN at a row where aliased terms leave the mean unknown. A prediction interval of a
+        weighted fit needs the `weights` of the new rows.
         """
         _, lower, upper = self._per_row(
             self._interval_work(kind, level, weights), x, None, weights, data
         )
         return lower, upper
 
-    def _interval_work(self, kind: str, level: float, weights: Any) -> Work[Array]:
+    def _interval_work(self, kind: str, level: float, weights: Any) -> Work[Predicted]:
         if kind not in ("confidence", "prediction"):
             raise OptionError(f'kind must be "confidence" or "prediction", not {kind!r}')
         if kind == "prediction" and weights is None and self._statistics.is_weighted.any():
@@ -194,7 +209,13 @@ class Fit(Estimates, Saveable):
             )
 
     def _per_row(
-        self, work: Work[Array], x: Any, y: Any, weights: Any, data: Any, with_targets: bool = False
+        self,
+        work: Work[Predicted],
+        x: Any,
+        y: Any,
+        weights: Any,
+        data: Any,
+        with_targets: bool = False,
     ) -> list[Any]:
         """Each result that `work` has for every row and target."""
         is_scalar = data is None and is_one_value(x)
@@ -206,12 +227,14 @@ class Fit(Estimates, Saveable):
         elif data is None and is_one_value(weights):
             weights = np.broadcast_to(weights, len(x))
         with gather_like(self._columns, x, y, weights, data, with_targets) as rows:
-            parts = list(rows.run(work, thread_limit(None), None))
-        values = stacked(parts)
+            values, inestimable = joined(rows.run(work, thread_limit(None), None))
         targets = len(self._columns.y)
         results = [
             values[:, first : first + targets] for first in range(0, values.shape[1], targets)
         ]
+        # An interval says so itself, by being NaN.
+        if len(results) == 1:
+            warn_of_inestimable(inestimable)
         if is_scalar:
             return [self._shaped(result[0]) for result in results]
         return [result[:, 0] for result in results] if self._columns.single else results

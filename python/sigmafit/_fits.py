@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from sigmafit import _core
-from sigmafit._arrays import Array, stacked
+from sigmafit._arrays import Array
 from sigmafit._columns import Columns, listing
 from sigmafit._errors import DataError, OptionError, RangeWarning, RankWarning, extra, warn
 from sigmafit._estimates import Estimates
-from sigmafit._faults import no_rows, warn_of_dropped
+from sigmafit._faults import no_rows, warn_of_dropped, warn_of_inestimable
 from sigmafit._fit import Fit
 from sigmafit._keys import sorted_keys
 from sigmafit._options import Model
-from sigmafit._rows import Work, gather_like
+from sigmafit._rows import Predicted, Work, gather_like, joined
 from sigmafit._saved import Saveable, Saved
 from sigmafit._settings import thread_limit
 from sigmafit._statistics import OUTCOME_FIELDS, Statistics
@@ -41,7 +41,10 @@ class Fits(Estimates):
         results: Array,
         census: tuple[Array, Array, int, bool],
         columns: Columns,
+        index: Any = None,
     ) -> None:
+        """`index` holds pandas' label of each member, if there are any."""
+        self._index = index
         self._used, self._dropped, self._degenerate, self._is_out_of_range = census
         results.flags.writeable = False
         self._family = family
@@ -96,8 +99,16 @@ class Fits(Estimates):
         return table
 
     def to_frame(self) -> Any:
-        """A pandas frame with a row per member and target."""
-        return extra("pandas", "to_frame", "pandas").DataFrame(dict(self._table()))
+        """A pandas frame with a row per member and target. It keeps a pandas input's index."""
+        index, targets = self._index, len(self._columns.y)
+        if index is not None and targets > 1:
+            index = index.repeat(targets)
+        return extra("pandas", "to_frame", "pandas").DataFrame(dict(self._table()), index=index)
+
+    def _predicted(self, predicted: Predicted) -> Array:
+        warn_of_inestimable(predicted[1])
+        values: Array = self._shaped(predicted[0])
+        return values
 
     def _warn_of_independent(self, noun: str) -> None:
         """For members that share no rows."""
@@ -125,21 +136,22 @@ class RollingFits(Fits):
         """The fitted value of each row, under the window that ends there."""
         if by is not None:
             raise OptionError("by= is for fits of groups")
-        parts: list[Array] = []
+        done = 0
 
-        def work(source: Any, threads: int, watcher: Any) -> Array:
-            results = self._results[sum(map(len, parts)) :]
-            return _core.predict_in_turn(source, threads, watcher, self._family, results, 1)
+        def work(source: Any, threads: int, watcher: Any) -> Predicted:
+            nonlocal done
+            results = self._results[done:]
+            part = _core.predict_in_turn(source, threads, watcher, self._family, results, 1)
+            done += len(part[0])
+            return part
 
         with gather_like(self._columns, x, None, None, data, with_targets=False) as rows:
-            for part in rows.run(work, thread_limit(None), None):
-                parts.append(part)  # one at a time, since `work` counts them
-        values = stacked(parts)
-        if len(values) != len(self):
+            predicted = joined(rows.run(work, thread_limit(None), None))
+        if done != len(self):
             raise DataError(
-                f"x must have a row for each of the {len(self):,} windows, not {len(values):,}"
+                f"x must have a row for each of the {len(self):,} windows, not {done:,}"
             )
-        return self._shaped(values)  # type: ignore[no-any-return]
+        return self._predicted(predicted)
 
 
 class GroupFits(Saveable, Fits):
@@ -213,8 +225,7 @@ class GroupFits(Saveable, Fits):
         by = self._columns.by if by is None else by
         with gather_like(self._columns, x, None, None, data, with_targets=False, by=by) as rows:
             self._check_keys(rows.key_dtypes)
-            work = self._predict_work()
-            return self._shaped(stacked(list(rows.run(work, thread_limit(None), None))))  # type: ignore[no-any-return]
+            return self._predicted(joined(rows.run(self._predict_work(), thread_limit(None), None)))
 
     def _check_keys(self, dtypes: list[Any]) -> None:
         def kinds(found: list[Any]) -> list[str]:
@@ -226,7 +237,7 @@ class GroupFits(Saveable, Fits):
                 "numbers or dates as they were (a CSV file's keys are text or dates)"
             )
 
-    def _predict_work(self) -> Work[Array]:
+    def _predict_work(self) -> Work[Predicted]:
         return partial(
             _core.predict_groups, table=self._groups, places=self._places, results=self._results
         )

@@ -18,6 +18,7 @@ VERSION = 1
 
 _PREFIX = struct.Struct("<12sIQQ")  # magic, version, header bytes, payload bytes
 _CHECKSUM = struct.Struct("<I")
+CHECKSUM_BYTES = _CHECKSUM.size
 
 
 def encode(saved: Saved) -> bytes:

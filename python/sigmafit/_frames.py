@@ -34,13 +34,15 @@ def _labelled_columns(table: Any) -> tuple[list[Any], Any]:
     return labels, lambda j: table[labels[j]]
 
 
-def _check_indexes(values: Sequence[Any]) -> None:
+def _common_index(values: Sequence[Any]) -> Any:
+    """None if no value is from pandas."""
     indexes = [v.index for v in values if library_of(v) == "pandas" and hasattr(v, "index")]
     if any(len(index) == len(indexes[0]) and not index.equals(indexes[0]) for index in indexes[1:]):
         raise DataError(
             "the pandas inputs have different indexes, and rows pair by position; align them, or "
             "pass .to_numpy() if position is what you mean"
         )
+    return indexes[0] if indexes else None
 
 
 class CellRows(Rows):
@@ -133,7 +135,7 @@ def rows_of_values(x: Any, y: Any, weights: Any, by: Any, fitted: Columns | None
     """Series, frames or keys that are given directly. A frame is matched to fitted names."""
     is_several = isinstance(by, list | tuple) and len(by) > 0 and np.ndim(by[0]) == 1
     key_values = [] if by is None else list(by) if is_several else [by]
-    _check_indexes([x, y, weights, *key_values])
+    index = _common_index([x, y, weights, *key_values])
     x_parts, x_names, x_named = _side(x, "x", fitted.x if fitted and fitted.x_named else None)
     y_parts, y_names, y_named = _side(y, "y", fitted.y if fitted and fitted.y_named else None)
     if y is not None and not y_names:
@@ -153,6 +155,7 @@ def rows_of_values(x: Any, y: Any, weights: Any, by: Any, fitted: Columns | None
     rows = CellRows(
         columns, x_parts, y_parts, weight_cells, [c for parts, _, _ in sides for c in parts]
     )
+    rows.index = index
     rows.is_vector = not is_frame(x) and len(x_parts[0].shape) == 1
     return rows
 
@@ -197,13 +200,13 @@ def _rows_of_columns(data: Any, request: Request) -> Rows:
                 f"write {str(given)!r} for the label"
             )
     roles = request.resolve(table)
-    if isinstance(data, Mapping):
-        _check_indexes([table.column(j) for j in roles.in_order + roles.keys])
+    used = roles.in_order + roles.keys
+    index = _common_index(list(map(table.column, used)) if isinstance(data, Mapping) else [data])
     x, y, keys = ([table.cells(j) for j in chosen] for chosen in (roles.x, roles.y, roles.keys))
     rows = CellRows(
         roles.columns, x, y, None if roles.weights is None else table.cells(roles.weights), keys
     )
-    rows.is_vector = roles.is_vector
+    rows.is_vector, rows.index = roles.is_vector, index
     return rows
 
 

@@ -106,7 +106,7 @@ def fit_rolling(
         except _core.Fault as fault:
             raise explain(fault, columns) from None
         bar.advance(len(results))
-    fits = RollingFits(family, results, census, columns)
+    fits = RollingFits(family, results, census, columns, rows.index)
     used, dropped = fits._used, fits._dropped
     if not used.any():
         raise no_rows(len(fits) if dropped.any() else 0)

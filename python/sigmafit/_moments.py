@@ -55,13 +55,14 @@ class Moments(Saveable):
     fixes its columns.
     """
 
-    __slots__ = ("_contents", "_degree")
+    __slots__ = ("_contents", "_degree", "_versions")
     _kind = "moments"
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, degree: int = 1) -> None:
         self._degree = checked_degree(degree, 1)
         self._contents: _Contents | None = None
+        self._versions: dict[str, bytes] = {}
 
     @classmethod
     def _of(cls, sums: _core.Moments, columns: Columns, degree: int) -> "Moments":
@@ -109,6 +110,7 @@ class Moments(Saveable):
             return NotImplemented
         mine, theirs = self._contents, other._contents
         result = Moments(other._degree if mine is None and theirs is not None else self._degree)
+        result._versions = other._versions | self._versions
         if mine is None or theirs is None:
             result._contents = mine or theirs
             return result
@@ -203,6 +205,16 @@ class Moments(Saveable):
 
     def __repr__(self) -> str:
         return f"<Moments of degree {self._degree}, n={self.n}, columns {listing(self.columns, 6)}>"
+
+    def save(self, path: "str | os.PathLike[str]") -> None:
+        """Write a `.sigmafit` file, whole or not at all. `sigmafit.load` reads it.
+
+        It replaces no file of another kind, nor one that has changed since these sums were loaded
+        from it.
+        """
+        from sigmafit._storage import write_update
+
+        write_update(path, self.__getstate__(), self._versions)
 
     def _saved(self) -> Saved:
         sums, columns = self._contents or (None, None)

@@ -11,6 +11,8 @@ from sigmafit._errors import OptionError
 
 Missing: TypeAlias = Literal["drop", "raise"]
 
+MAX_FOLDS = 100_000
+
 # The values of the core's `Missing`.
 DROP, DROP_JOINTLY, RAISE = range(3)
 
@@ -36,7 +38,8 @@ def checked_model(degree: int, intercept: bool, ridge: float, predictors: int) -
 
 
 def whole_number(value: object, name: str, least: int, greatest: int) -> int:
-    if isinstance(value, Integral) and not isinstance(value, bool):
+    # numpy counts its durations among the integers.
+    if isinstance(value, Integral) and not isinstance(value, bool | np.timedelta64):
         number = int(value)
         if least <= number <= greatest:
             return number
@@ -58,7 +61,8 @@ def checked_degree(degree: int, predictors: int) -> int:
 
 
 def checked_ridge(ridge: float) -> float:
-    if (type(ridge) is float or isinstance(ridge, Real)) and 0 <= ridge < math.inf:
+    is_number = isinstance(ridge, Real) and not isinstance(ridge, np.timedelta64)
+    if is_number and 0 <= ridge < math.inf:
         return float(ridge)
     raise OptionError(f"ridge must be a finite number of at least 0, not {ridge!r}")
 

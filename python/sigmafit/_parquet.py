@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from typing import Any
@@ -20,6 +20,8 @@ _BATCH_VALUES = 500_000
 
 class ParquetFile:
     note = ""
+    _stop: BaseException | None = None
+    """What ended the reading through no fault of the file. Arrow passes on only its text."""
 
     def __init__(self, path: str, closer: ExitStack) -> None:
         self._arrow = extra("pyarrow", "reading Parquet", "parquet")
@@ -27,15 +29,18 @@ class ParquetFile:
         self.place = path
         self._closer = closer
         try:
-            self._file = closer.enter_context(
-                self._parquet.ParquetFile(path, buffer_size=1 << 18, pre_buffer=False)
-            )
+            self._file = closer.enter_context(self._open(buffer_size=1 << 18))
             self._schema = self._file.schema_arrow
         except (OSError, self._arrow.ArrowException) as error:
             raise DataError(f"{path}: the Parquet file is cut off or damaged ({error})") from None
         self._size = os.path.getsize(path)
         self._fields = _core.ArrowStream(self._schema.empty_table().__arrow_c_stream__()).fields()
         self.names = [name for name, *_ in self._fields]
+
+    def _open(self, **options: Any) -> Any:
+        return self._parquet.ParquetFile(
+            self.place, pre_buffer=False, page_checksum_verification=True, **options
+        )
 
     def quantity(self, column: int) -> int | None:
         """pandas' own index is a row label."""
@@ -64,12 +69,17 @@ class ParquetFile:
         batches = self._closer.enter_context(
             closing(self._batches(list(dict.fromkeys(wanted)), threads or _core.default_threads()))
         )
-        arranged = (
-            self._arrow.record_batch([batch[name] for name in wanted], schema=schema)
-            for batch in batches
-        )
+
+        def arranged() -> Iterator[Any]:
+            try:
+                for batch in batches:
+                    yield self._arrow.record_batch([batch[name] for name in wanted], schema=schema)
+            except (KeyboardInterrupt, SystemExit, MemoryError) as error:
+                self._stop = error
+                raise
+
         stream = _core.ArrowStream(
-            self._arrow.RecordBatchReader.from_batches(schema, arranged).__arrow_c_stream__()
+            self._arrow.RecordBatchReader.from_batches(schema, arranged()).__arrow_c_stream__()
         )
         places = list(range(len(wanted)))
         split = len(roles.in_order)
@@ -93,7 +103,7 @@ class ParquetFile:
             return
 
         def read(group: int) -> Any:
-            with self._parquet.ParquetFile(self.place, metadata=metadata, pre_buffer=False) as file:
+            with self._open(metadata=metadata) as file:
                 return file.read_row_group(group, names, use_threads=False).to_batches()
 
         ahead = min(2 * threads, _VALUES_AHEAD // (largest + 1))
@@ -113,6 +123,8 @@ class ParquetFile:
         """Only text files have footers."""
 
     def explain(self, fault: _core.Fault) -> DataError:
+        if self._stop is not None:
+            raise self._stop from None
         if fault.args[0] == "stream":
             cause = fault.args[2].decode(errors="replace").partition("\n")[0]
             return DataError(f"{self.place} could not be read: {cause}")

@@ -67,7 +67,9 @@ def plot_fit(fit: "Fit", x: Any, y: Any, data: Any, ax: Any) -> Any:
         with gather_like(columns, x, y, None, data) as rows:
             sample = sample_of(rows, SAMPLE_SIZE, thread_limit(None), None)
             try:
-                fitted = _core.predict((sample.columns[:width], None, None), 1, None, fit._solution)
+                fitted, _ = _core.predict(
+                    (sample.columns[:width], None, None), 1, None, fit._solution
+                )
             except _core.Fault as fault:
                 raise rows.explain(fault) from None
     elif width != 1:
@@ -106,7 +108,12 @@ def _draw_curves(ax: Any, fit: "Fit", sample: Sample | None) -> list[tuple[Any, 
     quantities = sums.quantities
     span = np.linspace(sums.least()[:, 0].min(), sums.greatest()[:, 0].max(), _CURVE_POINTS)
     grid = _from_seconds(span, quantities[0])
-    curves = [values.reshape(len(grid), -1) for values in (fit.predict(grid), *fit.interval(grid))]
+    curves = [
+        values.reshape(len(grid), -1)
+        for values in fit._per_row(
+            fit._interval_work("confidence", 0.95, None), grid, None, None, None
+        )
+    ]
     entries = []
     for k, name in enumerate(fit._columns.y):
         quantity = TIME_STAMP if quantities[1 + k] == TIME_STAMP else NUMBER
@@ -123,36 +130,44 @@ def _draw_curves(ax: Any, fit: "Fit", sample: Sample | None) -> list[tuple[Any, 
 
 
 def plot_selection(selection: "Selection", ax: Any) -> Any:
+    """Against the degree, or where there is only one, against the ridge."""
     ax = _axes(ax)
-    targets, order = selection.fit._columns.y, np.argsort(selection.degrees)
-    degrees = np.array(selection.degrees)[order]
-    shape = (len(targets), len(degrees), len(selection.ridges))
-    train, validation = selection.train_mse.reshape(shape), selection.validation_mse.reshape(shape)
+    targets = selection.fit._columns.y
+    shape = (len(targets), len(selection.degrees), len(selection.ridges))
+    tables = np.stack(
+        [selection.train_mse, selection.validation_mse, selection.validation_se]
+    ).reshape(3, *shape)
+    by_ridge = len(selection.degrees) == 1 < len(selection.ridges)
+    grid = np.array(selection.ridges if by_ridge else selection.degrees)
+    order = np.argsort(grid)
+    tables = (tables.swapaxes(2, 3) if by_ridge else tables)[:, :, order]
+
     # Several targets get a curve each, at the chosen ridge; one target gets one per ridge.
-    ridges = (
-        range(len(selection.ridges))
-        if len(targets) == 1
-        else [selection.ridges.index(selection.ridge)]
-    )
+    if len(targets) > 1:
+        chosen = 0 if by_ridge else selection.ridges.index(selection.ridge)
+        curves = {f", {name}": tables[:, k, :, chosen] for k, name in enumerate(targets)}
+    elif tables.shape[3] > 1:
+        curves = {f", ridge {r:g}": tables[:, 0, :, j] for j, r in enumerate(selection.ridges)}
+    else:
+        curves = {"": tables[:, 0, :, 0]}
     entries = []
-    for number, (k, r) in enumerate((k, r) for k in range(len(targets)) for r in ridges):
-        which = (
-            f", {targets[k]}"
-            if len(targets) > 1
-            else f", ridge {selection.ridges[r]:g}" * (len(ridges) > 1)
-        )
-        for name, errors, style in (("training", train, "--"), ("validation", validation, "o-")):
-            entries.append(
-                (ax.plot(degrees, errors[k, order, r], style, color=f"C{number}")[0], name + which)
-            )
-    entries.append((ax.axvline(selection.degree, color="0.5", linewidth=1), "chosen"))
-    ax.set_xticks(degrees)
-    if train.min() > 0 and validation.max() > 20 * train.min():
+    for number, (which, (train, validation, error)) in enumerate(curves.items()):
+        color = f"C{number}"
+        entries.append((ax.plot(grid[order], train, "--", color=color)[0], f"training{which}"))
+        bars = ax.errorbar(grid[order], validation, error, fmt="o-", color=color, capsize=3)
+        entries.append((bars, f"validation{which}"))
+    best = selection.ridge if by_ridge else selection.degree
+    entries.append((ax.axvline(best, color="0.5", linewidth=1), "chosen"))
+
+    if not by_ridge:
+        ax.set_xticks(grid)
+    elif grid.min() > 0:
+        ax.set_xscale("log")
+    else:
+        ax.set_xscale("symlog", linthresh=grid[order[1]])
+        ax.set_xlim(left=-grid[order[1]] / 4)
+    if tables[0].min() > 0 and tables[1].max() > 20 * tables[0].min():
         ax.set_yscale("log")
-    _label(
-        ax,
-        "degree",
-        "mean squared error" + (f" of {targets[0]}" if len(targets) == 1 else ""),
-        entries,
-    )
+    of_target = f" of {targets[0]}" if len(targets) == 1 else ""
+    _label(ax, "ridge" if by_ridge else "degree", f"mean squared error{of_target}", entries)
     return ax

@@ -1,14 +1,14 @@
 """A call's data: what the core reads, and the names that its answers need."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 
 from sigmafit import _core
-from sigmafit._arrays import Array, as_array
+from sigmafit._arrays import Array, as_array, stacked
 from sigmafit._columns import Columns, unnamed_columns
 from sigmafit._csv.options import CSV
 from sigmafit._errors import DataError, OptionError, times_as_weights
@@ -20,6 +20,15 @@ from sigmafit._roles import Request, Targets
 Result = TypeVar("Result")
 Work: TypeAlias = Callable[[Any, int, Any], Result]
 """A pass of the core, given a source, a thread limit and a watcher of its progress."""
+
+
+Predicted: TypeAlias = tuple[Array, int]
+"""Results per row, and at how many rows the fit cannot estimate the mean."""
+
+
+def joined(parts: Iterable[Predicted]) -> Predicted:
+    values, counts = zip(*parts, strict=True)
+    return stacked(list(values)), sum(counts)
 
 
 class Rows:
@@ -35,6 +44,8 @@ class Rows:
     count: int | None = None
     """The number of rows, where that is known beforehand."""
     is_file = False
+    index: Any = None
+    """The labels of the rows, if pandas holds them."""
     key_dtypes: list[Any]
     """Per key column; None for text."""
     _is_weighted = True

@@ -49,12 +49,13 @@ class Saveable:
         raise NotImplementedError
 
     def save(self, path: "str | os.PathLike[str]") -> None:
-        """Write a `.sigmafit` file, whole or not at all. `sigmafit.load` reads it."""
-        from sigmafit._storage import replacing
+        """Write a `.sigmafit` file, whole or not at all. `sigmafit.load` reads it.
 
-        state = self.__getstate__()
-        with replacing(path) as file:
-            file.write(state)
+        It replaces no file of another kind.
+        """
+        from sigmafit._storage import write_saved
+
+        write_saved(path, self.__getstate__())
 
     def __getstate__(self) -> bytes:
         from sigmafit._format import encode

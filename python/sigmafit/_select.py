@@ -1,5 +1,6 @@
 """Choosing a degree and a ridge by validation, from one pass over the data."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -14,11 +15,12 @@ from sigmafit._arrays import Array
 from sigmafit._columns import Columns, listing
 from sigmafit._errors import DataError, OptionError
 from sigmafit._estimates import plain
-from sigmafit._faults import no_rows, warn_of_dropped, warn_of_missing_keys
+from sigmafit._faults import explain, no_rows, warn_of_dropped, warn_of_missing_keys
 from sigmafit._fit import Fit
 from sigmafit._keys import sorted_keys
 from sigmafit._moments import Moments
 from sigmafit._options import (
+    MAX_FOLDS,
     Missing,
     Model,
     checked_degree,
@@ -31,7 +33,7 @@ from sigmafit._rows import gather
 from sigmafit._settings import thread_limit
 from sigmafit._statistics import checked_range
 
-MAX_FOLDS = 100_000
+_MOST_DEFAULT_TERMS = 200
 _TRUTHS = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
 
 
@@ -50,8 +52,15 @@ class Selection:
     ridges: tuple[float, ...]
     train_mse: Array
     validation_mse: Array
+    validation_se: Array
+    """The standard error of `validation_mse` over the folds; NaN with a holdout."""
     scheme: str
     """How the rows were split, and by which rule the model was chosen."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Pickles from before `validation_se` lack it."""
+        unknown = np.full_like(state["validation_mse"], np.nan)
+        vars(self).update({"validation_se": unknown} | state)
 
     def summary(self) -> str:
         """The errors as a table, and then the chosen fit."""
@@ -60,7 +69,10 @@ class Selection:
         return as_text(selection_parts(self))
 
     def plot(self, *, ax: Any = None) -> Any:
-        """Training and validation error against degree. Returns the matplotlib axes."""
+        """Training and validation error against degree, or at one degree against ridge.
+
+        Returns the matplotlib axes.
+        """
         from sigmafit._plot import plot_selection
 
         return plot_selection(self, ax)
@@ -88,6 +100,19 @@ def _grid(values: Any, name: str) -> list[Any]:
     if not grid:
         raise OptionError(f"{name} is empty")
     return grid
+
+
+def _default_degrees(predictors: int, most_terms: float) -> tuple[int, ...]:
+    """From 1, which is always tried, up to 10."""
+    return 1, *(d for d in range(2, 11) if math.comb(predictors + d, d) <= most_terms)
+
+
+def _standard_errors(errors: Array) -> Array:
+    """Of the mean over the first axis, whose entries are NaN for a fold without rows."""
+    count = (~np.isnan(errors)).sum(axis=0)
+    squares = np.nansum((errors - np.nansum(errors, axis=0) / count) ** 2, axis=0)
+    result: Array = np.sqrt(squares / (count - 1) / count)
+    return result
 
 
 def _split(folds: Any, holdout: Any, seed: int) -> tuple[tuple[int, float, int] | None, Any]:
@@ -156,7 +181,7 @@ def select(
     y: Any = None,
     *,
     data: Any = None,
-    degrees: Iterable[int] = range(1, 11),
+    degrees: Iterable[int] | None = None,
     ridges: Iterable[float] = (0.0,),
     folds: Any = 5,
     holdout: Any = None,
@@ -170,6 +195,8 @@ def select(
     """Choose among all degrees and ridges, in one pass over the data.
 
     Args:
+        degrees: By default from 1 to 10, but stopping where the terms pass 200 or half the
+            training rows.
         folds: How many folds to deal the rows to, by `seed` and row number alone; or an array or
             column of labels. The simplest model within one standard error of the best wins.
         holdout: Instead, the share of rows to validate on, or a boolean array or column that marks
@@ -184,21 +211,22 @@ def select(
         columns = rows.columns
         if len(columns.by) > 1:
             raise OptionError("folds or holdout must be one array, or with data= one column's name")
-        degree_grid = tuple(
-            dict.fromkeys(checked_degree(d, len(columns.x)) for d in _grid(degrees, "degrees"))
-        )
+        if degrees is None:
+            wanted: Any = _default_degrees(len(columns.x), _MOST_DEFAULT_TERMS)
+        else:
+            wanted = _grid(degrees, "degrees")
+        degree_grid = tuple(dict.fromkeys(checked_degree(d, len(columns.x)) for d in wanted))
         intercept = checked_intercept(intercept, min(degree_grid) * len(columns.x) > 0)
-        table = _core.GroupTable(Model(max(degree_grid), intercept, 0.0))
-        list(
-            rows.run(
-                partial(
-                    _core.add_groups, table=table, missing=missing_policy(missing), dealing=dealing
-                ),
-                limit,
-                progress,
-            )
+        summed_degree = max(degree_grid)
+        table = _core.GroupTable(Model(summed_degree, intercept, 0.0), MAX_FOLDS)
+        deal = partial(
+            _core.add_groups, table=table, missing=missing_policy(missing), dealing=dealing
         )
-    table.finish(limit)
+        list(rows.run(deal, limit, progress))
+    try:
+        table.finish(limit)
+    except _core.Fault as fault:
+        raise explain(fault, columns) from None
     if dealing and table.rows_seen < dealing[0]:
         raise DataError(
             f"{dealing[0]:,} folds need at least as many rows, and there are {table.rows_seen:,}"
@@ -214,6 +242,10 @@ def select(
     if not total.rows().all():
         raise no_rows(total.dropped().max())
 
+    if degrees is None:
+        training_rows = min(int(training.rows().min()) for training, _ in pairs)
+        degree_grid = degree_grid[: len(_default_degrees(len(columns.x), training_rows / 2))]
+
     # From the simplest model to the most flexible.
     models = [
         Model(d, intercept, r)
@@ -226,22 +258,21 @@ def select(
         errors, pooled = _relative_errors(pairs, models, scale, columns)
         scores = pooled[:, 1].mean(axis=-1)
         best = int(np.argmin(scores))
-        by_fold = errors[:, best, 1][~np.isnan(errors[:, best, 1]).all(axis=-1)]
-        by_fold = np.nanmean(by_fold, axis=-1)
-        slack = by_fold.std(ddof=1) / np.sqrt(len(by_fold)) if len(by_fold) > 1 else 0
+        by_fold = errors[:, best, 1]
+        slack = _standard_errors(np.nansum(by_fold, axis=-1) / (~np.isnan(by_fold)).sum(axis=-1))
         # Errors of perfect fits differ only by rounding.
         degree, _, ridge = models[
             int(np.argmax(scores <= scores[best] + np.nan_to_num(slack) + 1e-26))
         ]
         places = [[models.index(Model(d, intercept, r)) for r in ridge_grid] for d in degree_grid]
-        train, validation = (
-            np.moveaxis(pooled[places, side] * scale * scale, -1, 0) for side in (0, 1)
+        train, validation, error = (
+            np.moveaxis(relative[places] * scale * scale, -1, 0)
+            for relative in (pooled[:, 0], pooled[:, 1], _standard_errors(errors[:, :, 1]))
         )
-
     checked_range(validation, np.moveaxis(pooled[places, 1], -1, 0), "validation_mse")
     warn_of_missing_keys(table.rows_without_key)
     warn_of_dropped(total.rows(), total.dropped(), columns)
-    fit = Moments._of(total, columns._replace(by=()), max(degree_grid)).fit(
+    fit = Moments._of(total, columns._replace(by=()), summed_degree).fit(
         degree=degree, intercept=intercept, ridge=ridge
     )
     how = f"dealt with seed {seed}" if dealing else f"given by {listing(columns.by)}"
@@ -251,7 +282,5 @@ def select(
         )
     else:
         scheme = f"a holdout of {pairs[0][1].rows().max():,} rows {how}; the best model"
-    shaped = (table[0] if columns.single else table for table in (train, validation))
-    return Selection(
-        degree, ridge, fit, degree_grid, ridge_grid, next(shaped), next(shaped), scheme
-    )
+    train, validation, error = (t[0] if columns.single else t for t in (train, validation, error))
+    return Selection(degree, ridge, fit, degree_grid, ridge_grid, train, validation, error, scheme)

@@ -16,7 +16,7 @@ from sigmafit._arrays import Array
 from sigmafit._errors import OptionError, RangeWarning, warn
 from sigmafit._options import Model
 
-OUTCOME_FIELDS = 11
+OUTCOME_FIELDS = 12
 """How many numbers precede the parameters in a result of the core."""
 
 
@@ -55,7 +55,6 @@ def _in_units(mantissa: Array, exponent: Array, name: str) -> Array:
 
 class Statistics:
     def __init__(self, model: Model, outcomes: Array, params: Array) -> None:
-        self._intercept = model.intercept
         self._has_ridge = model.ridge > 0
         self.params = params
         (
@@ -65,6 +64,7 @@ class Statistics:
             self._weight_exponent,
             self._log_weights,
             self._rank,
+            self._centred,
             self._total,
             self._regression,
             self._residual,
@@ -87,6 +87,11 @@ class Statistics:
     @_statistic
     def rank(self) -> Any:
         return self._rank.astype(np.int64)
+
+    @_statistic
+    def is_centred(self) -> Any:
+        """Whether the terms span a constant, with or without an intercept."""
+        return self._centred == 1
 
     @_statistic
     def df_resid(self) -> Any:
@@ -122,7 +127,7 @@ class Statistics:
 
     @_statistic
     def adj_r2(self) -> Any:
-        df_total = self.n - self._intercept
+        df_total = self.n - self.is_centred
         return np.where(self._total > 0, 1 - self._error_variance * df_total / self._total, np.nan)
 
     @_statistic
@@ -156,7 +161,7 @@ class Statistics:
 
     @_statistic
     def df_model(self) -> Any:
-        return self.rank - self._intercept
+        return self.rank - self.is_centred
 
     @_statistic
     def fvalue(self) -> Any:

@@ -1,45 +1,42 @@
 """Saving and loading files."""
 
 import os
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any
 
 from sigmafit._errors import DataError, unreadable
 from sigmafit._fit import Fit
 from sigmafit._fits import GroupFits
-from sigmafit._format import MAGIC, decode, validating
+from sigmafit._format import CHECKSUM_BYTES, MAGIC, decode, validating
 from sigmafit._moments import Moments
+from sigmafit._output import Path, check_replaceable, locked, replacing
 
-Path: TypeAlias = str | os.PathLike[str]
 _CLASSES: dict[str, Any] = {kind._kind: kind for kind in (Moments, Fit, GroupFits)}
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the path's place once it is whole and on disk, and otherwise vanishes."""
-    if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
-        with open(path, "wb") as stream:
-            yield stream
-        return
+def check_saveable(path: Path) -> None:
+    check_replaceable(path, MAGIC, "a file that sigmafit saved")
+
+
+def write_saved(path: Path, state: bytes) -> None:
+    check_saveable(path)
+    with replacing(path) as file:
+        file.write(state)
+
+
+def write_update(path: Path, state: bytes, versions: dict[str, bytes]) -> None:
+    """`versions` holds the checksum of each file that the sums were loaded from."""
     target = os.path.realpath(path)
-    temporary = os.path.join(os.path.dirname(target), f".sigmafit-{os.urandom(8).hex()}.tmp")
-    try:
-        with open(temporary, "xb") as file:
-            with suppress(FileNotFoundError):
-                shutil.copymode(target, temporary)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, target)
-    except OSError as error:
-        if error.filename == temporary:
-            error.filename = os.fspath(path)
-        raise
-    finally:
-        with suppress(OSError):
-            os.unlink(temporary)
+    if target not in versions:
+        return write_saved(path, state)
+    with locked(target) as current:
+        if current and current.read()[-CHECKSUM_BYTES:] != versions[target]:
+            raise DataError(
+                f"{os.fspath(path)} has changed since these sums were loaded from it, and saving "
+                "would undo that; load it again and repeat the update, or save under another name"
+            )
+        write_saved(path, state)
+    versions[target] = state[-CHECKSUM_BYTES:]
+    return None
 
 
 def load(path: Path) -> Any:
@@ -60,4 +57,6 @@ def load(path: Path) -> Any:
             loaded._restore(saved)
     except DataError as error:
         raise DataError(f"{os.fspath(path)}: {error}") from None
+    if isinstance(loaded, Moments):
+        loaded._versions[os.path.realpath(path)] = state[-CHECKSUM_BYTES:]
     return loaded

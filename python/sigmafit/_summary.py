@@ -106,7 +106,7 @@ def _terms(fit: "Fit", k: int) -> list[list[str]]:
 def _quality(fit: "Fit", k: int) -> list[str]:
     s, model = fit._statistics, fit._model
     lines = [
-        f"R²{'' if model.intercept else ' (uncentred)'} {s.r2[k]:.6g}, adjusted {s.adj_r2[k]:.6g}",
+        f"R²{'' if s.is_centred[k] else ' (uncentred)'} {s.r2[k]:.6g}, adjusted {s.adj_r2[k]:.6g}",
         f"mean squared error {s.mse[k]:.6g}, residual sd {s.sigma[k]:.6g} "
         f"on {s.df_resid[k]:,} degrees of freedom",
     ]

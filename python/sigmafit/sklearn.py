@@ -21,10 +21,11 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
     """Least squares on all products of the features up to `degree`, with ridge penalty `alpha`.
 
     Attributes:
-        coef_: One per term, in the order of `PolynomialFeatures`; 0 for an aliased term.
+        coef_: One per term, in the order of `PolynomialFeatures`. Where terms depend on each other,
+            the shortest of all solutions.
         intercept_: 0.0 unless `fit_intercept`.
-        rank_: The number of identified terms.
-        fit_: The `sigmafit.Fit`, with its inference.
+        rank_: The rank of the terms, which are centred if `fit_intercept`.
+        fit_: The `sigmafit.Fit`, with its inference. There, dependent terms are aliased.
     """
 
     def __init__(self, degree: int = 1, alpha: float = 0.0, fit_intercept: bool = True) -> None:
@@ -59,9 +60,10 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
             moments.update(X, y, weights=sample_weight, missing="raise")
         with warnings.catch_warnings(action="ignore", category=RankWarning):
             self.fit_ = moments.fit(intercept=self.fit_intercept, ridge=self.alpha)
-        self.coef_ = np.where(np.isnan(self.fit_.coef), 0, self.fit_.coef)
-        self.intercept_ = self.fit_.intercept
-        self.rank_ = self.fit_.rank
+        shortest = self.fit_._of_least_norm()
+        self.coef_ = shortest.coef.copy()
+        self.intercept_ = shortest.intercept
+        self.rank_ = int(np.max(self.fit_.rank)) - bool(self.fit_intercept)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -69,7 +71,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, ensure_all_finite=False)
         with self._in_the_words_of_sklearn(X):
-            fitted = self.fit_.predict(X)
+            fitted = self.fit_._of_least_norm().predict(X)
         if np.isnan(fitted.sum()):
             self._refuse_non_finite(X)
         return fitted

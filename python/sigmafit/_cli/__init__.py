@@ -2,9 +2,12 @@
 
 import json
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import sigmafit as sf
 from sigmafit._cli.parser import make_parser
@@ -14,13 +17,30 @@ BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
 
 
 def _report(kind: str, message: object) -> None:
-    print(f"sigmafit: {kind}: {printable(str(message))}", file=sys.stderr)
+    if sys.stderr is not None:
+        print(f"sigmafit: {kind}: {printable(str(message))}", file=sys.stderr)
+
+
+@contextmanager
+def _ending_tidily() -> Iterator[None]:
+    """A request to terminate unwinds the stack, which removes any temporary file."""
+    is_main = threading.current_thread() is threading.main_thread()
+    signals = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) == signal.SIG_DFL]
+    for number in signals * is_main:
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        yield
+    finally:
+        for number in signals * is_main:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = make_parser().parse_args(argv)
     try:
-        with warnings.catch_warnings(record=True, action="always") as caught:
+        if sys.stdout is None and not getattr(args, "output", None):
+            raise sf.DataError("standard output is closed")
+        with _ending_tidily(), warnings.catch_warnings(record=True, action="always") as caught:
             result = args.run(args)
         for warning in caught:
             _report("warning", warning.message)

@@ -13,29 +13,59 @@ import numpy as np
 import sigmafit as sf
 from sigmafit import _core
 from sigmafit._api import correlate
-from sigmafit._cli.inputs import check_paths, data_of, is_saved, merged_fit, merged_moments
+from sigmafit._cli.inputs import (
+    can_be_read_twice,
+    check_paths,
+    data_of,
+    is_saved,
+    is_update,
+    merged_fit,
+    merged_moments,
+)
 from sigmafit._errors import extra
 from sigmafit._estimates import plain
+from sigmafit._faults import warn_of_inestimable
 from sigmafit._files import FileRows
 from sigmafit._fits import GroupFits
 from sigmafit._options import whole_number
+from sigmafit._output import check_replaceable, locked, replacing
 from sigmafit._roles import Request
 from sigmafit._settings import thread_limit
-from sigmafit._storage import replacing
+from sigmafit._storage import check_saveable
 from sigmafit._summary import printable, text_table
 
 _CONTROL = re.compile(rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")
 
 
+_PICTURES: dict[str, bytes | tuple[bytes, ...]] = {
+    "png": b"\x89PNG",
+    "svg": (b"<?xml", b"<svg"),
+    "pdf": b"%PDF",
+    "jpg": b"\xff\xd8\xff",
+    "jpeg": b"\xff\xd8\xff",
+}
+"""How a file of each format starts."""
+
+
+def _format_of(picture: str) -> str:
+    return os.path.splitext(picture)[1][1:].lower()
+
+
+def _save_picture(ax: Any, path: str) -> None:
+    with replacing(path) as file:
+        ax.figure.savefig(file, format=_format_of(path), dpi=150)
+
+
 def _shared_arguments(args: argparse.Namespace) -> dict[str, Any]:
     """What `fit` and `select` pass on alike."""
-    check_paths(args.files, [args.plot, getattr(args, "save", None)])
+    check_paths(args.files, [args.plot], getattr(args, "save", None))
     if args.plot:
         extra("matplotlib", "--plot", "plot").use("agg")
-        if "-" in args.files and args.run is fit:
-            raise sf.OptionError("--plot reads the data a second time, so it needs a file")
-        if os.path.splitext(args.plot)[1].lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
+        if args.run is fit and not can_be_read_twice(args.files):
+            raise sf.OptionError("--plot reads the data a second time, so it needs a regular file")
+        if (kind := _format_of(args.plot)) not in _PICTURES:
             raise sf.OptionError("--plot needs a name that ends in .png, .svg, .pdf or .jpg")
+        check_replaceable(args.plot, _PICTURES[kind], f"a {kind.upper()} picture")
     return {
         "x": args.x,
         "y": args.y[0] if args.y and len(args.y) == 1 else args.y,
@@ -52,23 +82,32 @@ def fit(args: argparse.Namespace) -> Any:
     if args.by and args.plot:
         raise sf.OptionError("--plot draws one fit, so it does not go with --by")
     arguments = _shared_arguments(args)
-    model: Any = {"degree": 1 if args.degree is None else args.degree, "ridge": args.ridge or 0.0}
-    result: sf.Fit | GroupFits
+    if args.save:
+        check_saveable(args.save)
+    # An update waits for any other, and then starts from its result.
+    with locked(args.save) if is_update(args) else nullcontext():
+        result = _fitted(args, arguments)
+        if isinstance(result, GroupFits):
+            report = result.to_dict() if args.json else _group_table(result._table())
+        else:
+            report = result.to_dict() if args.json else result.summary()
+            if args.plot:
+                _save_picture(result.plot(data=data_of(args)), args.plot)
+        # Last, so that a command which fails can be repeated without counting its rows twice.
+        if args.save:
+            result.save(args.save)
+    return report
+
+
+def _fitted(args: argparse.Namespace, arguments: dict[str, Any]) -> sf.Fit | GroupFits:
     if any(map(is_saved, args.files)):
         if args.plot:
             _refuse_saved(args, "--plot")
-        result = merged_fit(args)
-    elif args.by:
-        result = sf.fit_groups(by=args.by, **arguments, **model)
-    else:
-        result = sf.fit(**arguments, **model)
-    if args.save:
-        result.save(args.save)
-    if isinstance(result, GroupFits):
-        return result.to_dict() if args.json else _group_table(result._table())
-    if args.plot:
-        result.plot(data=data_of(args)).figure.savefig(args.plot, dpi=150)
-    return result.to_dict() if args.json else result.summary()
+        return merged_fit(args)
+    model: Any = {"degree": 1 if args.degree is None else args.degree, "ridge": args.ridge or 0.0}
+    if args.by:
+        return sf.fit_groups(by=args.by, **arguments, **model)
+    return sf.fit(**arguments, **model)
 
 
 def _group_table(table: list[tuple[str, Any]]) -> str:
@@ -102,8 +141,11 @@ def _refuse_saved(args: argparse.Namespace, command: str) -> None:
 
 def select(args: argparse.Namespace) -> Any:
     _refuse_saved(args, "select")
+    highest = args.max_degree
     selection = sf.select(
-        degrees=range(1, whole_number(args.max_degree, "--max-degree", 1, 20) + 1),
+        degrees=None
+        if highest is None
+        else range(1, whole_number(highest, "--max-degree", 1, 20) + 1),
         ridges=args.ridge or [0.0],
         folds=args.fold_by or args.folds,
         holdout=args.holdout,
@@ -111,7 +153,7 @@ def select(args: argparse.Namespace) -> Any:
         **_shared_arguments(args),
     )
     if args.plot:
-        selection.plot().figure.savefig(args.plot, dpi=150)
+        _save_picture(selection.plot(), args.plot)
     return selection.to_dict() if args.json else selection.summary()
 
 
@@ -143,7 +185,9 @@ def info(args: argparse.Namespace) -> Any:
 
 def predict(args: argparse.Namespace) -> None:
     _refuse_saved(args, "predict")
-    check_paths([args.model, *args.files], [args.output], protect_saved=True)
+    check_paths([args.model, *args.files], [args.output])
+    if args.output and is_saved(args.output):
+        raise sf.OptionError(f"-o writes CSV, and {args.output} is the name of saved sums")
     model = sf.load(args.model)
     model = model.fit() if isinstance(model, sf.Moments) else model
     columns = model._columns
@@ -177,5 +221,6 @@ def predict(args: argparse.Namespace) -> None:
         def to_csv(source: Any, threads: int, watcher: Any) -> Any:
             return work(_core.CsvOutput(source, len(args.keep), write), threads, watcher)
 
-        list(rows.run(to_csv, thread_limit(args.threads), args.progress))
+        parts = rows.run(to_csv, thread_limit(args.threads), args.progress)
+        warn_of_inestimable(sum(inestimable for _, inestimable in parts))
         output.flush()

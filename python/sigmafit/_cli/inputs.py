@@ -10,7 +10,7 @@ import sigmafit as sf
 from sigmafit import _core
 from sigmafit._columns import Columns, find_column, listing
 from sigmafit._faults import explain
-from sigmafit._files import files_of
+from sigmafit._files import files_of, identity_of, refuse_repeats
 from sigmafit._fits import GroupFits
 from sigmafit._many import finish_groups
 from sigmafit._options import Model, checked_model, missing_policy
@@ -30,34 +30,36 @@ def data_of(args: argparse.Namespace) -> sf.CSV:
     """The files that hold rows."""
     names = ("sep", "decimal", "thousands", "header", "skip_rows", "skip_footer", "na", "encoding")
     options = {name: getattr(args, name) for name in (*names, "date_format")}
+    if "-" in args.files and sys.stdin is None:
+        raise sf.DataError("standard input is closed")
     files = [sys.stdin.buffer if file == "-" else file for file in args.files if not is_saved(file)]
     return sf.CSV(files, **options)
 
 
-def _identity(path: str) -> object:
-    """The same for all names of one file."""
-    try:
-        status = os.fstat(0) if path == "-" else os.stat(path)
-    except OSError:
-        return os.path.realpath(path)
-    return status.st_dev, status.st_ino
-
-
 def check_paths(
-    files: Sequence[str], outputs: Sequence[str | None], protect_saved: bool = False
+    files: Sequence[str], outputs: Sequence[str | None], save: str | None = None
 ) -> None:
     """A saved file may be replaced by its own update, but data must never be."""
-    seen: dict[object, str] = {}
-    for path in _expanded(files):
-        if (identity := _identity(path)) in seen:
-            raise sf.OptionError(
-                f"{path} is named twice (also as {seen[identity]}), and would count twice"
-            )
-        seen[identity] = path
-    for output in filter(None, outputs):
-        source = seen.get(_identity(output))
-        if source is not None and (protect_saved or not is_saved(source)):
+    paths = _expanded(files)
+    refuse_repeats((path, sf.CSV(None)) for path in paths)
+    inputs = {identity_of(0 if path == "-" else path): path for path in paths}
+    for output in filter(None, [*outputs, save]):
+        source = inputs.get(identity_of(output))
+        if source is not None and not (output is save and is_saved(source)):
             raise sf.OptionError(f"the output {output} would overwrite the input {source}")
+    if (source := inputs.get(identity_of(1))) is not None and os.path.isfile(source):
+        raise sf.OptionError(f"standard output would write into the input {source}")
+
+
+def is_update(args: argparse.Namespace) -> bool:
+    """Whether `--save` names one of the inputs."""
+    return bool(args.save) and identity_of(args.save) in map(identity_of, _expanded(args.files))
+
+
+def can_be_read_twice(files: Sequence[str]) -> bool:
+    return "-" not in files and all(
+        os.path.isfile(path) or not os.path.exists(path) for path in _expanded(files)
+    )
 
 
 def _load_all(args: argparse.Namespace) -> list[Any]:
@@ -129,6 +131,11 @@ def merged_fit(args: argparse.Namespace) -> sf.Fit | GroupFits:
     moments = merged_moments(args, loaded)
     names = moments._filled().columns.x
     x = args.x and [find_column(name, names, "the saved file") for name in args.x]
+    if x and len(set(x)) < len(names) and is_update(args):
+        raise sf.OptionError(
+            f"with -x, {args.save} would lose the sums of its other predictors; give --save "
+            "another name"
+        )
     return moments.fit(degree=degree, x=x, intercept=intercept, ridge=ridge)
 
 

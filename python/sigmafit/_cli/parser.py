@@ -131,7 +131,12 @@ def make_parser() -> argparse.ArgumentParser:
 
     select = command("select", commands.select, "choose a degree and a ridge by validation")
     add = _add_model_arguments(select)
-    add("--max-degree", type=int, default=10, metavar="N", help="try 1 to N (default: 10)")
+    add(
+        "--max-degree",
+        type=int,
+        metavar="N",
+        help="try 1 to N (default: up to 10, as the data allow)",
+    )
     add("--ridge", type=float, action="append", metavar="A", help="a ridge to try; repeat for more")
     add("--seed", type=int, default=0, metavar="N", help="for dealing the rows (default: 0)")
     add = select.add_argument_group("the split").add_mutually_exclusive_group().add_argument
