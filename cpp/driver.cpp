@@ -108,7 +108,9 @@ class Crew {
       return true;
     } catch (...) {
       lock.lock();
-      fail(is_stopping() ? 0 : piece);
+      // A signal is delivered once, so it must not lose to an error that the caller recovers from.
+      if (is_stopping() && !std::exchange(is_stopped_, true)) error_ = std::current_exception();
+      fail(is_stopped_ ? 0 : piece);
       return false;
     }
   }
@@ -151,7 +153,7 @@ class Crew {
   void fail(std::size_t piece) {
     if (piece < end_) {
       end_ = piece;
-      error_ = std::current_exception();
+      if (!is_stopped_) error_ = std::current_exception();
     }
     std::erase_if(queue_, [&](const Piece& queued) { return queued.number >= end_; });
     closed_ = true;
@@ -167,7 +169,7 @@ class Crew {
   std::map<std::size_t, Sink::Commit> finished_;
   std::size_t claimed_ = 0, committed_ = 0;
   std::size_t working_ = 0;  ///< followers that hold a piece
-  bool closed_ = false;
+  bool closed_ = false, is_stopped_ = false;
   std::atomic<std::size_t> end_ = std::numeric_limits<std::size_t>::max();
   std::exception_ptr error_;
 };

@@ -78,7 +78,9 @@ def test_a_constant_predictor():
     assert len(caught) == 1
     assert caught[0].filename == __file__
     assert fit.params == approx([3, np.nan])
-    assert (fit.aliased, fit.rank, fit.predict(100)) == (("x",), 1, 3)
+    assert (fit.aliased, fit.rank, fit.predict(3)) == (("x",), 1, 3)
+    with pytest.warns(sf.RankWarning, match="cannot estimate"):
+        assert fit.predict(100) == 3
     assert np.isnan(fit.stderr[1])
     assert np.isnan(fit.predict([np.nan])[0])
 
@@ -138,7 +140,8 @@ def test_aliasing_without_an_intercept():
     with pytest.warns(sf.RankWarning):
         fit = sf.fit(x, v, intercept=False)
     assert fit.params == approx([np.nan, 0.7, 0.8, np.nan, np.nan])
-    assert fit.predict([[9, 1, 1, 9, 9]]) == approx([1.5])
+    with pytest.warns(sf.RankWarning, match="cannot estimate"):
+        assert fit.predict([[9, 1, 1, 9, 9]]) == approx([1.5])
 
 
 def test_indicator_columns_without_an_intercept():

@@ -64,7 +64,7 @@ def test_a_file_that_is_named_twice():
 
 
 def test_overlapping_updates_both_count():
-    update = [*COMMAND, "fit", "all.sigmafit", "--save", "all.sigmafit"]
+    update = [*COMMAND, "fit", "--save", "all.sigmafit", "all.sigmafit"]
     os.mkfifo("slow.csv")
     with subprocess.Popen([*update, "slow.csv"], stdout=subprocess.DEVNULL) as first:
         with open("slow.csv", "w") as pipe:  # which opens once the first has loaded the sums

@@ -94,4 +94,4 @@ def test_the_estimator(rng):
     grid = {"linearregression__degree": [1, 2]}
     search = GridSearchCV(make_pipeline(StandardScaler(), LinearRegression()), grid).fit(x, y)
     assert search.best_params_ == {"linearregression__degree": 2}
-    assert LinearRegression().fit(np.column_stack([range(5)] * 2), V).coef_.tolist() == [0.8, 0]
+    assert LinearRegression().fit(np.column_stack([range(5)] * 2), V).coef_.tolist() == [0.4] * 2
