@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import sigmafit as sf
-from sigmafit._csv import file as csv_file
+from sigmafit._data.csv import file as csv_file
 
 pytestmark = pytest.mark.usefixtures("kernel")
 

@@ -135,9 +135,7 @@ def test_update_reuses_the_columns_and_is_all_or_nothing(houses):
 def test_corr(houses):
     expected = np.corrcoef(np.column_stack([X, W, Y]).T)
     assert_allclose(sf.corr(data=houses), expected, rtol=1e-13)
-    assert_allclose(
-        sf.corr(["area", "age"], "price", data=[houses]), expected[:2, 3:], rtol=1e-13
-    )
+    assert_allclose(sf.corr(["area", "age"], "price", data=[houses]), expected[:2, 3:], rtol=1e-13)
     assert sf.corr("area", "price", data=houses) == pytest.approx(expected[0, 3], rel=1e-13)
 
 

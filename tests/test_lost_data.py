@@ -144,7 +144,7 @@ def test_an_interruption_while_arrow_reads_is_not_bad_data(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         sf.fit(data=pa.RecordBatchReader.from_batches(table.schema, interrupted()))
     pq.write_table(table, "t.parquet")
-    monkeypatch.setattr("sigmafit._parquet.ParquetFile._batches", interrupted)
+    monkeypatch.setattr("sigmafit._data.parquet.ParquetFile._batches", interrupted)
     assert main(["fit", "t.parquet"]) == 130
 
 

@@ -8,7 +8,7 @@
 #include <memory>
 #include <span>
 
-#include "array_source.hpp"
+#include "sources/array_source.hpp"
 
 namespace sigmafit {
 

@@ -6,8 +6,8 @@
 #include <tuple>
 
 #include "bindings/pass.hpp"
-#include "csv/csv_source.hpp"
-#include "csv/write.hpp"
+#include "pass/csv_output.hpp"
+#include "sources/csv/csv_source.hpp"
 
 namespace sigmafit {
 namespace {

@@ -4,13 +4,13 @@
 
 #include <cstring>
 
-#include "batch.hpp"
+#include "base/machine.hpp"
 #include "bindings/pass.hpp"
 #include "bindings/results.hpp"
-#include "groups/table.hpp"
-#include "machine.hpp"
-#include "rolling.hpp"
-#include "serialize.hpp"
+#include "many/batch.hpp"
+#include "many/groups/table.hpp"
+#include "many/rolling.hpp"
+#include "many/serialize.hpp"
 
 namespace sigmafit {
 namespace {

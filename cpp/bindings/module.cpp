@@ -6,22 +6,22 @@
 #include <cmath>
 #include <system_error>
 
-#include "accumulate.hpp"
-#include "arrow_source.hpp"
+#include "base/machine.hpp"
 #include "bindings/arrays.hpp"
 #include "bindings/csv.hpp"
 #include "bindings/families.hpp"
 #include "bindings/pass.hpp"
 #include "bindings/results.hpp"
 #include "bindings/tables.hpp"
-#include "csv/csv_source.hpp"
-#include "evaluate.hpp"
-#include "groups/shard.hpp"
+#include "fit/accumulate.hpp"
+#include "fit/evaluate.hpp"
+#include "fit/score.hpp"
+#include "fit/validate.hpp"
 #include "kernels/dispatch.hpp"
-#include "machine.hpp"
-#include "sample.hpp"
-#include "score.hpp"
-#include "validate.hpp"
+#include "many/groups/shard.hpp"
+#include "pass/sample.hpp"
+#include "sources/arrow_source.hpp"
+#include "sources/csv/csv_source.hpp"
 
 namespace sigmafit {
 namespace {
@@ -158,7 +158,7 @@ void bind_faults(py::module_& module) {
                     py::make_tuple("quantity", wrong.column, static_cast<int>(wrong.expected),
                                    static_cast<int>(wrong.found)));
     } catch (const TooLarge& large) {
-      py::set_error(py::module_::import("sigmafit._errors").attr("TooLarge"),
+      py::set_error(py::module_::import("sigmafit._base.errors").attr("TooLarge"),
                     py::make_tuple(large.contents, large.bytes, large.limit));
     } catch (const std::bad_alloc&) {
       PyErr_NoMemory();

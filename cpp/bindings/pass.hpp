@@ -5,7 +5,7 @@
 
 #include "bindings/arrays.hpp"
 #include "bindings/gil.hpp"
-#include "row_sink.hpp"
+#include "pass/row_sink.hpp"
 
 namespace sigmafit {
 

@@ -3,9 +3,9 @@
 #include <pybind11/stl.h>
 
 #include "bindings/pass.hpp"
-#include "describe.hpp"
-#include "kernels/member_records.hpp"
-#include "serialize.hpp"
+#include "kernels/members/records.hpp"
+#include "many/serialize.hpp"
+#include "moments/describe.hpp"
 
 namespace sigmafit {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bindings/arrays.hpp"
-#include "solution.hpp"
+#include "fit/solution.hpp"
 
 namespace sigmafit {
 

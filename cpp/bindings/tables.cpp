@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "arrow_source.hpp"
 #include "bindings/arrays.hpp"
 #include "bindings/gil.hpp"
+#include "sources/arrow_source.hpp"
 
 namespace sigmafit {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "double_double.hpp"
+#include "base/double_double.hpp"
 #include "kernels/monomials.hpp"
 #include "kernels/sums_view.hpp"
 
@@ -153,7 +153,7 @@ struct SolveJob {
   Outcome<T>* outcomes;
   T* params;         ///< per target and term, in the caller's units; NaN if aliased
   Pair<T>* shifted;  ///< the same for the shifted terms and target; 0 if aliased
-  T* probe;          ///< per shifted term; see solve/alias_probe.hpp
+  T* probe;          ///< per shifted term; see kernels/solve/alias_probe.hpp
   // The rest may be null; the last two need the first. Weights count in their own unit.
   /// Per target and term, the standard error if the scaled target's residual deviation were 1.
   T* errors;
@@ -188,7 +188,7 @@ SIGMAFIT_INLINE double probe_slack(const ColumnType* types, std::size_t predicto
 }
 
 /// Many small fits of one target each, which the kernels work on one per lane. Their sums and
-/// their results are records of doubles; see member_records.hpp.
+/// their results are records of doubles; see records.hpp.
 struct MemberModel {
   const Monomials* basis;
   const ColumnType* types;  ///< the predictors, then the target

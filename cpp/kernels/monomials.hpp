@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/lanes.hpp"
+#include "base/lanes.hpp"
 
 namespace sigmafit {
 

@@ -1,7 +1,7 @@
 // Operations on rows of double-doubles. Each element takes the same steps at any vector width.
 #pragma once
 
-#include "kernels/vector.hpp"
+#include "base/vector.hpp"
 
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {

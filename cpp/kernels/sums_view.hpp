@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "double_double.hpp"
+#include "base/double_double.hpp"
 
 namespace sigmafit {
 

@@ -3,9 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from sigmafit._api import corr, fit, moments
-from sigmafit._csv.options import CSV
-from sigmafit._errors import (
+from sigmafit._api.single import corr, fit, moments
+from sigmafit._base.errors import (
     DataError,
     Error,
     MissingWarning,
@@ -13,27 +12,28 @@ from sigmafit._errors import (
     RangeWarning,
     RankWarning,
 )
-from sigmafit._fit import Fit, Score
-from sigmafit._moments import Moments
-from sigmafit._settings import info
-from sigmafit._statistics import Variance
+from sigmafit._base.settings import info
+from sigmafit._data.csv.options import CSV
+from sigmafit._results.fit import Fit, Score
+from sigmafit._results.moments import Moments
+from sigmafit._results.statistics import Variance
 
 if TYPE_CHECKING:
-    from sigmafit._batch import fit_batch
-    from sigmafit._fits import Fits
-    from sigmafit._many import fit_groups, fit_rolling
-    from sigmafit._select import Selection, select
-    from sigmafit._storage import load
+    from sigmafit._api.batch import fit_batch
+    from sigmafit._api.many import fit_groups, fit_rolling
+    from sigmafit._api.select import Selection, select
+    from sigmafit._results.fits import Fits
+    from sigmafit._results.storage import load
 
 # These are imported on first use, so that `import sigmafit` stays quick.
 _LATER = {
-    "Fits": "_fits",
-    "Selection": "_select",
-    "select": "_select",
-    "load": "_storage",
-    "fit_batch": "_batch",
-    "fit_groups": "_many",
-    "fit_rolling": "_many",
+    "Fits": "_results.fits",
+    "Selection": "_api.select",
+    "select": "_api.select",
+    "load": "_results.storage",
+    "fit_batch": "_api.batch",
+    "fit_groups": "_api.many",
+    "fit_rolling": "_api.many",
 }
 
 __version__ = "0.2.0"

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from sigmafit._errors import DataError, OptionError, RankWarning, extra
-from sigmafit._moments import Moments
+from sigmafit._base.errors import DataError, OptionError, RankWarning, extra
+from sigmafit._results.moments import Moments
 
 extra("sklearn", "sigmafit.sklearn", "sklearn")
 

@@ -11,14 +11,14 @@
 #include <utility>
 #include <vector>
 
-#include "accumulate.hpp"
-#include "array_source.hpp"
-#include "csv/csv_source.hpp"
-#include "evaluate.hpp"
-#include "groups/table.hpp"
+#include "fit/accumulate.hpp"
+#include "fit/evaluate.hpp"
 #include "kernels/dispatch.hpp"
-#include "rolling.hpp"
-#include "serialize.hpp"
+#include "many/groups/table.hpp"
+#include "many/rolling.hpp"
+#include "many/serialize.hpp"
+#include "sources/array_source.hpp"
+#include "sources/csv/csv_source.hpp"
 
 using namespace sigmafit;
 

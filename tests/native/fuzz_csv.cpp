@@ -6,9 +6,9 @@
 #include <string>
 #include <utility>
 
-#include "csv/csv_source.hpp"
-#include "csv/write.hpp"
 #include "kernels/dispatch.hpp"
+#include "pass/csv_output.hpp"
+#include "sources/csv/csv_source.hpp"
 
 using namespace sigmafit;
 

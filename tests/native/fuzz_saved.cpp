@@ -5,8 +5,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "describe.hpp"
-#include "serialize.hpp"
+#include "many/serialize.hpp"
+#include "moments/describe.hpp"
 
 using namespace sigmafit;
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import sigmafit as sf
-from sigmafit._format import decode
+from sigmafit._results.format import decode
 
 # See fuzz_csv.cpp for the four bytes of options.
 TEXTS = [

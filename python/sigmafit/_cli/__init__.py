@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import sigmafit as sf
 from sigmafit._cli.parser import make_parser
-from sigmafit._summary import printable
+from sigmafit._report.summary import printable
 
 BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
 

@@ -12,7 +12,11 @@ import numpy as np
 
 import sigmafit as sf
 from sigmafit import _core
-from sigmafit._api import correlate
+from sigmafit._api.single import correlate
+from sigmafit._base.errors import extra
+from sigmafit._base.options import whole_number
+from sigmafit._base.output import check_replaceable, locked, replacing
+from sigmafit._base.settings import thread_limit
 from sigmafit._cli.inputs import (
     can_be_read_twice,
     check_paths,
@@ -22,17 +26,13 @@ from sigmafit._cli.inputs import (
     merged_fit,
     merged_moments,
 )
-from sigmafit._errors import extra
-from sigmafit._estimates import plain
-from sigmafit._faults import warn_of_inestimable
-from sigmafit._files import FileRows
-from sigmafit._fits import GroupFits
-from sigmafit._options import whole_number
-from sigmafit._output import check_replaceable, locked, replacing
-from sigmafit._roles import Request
-from sigmafit._settings import thread_limit
-from sigmafit._storage import check_saveable
-from sigmafit._summary import printable, text_table
+from sigmafit._data.faults import warn_of_inestimable
+from sigmafit._data.files import FileRows
+from sigmafit._data.roles import Request
+from sigmafit._report.summary import printable, text_table
+from sigmafit._results.estimates import plain
+from sigmafit._results.fits import GroupFits
+from sigmafit._results.storage import check_saveable
 
 _CONTROL = re.compile(rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import sigmafit as sf
 from sigmafit import _core
-from sigmafit._columns import Columns, find_column, listing
-from sigmafit._faults import explain
-from sigmafit._files import files_of, identity_of, refuse_repeats
-from sigmafit._fits import GroupFits
-from sigmafit._many import finish_groups
-from sigmafit._options import Model, checked_model, missing_policy
-from sigmafit._rows import gather_like
-from sigmafit._settings import thread_limit
+from sigmafit._api.many import finish_groups
+from sigmafit._base.options import Model, checked_model, missing_policy
+from sigmafit._base.settings import thread_limit
+from sigmafit._data.faults import explain
+from sigmafit._data.files import files_of, identity_of, refuse_repeats
+from sigmafit._data.rows import gather_like
+from sigmafit._model.columns import Columns, find_column, listing
+from sigmafit._results.fits import GroupFits
 
 
 def is_saved(file: str) -> bool:

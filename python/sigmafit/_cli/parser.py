@@ -5,7 +5,7 @@ from typing import Any
 
 import sigmafit as sf
 from sigmafit._cli import commands
-from sigmafit._columns import NameOrPosition
+from sigmafit._model.columns import NameOrPosition
 
 _EXAMPLES = """examples:
   sigmafit fit points.csv                          two numeric columns need no option

@@ -1,0 +1,63 @@
+#include "fit/accumulate.hpp"
+
+#include <utility>
+
+#include "fit/close_fit.hpp"
+#include "fit/solution.hpp"
+
+namespace sigmafit {
+namespace {
+
+/// With few rows the sums would mostly be found wanting, and judging them costs too much.
+bool is_worth_rounding(const Source& source, std::size_t degree) {
+  const std::size_t terms = source.layout().predictors + 1;
+  return degree == 1 && terms > narrow_terms && source.can_rewind() &&
+         source.rows().value_or(0) >= 2 * terms;
+}
+
+/// Nothing if the first rows already prove unsound, as the rest then mostly would.
+std::optional<Moments> sum_rounded(Source& source, Missing missing, const Schedule& schedule) {
+  struct Hopeless : std::exception {};
+  const std::size_t trial_rows = 16 * (source.layout().predictors + 1);
+  bool is_on_trial = true;
+  MomentsSink sink(source.layout(), 1, missing, schedule, Precision::rounded);
+  sink.watch = [&, all_rows = source.rows().value_or(0)](const Moments& so_far) {
+    const std::uint64_t rows = so_far.cohorts[0].sums.rows;
+    if (rows < trial_rows || 4 * rows > all_rows || !std::exchange(is_on_trial, false)) return;
+    if (judge(so_far, {schedule.threads, {}}) == Verdict::unsound) throw Hopeless();
+  };
+  try {
+    drive(source, sink, schedule);
+  } catch (const Hopeless&) {
+    return std::nullopt;
+  }
+  return sink.take();
+}
+
+/// Nothing unless they keep the promise of accuracy.
+std::optional<Moments> sound_rounded_sums(Source& source, Missing missing,
+                                          const Schedule& schedule) {
+  std::optional<Moments> moments = sum_rounded(source, missing, schedule);
+  if (!moments) return std::nullopt;
+  const Verdict verdict = judge(*moments, schedule);
+  if (verdict == Verdict::unsound) return std::nullopt;
+  // Rows are dropped jointly for correlations, which have no residuals.
+  if (verdict == Verdict::sound || missing == Missing::drop_jointly) return moments;
+  if (!can_resum_targets(*moments)) return std::nullopt;
+  source.rewind();
+  return resum_targets(std::move(*moments), source, schedule);
+}
+
+}  // namespace
+
+Moments accumulate(Source& source, std::size_t degree, Missing missing, const Schedule& schedule) {
+  if (is_worth_rounding(source, degree)) {
+    if (auto moments = sound_rounded_sums(source, missing, schedule)) return std::move(*moments);
+    source.rewind();
+  }
+  MomentsSink sink(source.layout(), degree, missing, schedule);
+  drive(source, sink, schedule);
+  return sink.take();
+}
+
+}  // namespace sigmafit

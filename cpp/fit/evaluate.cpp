@@ -1,0 +1,182 @@
+#include "fit/evaluate.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <limits>
+#include <stdexcept>
+#include <utility>
+
+#include "kernels/dispatch.hpp"
+
+namespace sigmafit {
+namespace {
+
+constexpr double missing = std::numeric_limits<double>::quiet_NaN();
+
+}  // namespace
+
+void check_layout(const Solution& solution, const Layout& layout) {
+  if (layout.predictors != solution.moments->basis().predictors ||
+      (layout.targets() != 0 && layout.targets() != solution.outcomes.size())) {
+    throw std::invalid_argument("the columns are not those of the fit");
+  }
+  check_quantities(solution.moments->types, layout.types);
+}
+
+std::size_t products_per_prediction(const Solution& solution) {
+  return 3 * solution.terms * (1 + solution.outcomes.size());
+}
+
+Shift shift_into(const Frame& frame, Column column) {
+  return {frame.origin, power_of_two(-frame.exponent),
+          frame.origin.hi == 0 && column.lo == nullptr};
+}
+
+Expansion expansion_of(const Block& block, const Sums& sums, std::size_t terms,
+                       std::vector<Shift>& shifts) {
+  shifts.resize(sums.basis->predictors);
+  for (std::size_t v = 0; v < shifts.size(); ++v)
+    shifts[v] = shift_into(sums.frames[v], block.columns[v]);
+  return {block.rows, block.columns.data(), shifts.data(), sums.basis->terms, terms};
+}
+
+/// Makes the predictions, in the frames of these sums.
+void Evaluator::run(const Block& block, const Sums& sums, Upcoming upcoming) {
+  kernel().predict(expansion_of(block, sums, solution_.terms, shifts_), predictions_.data(),
+                   predictions_.size(), upcoming,
+                   workspace_.reserve(kernel().workspace_bytes(solution_.terms, false, 0)));
+}
+
+/// Writes NaN for each row that fails the cohort's probe, and 0 for the rest.
+std::size_t Evaluator::probe(const Block& block, std::size_t cohort, double* marks) {
+  const Moments& moments = *solution_.moments;
+  const std::size_t terms = solution_.terms;
+  return kernel().probe_rows(expansion_of(block, moments.cohorts[cohort].sums, terms, shifts_),
+                             {&solution_.probes[cohort * terms],
+                              probe_slack(moments.types.data(), moments.basis().predictors)},
+                             marks, workspace_.reserve(kernel().workspace_bytes(terms, false, 0)));
+}
+
+std::size_t Evaluator::count_inestimable(const Block& block) {
+  std::size_t most = 0;
+  for (std::size_t c = 0; c < solution_.moments->cohorts.size(); ++c) {
+    const auto coefficients =
+        std::span(solution_.probes).subspan(c * solution_.terms, solution_.terms);
+    if (std::ranges::any_of(coefficients, [](double x) { return x != 0; }))
+      most = std::max(most, probe(block, c, coordinates_.reserve(block.rows)));
+  }
+  return most;
+}
+
+// A fitted value's variance is the sum of the squares of the orthonormal combinations at its row.
+void Evaluator::bound(const Block& block, const Band& band, double* output, std::size_t stride) {
+  constexpr std::size_t at_once = 16;
+  const std::size_t terms = solution_.terms;
+  const std::size_t targets = solution_.outcomes.size();
+  double* const variance = coordinates_.reserve((at_once + 1) * stride);
+  double* const coordinates = variance + stride;
+  for (std::size_t c = 0; c < solution_.orthonormal.size(); ++c) {
+    const auto& [members, sums] = solution_.moments->cohorts[c];
+    const double noise = band.for_new_rows ? power_of_two(sums.tally.weight_exponent) : 0;
+    const std::size_t columns = solution_.orthonormal[c].size() / terms;
+    probe(block, c, variance);
+    for (std::size_t i = 0; i < block.rows; ++i) {
+      variance[i] += band.for_new_rows && block.weights ? noise / block.weights[i] : noise;
+    }
+    for (std::size_t first = 0; first < columns; first += at_once) {
+      pulse();
+      predictions_.clear();
+      for (std::size_t t = first; t < std::min(first + at_once, columns); ++t) {
+        predictions_.push_back({&solution_.orthonormal[c][t * terms],
+                                {},
+                                1,
+                                1,
+                                {},
+                                coordinates + (t - first) * stride});
+      }
+      run(block, sums, {});
+      for (const Prediction& prediction : predictions_) {
+        for (std::size_t i = 0; i < block.rows; ++i)
+          variance[i] += prediction.output[i] * prediction.output[i];
+      }
+    }
+    for (const auto k : members) {
+      const double* fitted = output + k * stride;
+      for (std::size_t i = 0; i < block.rows; ++i) {
+        const double reach = band.widths[k] * std::sqrt(variance[i]);
+        output[(targets + k) * stride + i] = fitted[i] - reach;
+        output[(2 * targets + k) * stride + i] = fitted[i] + reach;
+      }
+    }
+  }
+}
+
+/// A value that is not finite shows in the results, unless it is a weight or its coefficient is 0.
+bool Evaluator::needs_screening(const Block& block, const double* output, std::size_t stride) {
+  const std::size_t predictors = solution_.moments->basis().predictors;
+  if (block.weights || solution_.terms <= predictors) return true;
+  const auto slopes = std::span(solution_.shifted).subspan(1, predictors);
+  if (std::ranges::any_of(slopes, [](DD slope) { return slope.hi == 0; })) return true;
+  for (std::size_t k = 0; k < solution_.outcomes.size(); ++k) {
+    const Survey survey = kernel().survey({output + k * stride, nullptr}, nullptr, block.rows, {});
+    if (!std::isfinite(survey.sum)) return true;
+  }
+  return false;
+}
+
+void Evaluator::evaluate(const Block& block, double* output, std::size_t stride) {
+  const Moments& moments = *solution_.moments;
+  const Basis& basis = moments.basis();
+  Upcoming upcoming = block.upcoming;
+  const bool has_targets = block.columns.size() > basis.predictors;
+
+  for (const auto& [targets, sums] : moments.cohorts) {
+    predictions_.clear();
+    for (std::size_t place = 0; place < targets.size(); ++place) {
+      const std::size_t column = basis.predictors + targets[place];
+      const Frame& frame = sums.frames[basis.predictors + place];
+      predictions_.push_back({
+          .coefficients = &solution_.shifted[targets[place] * solution_.terms],
+          .origin = frame.origin,
+          .scale = power_of_two(frame.exponent),
+          .divisor = moments.types[column].is_time() ? nanoseconds_per_second : 1,
+          .observed = has_targets ? block.columns[column] : Column{},
+          .output = output + targets[place] * stride,
+      });
+    }
+    run(block, sums, std::exchange(upcoming, {}));
+  }
+
+  if (!needs_screening(block, output, stride)) return;
+  for (const auto row : screen_.unusable_rows(block, Missing::drop)) {
+    const auto lacks = [&](Column column) { return std::isnan(column.hi[row]); };
+    if (std::ranges::none_of(block.columns.first(basis.predictors), lacks)) continue;
+    for (std::size_t k = 0; k < solution_.outcomes.size(); ++k) output[k * stride + row] = missing;
+  }
+}
+
+std::uint64_t predict(const Solution& solution, const Band* band, Source& source,
+                      const Destination& destination, const Schedule& schedule) {
+  check_layout(solution, source.layout());
+  const std::size_t targets = solution.outcomes.size();
+  if (band && (band->widths.size() != targets || solution.orthonormal.empty())) {
+    throw std::invalid_argument("the band is not that of the fit");
+  }
+  std::atomic<std::uint64_t> inestimable = 0;
+  const auto make_compute = [&] {
+    return [band, &inestimable, evaluator = std::make_shared<Evaluator>(solution)](
+               const Block& block, double* output, std::size_t stride) {
+      evaluator->evaluate(block, output, stride);
+      if (const auto count = evaluator->count_inestimable(block)) inestimable += count;
+      if (band) evaluator->bound(block, *band, output, stride);
+    };
+  };
+  RowSink sink(band ? 3 * targets : targets,
+               products_per_prediction(solution) * (band ? solution.terms : 1), make_compute,
+               destination);
+  drive(source, sink, schedule);
+  return inestimable;
+}
+
+}  // namespace sigmafit

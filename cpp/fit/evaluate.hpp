@@ -1,0 +1,68 @@
+// Applies a Solution to rows: fitted values, their bounds, and residuals.
+#pragma once
+
+#include <vector>
+
+#include "base/buffer.hpp"
+#include "fit/solution.hpp"
+#include "pass/driver.hpp"
+#include "pass/row_sink.hpp"
+#include "pass/screen.hpp"
+
+namespace sigmafit {
+
+/// Asks for lower and upper bounds after the fitted values. The solution must hold its covariance.
+struct Band {
+  /// Per target: the t quantile times the residual deviation of the scaled target, in its unit.
+  std::vector<double> widths;
+  bool for_new_rows;  ///< whether a row's own noise counts, as 1 / its weight
+};
+
+/// Throws unless the columns are the predictors of the fit, and perhaps its targets.
+void check_layout(const Solution& solution, const Layout& layout);
+
+std::size_t products_per_prediction(const Solution& solution);
+
+/// For any values, also outside the frame's range.
+Shift shift_into(const Frame& frame, Column column);
+
+/// A block's first `terms` terms in the frames of these sums. It points into `shifts`.
+Expansion expansion_of(const Block& block, const Sums& sums, std::size_t terms,
+                       std::vector<Shift>& shifts);
+
+/// One thread's means of evaluating blocks.
+class Evaluator {
+ public:
+  explicit Evaluator(const Solution& solution) : solution_(solution) {}
+
+  /// Writes each target's fitted values, or its residuals if the block has targets, to
+  /// `output + target * stride`. A missing value gives NaN; an infinite one throws BadValue.
+  void evaluate(const Block& block, double* output, std::size_t stride);
+
+  /// The number of rows at which some target's mean cannot be estimated, or with several cohorts
+  /// the largest number in any.
+  std::size_t count_inestimable(const Block& block);
+
+  /// After `evaluate`, writes the lower and then the upper bounds after the fitted values.
+  void bound(const Block& block, const Band& band, double* output, std::size_t stride);
+
+ private:
+  void run(const Block& block, const Sums& sums, Upcoming upcoming);
+  std::size_t probe(const Block& block, std::size_t cohort, double* marks);
+  bool needs_screening(const Block& block, const double* output, std::size_t stride);
+
+  const Solution& solution_;
+  Screen screen_;
+  std::vector<Shift> shifts_;
+  std::vector<Prediction> predictions_;
+  Buffer<std::byte> workspace_;
+  Buffer<double> coordinates_;
+};
+
+/// Fitted values, or residuals if the source has targets: a row of targets per input row, and with
+/// a band two more of bounds. Returns how many rows break a relation among the terms that held in
+/// all fitted rows.
+std::uint64_t predict(const Solution& solution, const Band* band, Source& source,
+                      const Destination& destination, const Schedule& schedule);
+
+}  // namespace sigmafit

@@ -1,0 +1,52 @@
+// The fits of all targets of a Moments.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "moments/moments.hpp"
+#include "pass/driver.hpp"
+
+namespace sigmafit {
+
+struct Model {
+  std::size_t degree = 1;
+  bool intercept = true;
+  double ridge = 0;
+  bool least_norm = false;  ///< see SolveJob
+};
+
+/// A target has no usable row.
+struct NoRows : std::exception {
+  NoRows(std::size_t target, std::uint64_t dropped) : target(target), dropped(dropped) {}
+  [[nodiscard]] const char* what() const noexcept override { return "no usable row"; }
+
+  std::size_t target;
+  std::uint64_t dropped;
+};
+
+/// Arrays run over targets and then terms, and the constant is always among the terms.
+struct Solution {
+  std::shared_ptr<const Moments> moments;
+  Model model;
+  std::size_t terms = 0;
+  std::vector<Outcome<double>> outcomes;
+  std::vector<double> params;
+  std::vector<DD> shifted;
+  std::vector<double> probes;  ///< per cohort and term; see kernels/solve/alias_probe.hpp
+  // Only on request, since they take as long again. See SolveJob.
+  std::vector<double> errors;
+  std::vector<std::vector<DD>> orthonormal;                ///< per cohort
+  std::vector<std::vector<double>> orthonormal_unshifted;  ///< per cohort
+};
+
+/// Whether moments of degree 1 from rounded products keep the promise of accuracy.
+Verdict judge(const Moments& moments, const Schedule& schedule);
+
+enum class Detail : std::uint8_t { coefficients, errors, covariance };
+
+/// Throws NoRows, and std::invalid_argument if the moments' degree is below the model's.
+Solution solve(std::shared_ptr<const Moments> moments, const Model& model, Detail detail,
+               const Schedule& schedule);
+
+}  // namespace sigmafit

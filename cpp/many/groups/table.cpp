@@ -1,0 +1,249 @@
+#include "many/groups/table.hpp"
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+#include <utility>
+
+namespace sigmafit {
+namespace {
+
+/// A round holds this much, or as much as the table does, so that groups get several rows each.
+constexpr std::size_t least_round_bytes = std::size_t{64} << 20U;
+/// Below this many doubles, work is not worth another thread.
+constexpr std::size_t threaded_size = 100'000;
+
+/// Judged on a sample, which depends on the block alone.
+bool has_few_keys(const BlockKeys& keys) {
+  constexpr std::size_t sample_size = 96;
+  if (keys.count() < 8 * sample_size) return false;
+  std::array<std::uint64_t, sample_size> sample{};
+  for (std::size_t i = 0; i < sample_size; ++i)
+    sample[i] = keys.key((scrambled(i) >> 32U) * keys.count() >> 32U).word;
+  std::ranges::sort(sample);
+  return std::unique(sample.begin(), sample.end()) - sample.begin() <=
+         std::ptrdiff_t{sample_size / 3};
+}
+
+Schedule worth(std::size_t size, const Schedule& schedule) {
+  return {size < threaded_size ? 1 : schedule.threads, schedule.heartbeat};
+}
+
+}  // namespace
+
+class GroupTable::Router : public Sink {
+ public:
+  Router(GroupTable& table, Missing missing, const std::optional<Dealing>& dealing,
+         std::size_t threads)
+      : table_(table),
+        family_(table.family()),
+        missing_(missing),
+        dealing_(dealing),
+        threads_(threads),
+        first_row_(table.rows_seen_),
+        committer_(family_) {}
+
+  [[nodiscard]] std::size_t products_per_row() const override {
+    return 20 + family_.member_size() / 2;
+  }
+  std::unique_ptr<Worker> worker() override { return std::make_unique<Hand>(*this); }
+
+ private:
+  struct PieceResult {
+    explicit PieceResult(const Family& family) : summed(family, slabs) {}
+
+    Slabs slabs;
+    Shard summed;
+    std::vector<std::unique_ptr<RoutedRows>> routed;
+    std::uint64_t rows = 0, without_key = 0;
+  };
+
+  class Hand : public Worker {
+   public:
+    explicit Hand(Router& router) : router_(router), worker_(router.family_) {}
+
+    void consume(const Block& block) override {
+      screen_.unusable_rows(block, router_.missing_);
+      if (router_.dealing_) {
+        keys_.deal(router_.first_row_ + block.first_row, block.rows, *router_.dealing_);
+      } else {
+        keys_.read(block, router_.missing_);
+      }
+      piece_->rows += block.rows;
+      piece_->without_key += block.rows - keys_.count();
+      if (piece_->summed.add_runs(block, keys_, worker_)) return;
+      if (has_few_keys(keys_)) {
+        piece_->summed.add(block, keys_, worker_);
+      } else {
+        piece_->routed.emplace_back(router_.table_.spare_batch())
+            ->fill(block, keys_, *router_.table_.row_slabs_, worker_.ids);
+      }
+    }
+
+    Commit finish_piece() override {
+      return [&router = router_,
+              piece = std::exchange(piece_, std::make_shared<PieceResult>(router_.family_))] {
+        router.commit(*piece);
+      };
+    }
+
+   private:
+    Router& router_;
+    Screen screen_;
+    BlockKeys keys_;
+    ShardWorker worker_;
+    std::shared_ptr<PieceResult> piece_ = std::make_shared<PieceResult>(router_.family_);
+  };
+
+  void commit(PieceResult& piece) {
+    table_.count_rows(piece.rows, piece.without_key);
+    for (std::size_t id = 0; id < piece.summed.keys().size(); ++id) {
+      table_.merge(piece.summed.keys().key(id), piece.summed.sums_of(id, committer_));
+    }
+    for (auto& batch : piece.routed) {
+      table_.waiting_bytes_ += batch->bytes() + 2048;
+      table_.waiting_.push_back(std::move(batch));
+    }
+    // The other threads soon run out of pieces, and leave their cores to the round.
+    if (table_.waiting_bytes_ > std::max(least_round_bytes, table_.round_bytes_))
+      table_.flush({threads_, {}});
+  }
+
+  GroupTable& table_;
+  const Family& family_;
+  Missing missing_;
+  const std::optional<Dealing>& dealing_;
+  std::size_t threads_;
+  std::uint64_t first_row_;
+  ShardWorker committer_;
+};
+
+const Family& GroupTable::family() const {
+  if (!family_) throw std::invalid_argument("the table has no columns yet");
+  return *family_;
+}
+
+void GroupTable::adopt(const Layout& layout) {
+  if (!family_) {
+    family_.emplace(layout, model_);
+    shards_.reserve(shard_count);
+    while (shards_.size() < shard_count)
+      shards_.emplace_back(*family_, member_slabs_).most_groups = most_groups_;
+  }
+  Layout& known = family_->layout;
+  if (known.predictors != layout.predictors || known.types.size() != layout.types.size() ||
+      known.keys != layout.keys) {
+    throw std::invalid_argument("the columns are not those of the table");
+  }
+  merge_types(known.types, layout.types);
+}
+
+void GroupTable::add(Source& source, Missing missing, const std::optional<Dealing>& dealing,
+                     const Schedule& schedule) {
+  Layout layout = source.layout();
+  if (dealing) layout.keys = {KeyKind::integer};
+  if (layout.keys.empty()) throw std::invalid_argument("groups need keys");
+  adopt(layout);
+  Router router(*this, missing, dealing, schedule.threads);
+  drive(source, router, schedule);
+}
+
+void GroupTable::merge(Key key, double* other) {
+  family().merge(shards_[shard_of(key.word)].member(key), other);
+}
+
+void GroupTable::count_rows(std::uint64_t seen, std::uint64_t without_key) {
+  rows_seen_ += seen;
+  rows_without_key_ += without_key;
+}
+
+std::unique_ptr<RoutedRows> GroupTable::spare_batch() {
+  const std::scoped_lock lock(spare_mutex_);
+  if (spare_.empty()) return std::make_unique<RoutedRows>();
+  auto batch = std::move(spare_.back());
+  spare_.pop_back();
+  return batch;
+}
+
+void GroupTable::flush(const Schedule& schedule) {
+  if (waiting_.empty()) return;
+  std::vector<const RoutedRows*> batches;
+  batches.reserve(waiting_.size());
+  for (const auto& batch : waiting_) batches.push_back(batch.get());
+  const auto make_task = [&] {
+    return [&, worker = std::make_shared<ShardWorker>(family())](std::size_t shard) {
+      shards_[shard].add(batches, shard, *worker);
+    };
+  };
+  run_tasks(shards_.size(), make_task, worth(waiting_bytes_ / sizeof(double), schedule));
+
+  waiting_bytes_ = round_bytes_ = 0;
+  const std::size_t size = family().is_wide() ? 0 : family().member_size();
+  for (const Shard& shard : shards_) round_bytes_ += shard.keys().size() * size * sizeof(double);
+  const std::scoped_lock lock(spare_mutex_);
+  std::ranges::move(waiting_, std::back_inserter(spare_));
+  waiting_.clear();
+}
+
+void GroupTable::finish(const Schedule& schedule) {
+  flush(schedule);
+  spare_.clear();
+  row_slabs_ = std::make_unique<Slabs>();
+  first_group_ = {0};
+  for (const Shard& shard : shards_)
+    first_group_.push_back(first_group_.back() + shard.keys().size());
+}
+
+Moments GroupTable::moments_of(std::size_t group, ShardWorker& worker) const {
+  if (group >= size()) throw std::out_of_range("no such group");
+  const auto shard = static_cast<std::size_t>(std::ranges::upper_bound(first_group_, group) -
+                                              first_group_.begin() - 1);
+  return family().moments_of(shards_[shard].sums_of(group - first_group_[shard], worker));
+}
+
+void GroupTable::solve(const std::int64_t* rows, double* results, Census& census,
+                       const Schedule& schedule) {
+  const std::size_t stride = family().targets() * family().result_layout().size;
+  const auto make_task = [&] {
+    return [&, worker = std::make_shared<ShardWorker>(family())](std::size_t shard) {
+      std::vector<double*> members;
+      std::vector<double*> outputs;
+      const std::size_t count = shards_[shard].keys().size();
+      for (std::size_t id = 0; id < count; ++id) {
+        members.push_back(shards_[shard].sums_of(id, *worker));
+        outputs.push_back(results +
+                          static_cast<std::size_t>(rows[first_group_[shard] + id]) * stride);
+        if (!family().is_wide() && id + 1 < count) continue;
+        worker->members.solve(members, std::span(outputs).last(members.size()));
+        members.clear();
+      }
+      census.add(outputs.size(), [&](std::size_t m) { return outputs[m]; });
+    };
+  };
+  run_tasks(shards_.size(), make_task, worth(size() * family().member_size(), schedule));
+}
+
+std::uint64_t GroupTable::predict(const std::int64_t* rows, const double* results, Source& source,
+                                  const Destination& destination, const Schedule& schedule) const {
+  std::vector<KeyKind> kinds = source.layout().keys;
+  if (const auto* csv = std::get_if<CsvWriter>(&destination))
+    kinds.resize(kinds.size() - csv->kept);
+  if (kinds != family().layout.keys)
+    throw std::invalid_argument("the keys are not those of the table");
+  const std::size_t stride = family().targets() * family().result_layout().size;
+  const auto make_finder = [&] {
+    return [&, keys = BlockKeys()](const Block& block, const double** found) mutable {
+      keys.read(block, Missing::drop);
+      for (std::size_t i = 0; i < keys.count(); ++i) {
+        const std::size_t shard = shard_of(keys.key(i).word);
+        if (const auto id = shards_[shard].keys().find(keys.key(i))) {
+          found[keys.row(i)] =
+              results + static_cast<std::size_t>(rows[first_group_[shard] + *id]) * stride;
+        }
+      }
+    };
+  };
+  return predict_by_member(family(), make_finder, source, destination, schedule);
+}
+
+}  // namespace sigmafit

@@ -1,0 +1,64 @@
+#include "moments/sums.hpp"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+#include <utility>
+
+#include "base/buffer.hpp"
+#include "kernels/dispatch.hpp"
+
+namespace sigmafit {
+
+Sums::Sums(std::shared_ptr<const Basis> basis, std::size_t targets)
+    : basis(std::move(basis)), frames(this->basis->predictors + targets) {
+  values.reserve(this->basis->target_offset(targets));
+  prefer_huge_pages(values.data(), values.capacity() * sizeof(DD));
+  values.resize(this->basis->target_offset(targets));
+}
+
+Sums Sums::select(std::shared_ptr<const Basis> sub_basis, std::span<const std::uint32_t> predictors,
+                  std::span<const std::uint32_t> chosen_targets) const {
+  Sums part(std::move(sub_basis), chosen_targets.size());
+  part.rows = rows;
+  part.dropped = dropped;
+  part.tally = tally;
+
+  std::vector<std::size_t> own_terms{0};
+  for (const Term term : std::span(part.basis->terms, part.basis->term_count).subspan(1)) {
+    own_terms.push_back(basis->times(own_terms[term.parent], predictors[term.predictor]));
+  }
+  auto frame = part.frames.begin();
+  auto value = part.values.begin();
+  for (const auto predictor : predictors) *frame++ = frames[predictor];
+  const bool has_all =
+      std::ranges::equal(predictors, std::views::iota(std::size_t{0}, basis->predictors));
+  if (has_all) value = std::copy_n(values.begin(), basis->sum_count, value);
+  for (const Run run : std::span(part.basis->runs, has_all ? 0 : part.basis->run_count)) {
+    for (std::size_t i = 0; i < run.count; ++i) {
+      *value++ = values[basis->product(own_terms[run.left], own_terms[run.right + i])];
+    }
+  }
+  for (const auto target : chosen_targets) {
+    *frame++ = frames[basis->predictors + target];
+    const DD* cross = &values[basis->target_offset(target)];
+    for (const auto term : own_terms) *value++ = cross[term];
+    *value++ = cross[basis->term_count];
+  }
+  return part;
+}
+
+Sums& Sums::operator+=(Sums other) {
+  if (rows == 0) std::swap(*this, other);
+  dropped += other.dropped;
+  if (other.rows == 0) return *this;
+  const auto view_of = [](Sums& sums) {
+    return SumsView<double>{sums.targets(), &sums.tally, sums.frames.data(), sums.values.data()};
+  };
+  std::array<double, 2 * max_terms> workspace;
+  kernel().merge(*basis, view_of(*this), view_of(other), workspace.data());
+  rows += other.rows;
+  return *this;
+}
+
+}  // namespace sigmafit

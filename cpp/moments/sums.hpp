@@ -1,0 +1,41 @@
+// The sufficient statistics of one set of rows.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "kernels/sums_view.hpp"
+#include "moments/basis.hpp"
+
+namespace sigmafit {
+
+/// Weighted sums of products of shifted, scaled columns, over rows that are complete in all.
+struct Sums {
+  std::shared_ptr<const Basis> basis;
+  std::uint64_t rows = 0;
+  std::uint64_t dropped = 0;
+  WeightTally<double> tally{};
+  std::vector<Frame> frames;  ///< the predictors, then the targets
+  std::vector<DD> values;     ///< one per monomial, then the targets'; see Monomials
+
+  /// The sums of no rows.
+  Sums(std::shared_ptr<const Basis> basis, std::size_t targets);
+
+  [[nodiscard]] std::size_t targets() const { return frames.size() - basis->predictors; }
+  [[nodiscard]] DD weight() const { return values[0]; }
+  [[nodiscard]] SumsView<const double> view() const {
+    return {targets(), &tally, frames.data(), values.data()};
+  }
+
+  /// The same rows for the chosen predictors, on which `sub_basis` is built, and targets.
+  [[nodiscard]] Sums select(std::shared_ptr<const Basis> sub_basis,
+                            std::span<const std::uint32_t> predictors,
+                            std::span<const std::uint32_t> chosen_targets) const;
+
+  /// Adds other rows of the same columns.
+  Sums& operator+=(Sums other);
+};
+
+}  // namespace sigmafit

@@ -1,0 +1,130 @@
+#include "moments/tile_sums.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "kernels/dispatch.hpp"
+#include "kernels/scaling.hpp"
+
+namespace sigmafit {
+namespace {
+
+/// By how many powers of two a range or the weights may differ from their unit.
+constexpr double unit_slack = 64;
+
+/// How many standard deviations an origin may lie from the mean. A steady trend reaches 1.74.
+double drift_limit(Precision precision) { return precision == Precision::exact ? 4 : 2; }
+
+/// The mean to half a standard deviation. Different runs then mostly agree on it, so that their
+/// sums need not move to merge, and small whole numbers multiply without rounding.
+DD round_mean(const Spread& spread) {
+  if (!std::isnormal(spread.variance) || spread.variance < 0 || spread.mean.lo != 0) {
+    return spread.mean;
+  }
+  const double step = power_of_two(exponent_of(std::sqrt(spread.variance)) - 1);
+  return clamped(widened(std::round(spread.mean.hi / step) * step), spread.least, spread.greatest);
+}
+
+}  // namespace
+
+double TileRun::weight_unit(const BlockSurvey& survey) const {
+  return power_of_two(survey.tally.weight_exponent - tally_.weight_exponent);
+}
+
+TileRun::Drift TileRun::drift_with(const BlockSurvey& survey, std::size_t column) const {
+  const Spread& spread = survey.spreads[column];
+  const double weight = survey.weight * weight_unit(survey);
+  const double scale = power_of_two(-frames_[column].exponent);
+  const double mean = locate(frames_[column], spread.mean).hi;
+  return {drifts_[column].sum + weight * mean,
+          drifts_[column].squares + weight * (mean * mean + spread.variance * scale * scale)};
+}
+
+/// With the same origin and unit.
+Frame TileRun::frame_with(const BlockSurvey& survey, std::size_t column) const {
+  const Spread& spread = survey.spreads[column];
+  Frame frame = frames_[column];
+  frame.least = select(spread.least < frame.least, spread.least, frame.least);
+  frame.greatest = select(frame.greatest < spread.greatest, spread.greatest, frame.greatest);
+  return frame;
+}
+
+bool TileRun::admits(const Block& block, const BlockSurvey& survey) const {
+  if (is_empty()) return true;
+  if (std::abs(survey.tally.weight_exponent - tally_.weight_exponent) > unit_slack) return false;
+  const double weight = weight_ + survey.weight * weight_unit(survey);
+  const double limit = drift_limit(precision_);
+  for (std::size_t j = 0; j < block.columns.size(); ++j) {
+    const Frame frame = frame_with(survey, j);
+    const double needed = frame_covering(frame.least, frame.greatest).exponent;
+    if (std::abs(needed - frame.exponent) > unit_slack) return false;
+
+    const auto [sum, squares] = drift_with(survey, j);
+    const double miss = sum * sum / weight;
+    if (!std::isfinite(squares) || !(miss <= limit * limit * (squares - miss))) return false;
+  }
+  return true;
+}
+
+void TileRun::start(const Block& block, const BlockSurvey& survey) {
+  const std::size_t columns = block.columns.size();
+  weight_ = 0;
+  tally_ = {survey.tally.weight_exponent, 0, 0};
+  drifts_.assign(columns, {});
+  shifts_.resize(columns);
+  frames_.resize(columns);
+  for (std::size_t j = 0; j < columns; ++j) {
+    Spread spread = survey.spreads[j];
+    spread.mean = round_mean(spread);
+    // Rounded products gain nothing from an exact shift, so they give up no centring for one.
+    const bool keeps_mean = precision_ == Precision::rounded;
+    place_frame(spread, block.columns[j].lo != nullptr, keeps_mean, frames_[j]);
+  }
+}
+
+void TileRun::add(const Block& block, BlockSurvey& survey) {
+  const bool is_first = is_empty();
+  if (is_first) start(block, survey);
+  const bool is_rounded = precision_ == Precision::rounded;
+  for (std::size_t j = 0; j < block.columns.size(); ++j) {
+    drifts_[j] = drift_with(survey, j);
+    const Frame& frame = frames_[j] = frame_with(survey, j);
+    const bool one_word = block.columns[j].lo == nullptr && frame.origin.lo == 0 &&
+                          (is_rounded || subtracts_exactly(survey.spreads[j], frame.origin.hi));
+    shifts_[j] = {frame.origin, power_of_two(-frame.exponent), one_word};
+  }
+
+  const double unit = weight_unit(survey);
+  for (double& weight : std::span(survey.weights, survey.weights ? block.rows : 0)) {
+    weight = is_rounded ? std::sqrt(weight * unit) : weight * unit;
+  }
+  rows_ += block.rows;
+  weight_ += survey.weight * unit;
+  tally_.squared_weights += survey.tally.squared_weights * unit * unit;
+  tally_.log_weights += survey.tally.log_weights;
+
+  job_ = {
+      .predictors = basis_->predictors,
+      .targets = block.columns.size() - basis_->predictors,
+      .precision = precision_,
+      .is_first = is_first,
+      .rows = block.rows,
+      .columns = block.columns.data(),
+      .shifts = shifts_.data(),
+      .weights = survey.weights,
+      .upcoming = block.upcoming,
+  };
+  kernel().add_tiles(job_, workspace_.reserve(is_first ? kernel().tile_bytes(job_) : 0));
+}
+
+Sums TileRun::take() {
+  Sums sums(basis_, job_.targets);
+  sums.rows = std::exchange(rows_, 0);
+  sums.tally = tally_;
+  sums.frames = frames_;
+  kernel().collect_tiles(job_, workspace_.reserve(0), *basis_, sums.values.data());
+  return sums;
+}
+
+}  // namespace sigmafit

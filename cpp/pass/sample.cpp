@@ -1,0 +1,83 @@
+#include "pass/sample.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "many/groups/keys.hpp"
+#include "pass/screen.hpp"
+
+namespace sigmafit {
+namespace {
+
+class SampleSink : public Sink {
+ public:
+  SampleSink(std::size_t width, std::size_t least, std::uint64_t seed)
+      : width_(width), least_(least), seed_(scrambled(seed + 1)) {}
+
+  [[nodiscard]] std::size_t products_per_row() const override { return 4 + width_; }
+  std::unique_ptr<Worker> worker() override { return std::make_unique<Picker>(*this); }
+  std::vector<double> take() { return std::move(kept_); }
+
+ private:
+  class Picker : public Worker {
+   public:
+    explicit Picker(SampleSink& sink) : sink_(sink) {}
+
+    void consume(const Block& block) override {
+      screen_.unusable_rows(block, Missing::drop);
+      const double bound = sink_.bound_;
+      for (std::size_t i = 0; i < block.rows; ++i) {
+        const auto bits = static_cast<std::int64_t>(
+            scrambled(scrambled(block.first_row + i) ^ sink_.seed_) >> 11U);
+        const double lot = static_cast<double>(bits) * 0x1p-53;
+        if (lot >= bound) continue;
+        piece_.push_back(lot);
+        for (const auto [hi, lo] : block.columns)
+          piece_.insert(piece_.end(), {hi[i], lo ? lo[i] : 0});
+        piece_.push_back(block.weights ? block.weights[i] : 1);
+      }
+    }
+
+    Commit finish_piece() override {
+      return [&sink = sink_, rows = std::exchange(piece_, {})] { sink.keep(rows); };
+    }
+
+   private:
+    SampleSink& sink_;
+    Screen screen_;
+    std::vector<double> piece_;
+  };
+
+  void append_below_bound(const std::vector<double>& rows) {
+    for (std::size_t i = 0; i < rows.size(); i += width_) {
+      if (rows[i] < bound_) kept_.insert(kept_.end(), &rows[i], &rows[i] + width_);
+    }
+  }
+
+  void keep(const std::vector<double>& rows) {
+    append_below_bound(rows);
+    if (least_ == 0 || kept_.size() <= 2 * least_ * width_) return;
+    std::vector<double> lots;
+    for (std::size_t i = 0; i < kept_.size(); i += width_) lots.push_back(kept_[i]);
+    std::ranges::nth_element(lots, lots.begin() + static_cast<std::ptrdiff_t>(least_));
+    bound_ = lots[least_];
+    append_below_bound(std::exchange(kept_, {}));
+  }
+
+  std::size_t width_, least_;
+  std::uint64_t seed_;
+  std::atomic<double> bound_ = 1;
+  std::vector<double> kept_;
+};
+
+}  // namespace
+
+std::vector<double> sample_rows(Source& source, std::size_t least, std::uint64_t seed,
+                                const Schedule& schedule) {
+  SampleSink sink(sample_width(source.layout()), least, seed);
+  drive(source, sink, schedule);
+  return sink.take();
+}
+
+}  // namespace sigmafit

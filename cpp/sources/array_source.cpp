@@ -1,0 +1,189 @@
+#include "sources/array_source.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <stdexcept>
+#include <utility>
+
+#include "base/buffer.hpp"
+#include "sources/array_decode.hpp"
+
+namespace sigmafit {
+namespace {
+
+/// A piece holds at least this many products, some tens of microseconds of work.
+constexpr std::size_t piece_products = 400'000;
+/// Each thread needs about this many to repay its start.
+constexpr std::size_t thread_products = 1'000'000;
+
+/// Each piece of wide data costs as much as a few hundred rows more, so there are few of them:
+/// of equal size, and in a number that threads can share evenly.
+std::size_t wide_piece_rows(std::size_t rows, std::size_t products_per_row) {
+  const bool repays_a_thread = rows >= 800 && rows * products_per_row >= 3 * thread_products;
+  const std::size_t pieces =
+      std::bit_floor(std::max<std::size_t>(rows / 6000, repays_a_thread ? 2 : 1));
+  return std::min<std::size_t>(rows / pieces + 1, 12000);
+}
+
+double roundoff_of(const Encoding& encoding) {
+  if (encoding.kind == Encoding::Kind::decimal) return 0x1p-53;
+  if (encoding.kind != Encoding::Kind::floating) return 0;
+  if (encoding.bytes == 2) return 0x1p-11;
+  return encoding.bytes == 4 ? 0x1p-24 : 0x1p-53;
+}
+
+}  // namespace
+
+Block& SegmentReader::read(const Segment& segment, bool weighted, std::size_t first,
+                           std::size_t rows) {
+  std::size_t room = 0;
+  std::size_t width = 0;
+  for (const Array& array : segment.arrays) {
+    room += decoding_room(array, rows);
+    width += array.columns;
+  }
+  for (const KeyArray& key : segment.keys)
+    room += key.text_at ? 0 : decoding_room(key.numbers, rows);
+  double* values = values_.reserve(room);
+  const auto decode_next = [&](const Array& array, Column* to) {
+    decode(array, first, rows, values, to);
+    values += decoding_room(array, rows);
+    return to + array.columns;
+  };
+  Column* const columns = columns_.reserve(width);
+  Column* column = columns;
+  for (const Array& array : segment.arrays) column = decode_next(array, column);
+
+  keys_.assign(segment.keys.size(), {});
+  texts_.resize(keys_.size() * rows);
+  for (std::size_t j = 0; j < keys_.size(); ++j) {
+    if (const auto& text_at = segment.keys[j].text_at) {
+      keys_[j].texts = texts_.data() + j * rows;
+      for (std::size_t i = 0; i < rows; ++i) texts_[j * rows + i] = text_at(first + i);
+    } else {
+      decode_next(segment.keys[j].numbers, &keys_[j].numbers);
+    }
+  }
+  if (weighted) --width;
+  return block_ = {first, rows, {columns, width}, weighted ? columns[width].hi : nullptr,
+                   {},    keys_};
+}
+
+class ArraySource::ArrayReader : public Source::Reader {
+ public:
+  explicit ArrayReader(const ArraySource& source) : source_(source) {}
+
+  void open(const Piece& piece) override {
+    segment_ = piece.contents ? static_cast<const Segment*>(piece.contents.get()) : &source_.first_;
+    row_ = piece.begin;
+    end_ = piece.end;
+    segment_start_ = piece.first_row - piece.begin;
+    likely_next_ = row_ + (piece.number + 1 - opened_) * source_.piece_rows_;
+    opened_ = piece.number + 1;
+  }
+
+  const Block* next() override {
+    if (row_ == end_) return nullptr;
+    const std::size_t rows = std::min(source_.block_rows_, end_ - row_);
+    Block& block = reader_.read(*segment_, source_.layout_.weighted, row_, rows);
+    block.first_row += segment_start_;
+    row_ += rows;
+    block.upcoming = find_upcoming();
+    return &block;
+  }
+
+ private:
+  /// The memory of the next block, where that is dense enough to be worth fetching.
+  Upcoming find_upcoming() {
+    upcoming_.clear();
+    const std::size_t first = row_ < end_ ? row_ : likely_next_;
+    if (first >= segment_->rows) return {};
+    const std::size_t rows = std::min(source_.block_rows_, segment_->rows - first);
+    for (const Array& array : segment_->arrays) {
+      const auto stride = static_cast<std::size_t>(array.values.row_stride);
+      const bool by_rows = array.values.column_stride < array.values.row_stride;
+      if (stride > std::max<std::size_t>(2 * array.columns * array.encoding.bytes, 64)) continue;
+      for (std::size_t j = 0; j < (by_rows ? 1 : array.columns); ++j) {
+        upcoming_.push_back({array.values.at(first, j), rows * stride});
+      }
+    }
+    return {upcoming_.data(), upcoming_.size()};
+  }
+
+  const ArraySource& source_;
+  const Segment* segment_ = nullptr;
+  std::uint64_t segment_start_ = 0;
+  std::size_t row_ = 0, end_ = 0;
+  std::size_t opened_ = 0;
+  std::size_t likely_next_ = 0;  ///< the next piece's first row, if threads keep taking turns
+  SegmentReader reader_;
+  std::vector<MemorySpan> upcoming_;
+};
+
+ArraySource::ArraySource(Segment segment, std::size_t predictors, bool weighted)
+    : first_(std::move(segment)), rows_(first_.rows), layout_{{}, predictors, weighted, {}} {
+  std::size_t width = 0;
+  for (const Array& array : first_.arrays) width += array.columns;
+  if (width < predictors + (weighted ? 1 : 0)) throw std::invalid_argument("too few columns");
+  layout_.types.reserve(width);
+  for (const Array& array : first_.arrays) {
+    layout_.types.insert(layout_.types.end(), array.columns,
+                         {array.encoding.quantity, roundoff_of(array.encoding)});
+  }
+  if (weighted) layout_.types.pop_back();
+  for (const KeyArray& key : first_.keys) {
+    layout_.keys.push_back(key.text_at ? KeyKind::text : KeyKind::integer);
+  }
+}
+
+void ArraySource::continue_with(MoreSegments more, std::optional<std::size_t> rows) {
+  more_ = std::move(more);
+  rows_ = rows;
+}
+
+void ArraySource::hold_all() {
+  for (const MoreSegments more = std::exchange(more_, {}); auto next = more();)
+    held_.push_back(std::move(next));
+}
+
+void ArraySource::rewind() {
+  current_ = nullptr;
+  next_held_ = claimed_in_segment_ = claimed_rows_ = 0;
+}
+
+std::size_t ArraySource::plan(std::size_t products_per_row) {
+  const std::size_t rows = rows_.value_or(std::numeric_limits<std::uint32_t>::max());
+  block_rows_ = block_rows_for(layout_);
+  const std::size_t blocks = piece_products / (block_rows_ * products_per_row) + 1;
+  // Longer pieces for long input, as long as there are enough to balance the threads.
+  piece_rows_ = block_rows_ * std::clamp(rows / block_rows_ / 128, blocks, 8 * blocks);
+  if (layout_.predictors >= narrow_terms) piece_rows_ = wide_piece_rows(rows, products_per_row);
+  const std::size_t pieces = (rows + piece_rows_ - 1) / piece_rows_;
+  return std::min(pieces, rows / (thread_products / products_per_row + 1));
+}
+
+bool ArraySource::claim(Piece& piece) {
+  const auto left = [&] { return (current_ ? *current_ : first_).rows - claimed_in_segment_; };
+  while (left() == 0) {
+    auto next = more_ ? more_() : (next_held_ < held_.size() ? held_[next_held_++] : nullptr);
+    if (!next) {
+      if (claimed_rows_ < rows_.value_or(0)) throw std::length_error("the table has shrunk");
+      return false;
+    }
+    current_ = std::move(next);
+    claimed_in_segment_ = 0;
+  }
+  const std::size_t rows = std::min(piece_rows_, left());
+  piece = {piece.number, current_, claimed_rows_, claimed_in_segment_, claimed_in_segment_ + rows};
+  claimed_in_segment_ += rows;
+  claimed_rows_ += rows;
+  if (claimed_rows_ > rows_.value_or(claimed_rows_)) throw std::length_error("the table has grown");
+  return true;
+}
+
+std::unique_ptr<Source::Reader> ArraySource::reader() {
+  return std::make_unique<ArrayReader>(*this);
+}
+
+}  // namespace sigmafit

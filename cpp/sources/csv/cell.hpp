@@ -1,0 +1,65 @@
+// From the text of a cell to its value.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pass/block.hpp"
+
+namespace sigmafit {
+
+/// What holds for all of a file's columns, in the bytes of its encoding.
+struct Spelling {
+  std::vector<std::string> missing_texts;  ///< in lower case
+  std::vector<double> missing_values;
+  std::vector<std::string> spacers;  ///< marks that can only group digits, such as a no-break space
+  std::vector<std::string> minus_signs;
+};
+
+struct CellFormat {
+  Quantity quantity;
+  std::string time_format;  ///< see `read_time`
+  char decimal, thousands;  ///< no thousands mark if 0
+  std::string symbol;       ///< a currency or percent sign, which is ignored
+  std::shared_ptr<const Spelling> spelling;
+};
+
+/// A cell without the spaces and quotes around it.
+std::string_view trim_cell(std::string_view raw);
+
+/// The same with doubled quotes made single.
+std::string unescape(std::string_view raw);
+
+/// NaN if the cell is missing, and nothing if it is not a value of this format.
+std::optional<DD> read_cell(std::string_view raw, const CellFormat& format);
+
+/// The same for many cells, by the kernel where it can. `lo` is used only for times. Returns how
+/// many cells were read before the first that is not a value.
+std::size_t read_column(const Cells& cells, const CellFormat& format, double* hi, double* lo);
+
+/// Collects a block's keys: texts as they are written, and times as nanoseconds.
+class KeyReader {
+ public:
+  void clear();
+  /// Returns how many cells were read, as `read_column` does.
+  std::size_t append(const Cells& cells, const CellFormat& format);
+  [[nodiscard]] KeyColumn column() const;
+
+ private:
+  std::vector<double> hi_, lo_;
+  std::vector<std::string_view> texts_;
+  std::deque<std::string> unescaped_;
+};
+
+/// The nearest float64 to a trimmed number as people write it.
+std::optional<double> read_number(std::string_view text, const CellFormat& format);
+
+/// Nanoseconds since 1970 in UTC, for a format of strptime's directives. A time of day may follow
+/// a format that has none; alone, after an empty format, it is a duration.
+std::optional<DD> read_time(std::string_view text, std::string_view format);
+
+}  // namespace sigmafit

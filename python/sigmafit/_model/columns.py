@@ -1,0 +1,114 @@
+"""The names of a model's columns and terms."""
+
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from itertools import groupby
+from numbers import Integral
+from typing import Any, NamedTuple, TypeAlias
+
+from sigmafit._base.errors import DataError, OptionError
+
+Selector: TypeAlias = str | int
+
+NUMBER, TIME_STAMP, DURATION = range(3)
+"""The core's quantities."""
+
+
+class NameOrPosition(str):
+    """A word from the command line, which is a position if it is digits and not a name."""
+
+
+class Columns(NamedTuple):
+    x: tuple[str, ...]
+    y: tuple[str, ...]
+    single: bool
+    """Whether `y` was one vector, so that results have no axis for targets."""
+    x_named: bool = False
+    """Whether the names are the user's, as opposed to `x0, x1, ...`."""
+    y_named: bool = False
+    weights: str | None = None
+    left_out: tuple[str, ...] = ()
+    """The columns that were passed over when the predictors were not named."""
+    by: tuple[str, ...] = ()
+
+    def swapped(self) -> "Columns":
+        return self._replace(x=self.y, y=self.x)
+
+    def check_widths(self, given: "Columns") -> None:
+        for name, expected, found in (("x", self.x, given.x), ("y", self.y, given.y or self.y)):
+            if len(found) != len(expected):
+                raise DataError(
+                    f"{name} must have the shape (n, {len(expected)}), for the columns "
+                    f"{listing(expected)}, but has {len(found)} in each row"
+                )
+
+    def name(self, column: int, is_weighted: bool = True) -> str:
+        """The core counts the predictors, the targets, any weights and then the keys."""
+        return (*self.x, *self.y, *[self.weights or "weights"] * is_weighted, *self.by)[column]
+
+    def term(self, factors: Sequence[int]) -> str:
+        """The name of a product of predictors, such as `area^2*age`."""
+        powers = [(self.x[v], len(list(repeats))) for v, repeats in groupby(factors)]
+        parts = [name if power == 1 else f"{name}^{power}" for name, power in powers]
+        return "*".join(parts) if parts else "intercept"
+
+
+def default_names(stem: str, shape: tuple[int, ...]) -> tuple[str, ...]:
+    """Names for the columns of an array whose rows have this shape."""
+    return tuple(f"{stem}{j}" for j in range(shape[0])) if shape else (stem,)
+
+
+@lru_cache(maxsize=16)
+def unnamed_columns(x_shape: tuple[int, ...], y_shape: tuple[int, ...]) -> Columns:
+    return Columns(default_names("x", x_shape), default_names("y", y_shape), single=not y_shape)
+
+
+def listing(names: Sequence[object], limit: int = 12) -> str:
+    """Quoted names for a message."""
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(map(repr, names[:limit])) + more if names else "none"
+
+
+def find_column(wanted: Selector, names: Sequence[str], place: str, note: str = "") -> int:
+    """The position of a column given by name or position. `place` says where, for messages."""
+    if isinstance(wanted, Integral) and not isinstance(wanted, bool):
+        if 0 <= wanted < len(names):
+            return int(wanted)
+        raise DataError(f"{place} has no column {wanted}: its {len(names)} columns count from 0")
+    if not isinstance(wanted, str):
+        raise _not_a_selector(wanted)
+    plain = wanted.strip().casefold()
+    found = [j for j, name in enumerate(names) if name == wanted] or [
+        j for j, name in enumerate(names) if name.strip().casefold() == plain
+    ]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise DataError(f"{place} has {len(found)} columns that match {wanted!r}, at {found}")
+    if isinstance(wanted, NameOrPosition) and wanted.isdecimal() and int(wanted) < len(names):
+        return int(wanted)
+    from difflib import get_close_matches
+
+    by_plain = {name.strip().casefold(): name for name in names}
+    near = [by_plain[match] for match in get_close_matches(plain, by_plain)]
+    near += [name for key, name in by_plain.items() if plain in key and name not in near]
+    hint = f"did you mean {listing(near, 4)}?" if near else f"it has {listing(names)}"
+    raise DataError(f"{place} has no column {wanted!r}; {note and note + ', and '}{hint}")
+
+
+def is_selector(wanted: object) -> bool:
+    return isinstance(wanted, str | Integral)
+
+
+def selectors(wanted: Any) -> list[Selector]:
+    """One name or position, or several, as a list."""
+    if is_selector(wanted):
+        return [wanted]
+    # Past this many, they are values that were passed along with data=.
+    if not isinstance(wanted, Collection) or len(wanted) > 10**6:
+        raise _not_a_selector(wanted)
+    return list(wanted)
+
+
+def _not_a_selector(wanted: object) -> OptionError:
+    return OptionError(f"a column is given by name or position, not as {type(wanted).__name__}")

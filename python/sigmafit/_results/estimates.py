@@ -1,0 +1,129 @@
+"""What one fit and many fits have in common."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from sigmafit import _core
+from sigmafit._base.errors import OptionError
+from sigmafit._base.options import Model
+from sigmafit._data.arrays import Array
+from sigmafit._model.columns import Columns
+from sigmafit._results.statistics import Statistics, Variance
+
+_REPORTED = (
+    *("params", "intercept", "coef", "n", "n_dropped", "rank", "df_resid", "rss", "mse", "r2"),
+    *("adj_r2", "sigma", "stderr", "tvalues", "pvalues", "fvalue", "f_pvalue", "aic", "bic"),
+)
+
+
+def _statistic(name: str, doc: str) -> property:
+    return property(lambda self: self._shaped(getattr(self._statistics, name)), doc=doc)
+
+
+class Estimates:
+    __slots__ = ()
+
+    _columns: Columns
+
+    @property
+    def _fitted(self) -> _core.Solution | _core.Family:
+        raise NotImplementedError
+
+    @property
+    def _model(self) -> Model:
+        return Model(*self._fitted.model)
+
+    @property
+    def _statistics(self) -> Statistics:
+        raise NotImplementedError
+
+    def _shaped(self, per_target: Array) -> Any:
+        """Drops the axis of targets if `y` was one vector."""
+        raise NotImplementedError
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The names of the terms, with "intercept" first if there is one."""
+        return tuple(map(self._columns.term, self._fitted.factors()))
+
+    @property
+    def params(self) -> Any:
+        """One coefficient per term, in the caller's units; NaN for an aliased term."""
+        return self._shaped(self._statistics.params)
+
+    @property
+    def intercept(self) -> Any:
+        """The intercept; 0.0 if the model has none."""
+        params = self._statistics.params
+        return self._shaped(
+            params[..., 0] if self._model.intercept else np.zeros(params.shape[:-1])
+        )
+
+    @property
+    def coef(self) -> Any:
+        """The coefficients of all terms but the intercept."""
+        return self.params[..., 1:] if self._model.intercept else self.params
+
+    n = _statistic("n", "The number of rows used.")
+    n_dropped = _statistic("n_dropped", "The number of rows left out for missing values.")
+    rank = _statistic("rank", "The number of identified terms, which is at most `n`.")
+    df_resid = _statistic("df_resid", "`n - rank`.")
+    rss = _statistic("rss", "The weighted residual sum of squares.")
+    mse = _statistic("mse", "`rss` over the total weight, which is `n` without weights.")
+    r2 = _statistic("r2", "R²: centred, or uncentred if the terms span no constant.")
+    adj_r2 = _statistic("adj_r2", "R² adjusted for the degrees of freedom.")
+    sigma = _statistic("sigma", "The residual standard deviation, `sqrt(rss / df_resid)`.")
+    stderr = _statistic("stderr", "The standard errors of `params`; NaN with ridge.")
+    tvalues = _statistic("tvalues", "`params / stderr`.")
+    pvalues = _statistic("pvalues", "Two-sided p values of the t tests.")
+    fvalue = _statistic("fvalue", "The F statistic of all terms but the intercept.")
+    f_pvalue = _statistic("f_pvalue", "The p value of the F test.")
+    aic = _statistic("aic", "Akaike's information criterion, as statsmodels defines it.")
+    bic = _statistic("bic", "The Bayesian information criterion, as statsmodels defines it.")
+
+    @property
+    def variance(self) -> Variance:
+        """The target's variance, and its parts that the model does and does not explain."""
+        statistics = self._statistics
+        parts = (statistics.total_variance, statistics.regression_variance, statistics.mse)
+        return Variance(*map(self._shaped, parts))
+
+    def conf_int(self, coverage: float | None = None, /, *, level: float = 0.95) -> Any:
+        """Confidence intervals of `params`: a lower and an upper bound per term.
+
+        The level may be given without its name, unless it is below 0.5.
+        """
+        if isinstance(coverage, Real) and 0 < coverage < 0.5:
+            raise OptionError(
+                "conf_int takes the level, not statsmodels' alpha: write "
+                f"conf_int({1 - coverage:g}), or level={coverage:g} for so narrow an interval"
+            )
+        return self._shaped(self._statistics.conf_int(level if coverage is None else coverage))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The results as plain values, ready for JSON. NaN and infinity become `None`."""
+        columns, model = self._columns, self._model
+        return {
+            "x": list(columns.x),
+            "y": columns.y[0] if columns.single else list(columns.y),
+            "weights": columns.weights,
+            "left_out": list(columns.left_out),
+            "degree": model.degree,
+            "ridge": model.ridge,
+            "terms": list(self.terms),
+            **{name: plain(getattr(self, name)) for name in _REPORTED},
+            "conf_int": plain(self.conf_int()),
+            "variance": {name: plain(part) for name, part in self.variance._asdict().items()},
+            "r2_centred": plain(self._shaped(self._statistics.is_centred)),
+        }
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON can hold it."""
+    if isinstance(value, np.ndarray):
+        return np.where(np.isfinite(value), value, np.array(None)).tolist()
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not np.isfinite(value) else value
