@@ -31,9 +31,10 @@ add_library(sigmafit_core STATIC ${core_sources} cpp/kernels/dispatch.cpp)
 find_package(Threads REQUIRED)
 target_link_libraries(sigmafit_core PUBLIC Threads::Threads)
 
-# Compiles the one kernel source for an instruction set. Further arguments are compiler flags.
+file(GLOB kernel_sources CONFIGURE_DEPENDS cpp/kernels/*/entry.cpp)
+# Compiles the kernels for an instruction set. Further arguments are compiler flags.
 function(add_kernel name lanes has_fma)
-  add_library(kernel_${name} OBJECT cpp/kernels/target.cpp)
+  add_library(kernel_${name} OBJECT cpp/kernels/target.cpp ${kernel_sources})
   target_compile_definitions(kernel_${name} PRIVATE
     SIGMAFIT_TARGET=${name} SIGMAFIT_LANES=${lanes} SIGMAFIT_FMA=${has_fma}
     SIGMAFIT_KERNEL_SYMBOL=${name}_kernel SIGMAFIT_KERNEL_NAME="${name}")

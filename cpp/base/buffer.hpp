@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <memory>
 
-#include "kernels/kernel.hpp"
+#include "base/lanes.hpp"
 
 namespace sigmafit {
 

@@ -1,7 +1,7 @@
 // What differs between instruction sets: vector width and fused multiply-add. (For text, see
 // byte_lanes.hpp.)
 //
-// The build compiles kernels/target.cpp once per instruction set and sets the three macros
+// The build compiles kernels/ once per instruction set and sets the three macros
 // below. Everything compiled that way lives in the target's own namespace, so the linker can
 // never hand an AVX copy of an inline function to an older CPU.
 #pragma once
@@ -29,6 +29,10 @@
 #define SIGMAFIT_LAMBDA __attribute__((always_inline))
 
 namespace sigmafit {
+
+/// Workspaces must be aligned to this many bytes.
+constexpr std::size_t workspace_alignment = 64;
+
 inline namespace SIGMAFIT_TARGET {
 
 constexpr std::size_t lanes = SIGMAFIT_LANES;

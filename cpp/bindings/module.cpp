@@ -9,7 +9,7 @@
 #include "base/machine.hpp"
 #include "bindings/arrays.hpp"
 #include "bindings/csv.hpp"
-#include "bindings/families.hpp"
+#include "bindings/many.hpp"
 #include "bindings/pass.hpp"
 #include "bindings/results.hpp"
 #include "bindings/tables.hpp"
@@ -192,7 +192,7 @@ PYBIND11_MODULE(_core, module) {
   bind_settings(module);
   bind_csv(module);
   bind_tables(module);
-  bind_families(module);
+  bind_many(module);
   bind_moments(module);
   bind_solution(module);
   def_pass(module, "accumulate", accumulate_rows, "degree", "missing");

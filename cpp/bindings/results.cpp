@@ -104,8 +104,8 @@ py::array_t<double> outcomes_of(const Solution& solution) {
     return std::array<double, ResultLayout::params>{static_cast<double>(sums.rows),
                                                     static_cast<double>(sums.dropped),
                                                     sums.weight().hi,
-                                                    sums.tally.weight_exponent,
-                                                    sums.tally.log_weights,
+                                                    sums.weight_sums.weight_exponent,
+                                                    sums.weight_sums.log_weights,
                                                     outcome.rank,
                                                     outcome.centred,
                                                     outcome.total,
@@ -176,7 +176,7 @@ void bind_moments(py::module_& module) {
       .def("dropped", per_target([=](const Sums& sums) { return count(sums.dropped); }))
       .def("weight", per_target([](const Sums& sums) { return sums.weight().hi; }))
       .def("weight_exponent",
-           per_target([](const Sums& sums) { return sums.tally.weight_exponent; }))
+           per_target([](const Sums& sums) { return sums.weight_sums.weight_exponent; }))
       .def("least", per_column(&Description::least))
       .def("greatest", per_column(&Description::greatest))
       .def("mean", per_column(&Description::mean))

@@ -24,7 +24,7 @@ std::optional<Moments> sum_rounded(Source& source, Missing missing, const Schedu
   sink.watch = [&, all_rows = source.rows().value_or(0)](const Moments& so_far) {
     const std::uint64_t rows = so_far.cohorts[0].sums.rows;
     if (rows < trial_rows || 4 * rows > all_rows || !std::exchange(is_on_trial, false)) return;
-    if (judge(so_far, {schedule.threads, {}}) == Verdict::unsound) throw Hopeless();
+    if (judge(so_far, {schedule.threads, {}}) == Soundness::unsound) throw Hopeless();
   };
   try {
     drive(source, sink, schedule);
@@ -39,10 +39,10 @@ std::optional<Moments> sound_rounded_sums(Source& source, Missing missing,
                                           const Schedule& schedule) {
   std::optional<Moments> moments = sum_rounded(source, missing, schedule);
   if (!moments) return std::nullopt;
-  const Verdict verdict = judge(*moments, schedule);
-  if (verdict == Verdict::unsound) return std::nullopt;
+  const Soundness soundness = judge(*moments, schedule);
+  if (soundness == Soundness::unsound) return std::nullopt;
   // Rows are dropped jointly for correlations, which have no residuals.
-  if (verdict == Verdict::sound || missing == Missing::drop_jointly) return moments;
+  if (soundness == Soundness::sound || missing == Missing::drop_jointly) return moments;
   if (!can_resum_targets(*moments)) return std::nullopt;
   source.rewind();
   return resum_targets(std::move(*moments), source, schedule);

@@ -10,39 +10,39 @@
 namespace sigmafit {
 namespace {
 
-/// Per target, X'r and then r'r, in the frames of its sums.
+/// Per target, X'r and then r'r, in the scalings of its sums.
 class ResidualSink : public Sink {
  public:
   explicit ResidualSink(const Solution& solution)
       : totals(solution.outcomes.size() * (solution.terms + 1)), solution_(solution) {}
 
   [[nodiscard]] std::size_t products_per_row() const override { return 4 * totals.size(); }
-  std::unique_ptr<Worker> worker() override { return std::make_unique<Hand>(*this); }
+  std::unique_ptr<Worker> worker() override { return std::make_unique<ResidualSummer>(*this); }
 
   std::vector<DD> totals;
 
  private:
-  class Hand : public Worker {
+  class ResidualSummer : public Worker {
    public:
-    explicit Hand(ResidualSink& sink) : sink_(sink), piece_(sink.totals.size()) {}
+    explicit ResidualSummer(ResidualSink& sink) : sink_(sink), piece_(sink.totals.size()) {}
 
     void consume(const Block& block) override {
       const Solution& solution = sink_.solution_;
       const std::size_t predictors = solution.terms - 1;
-      void* const workspace = workspace_.reserve(kernel().residual_bytes(solution.terms));
+      void* const workspace = workspace_.reserve(kernel().sums.residual_bytes(solution.terms));
       solution.moments->for_each_target([&](std::size_t k, const Sums& sums, std::size_t place) {
         const Column target = block.columns[predictors + k];
         const ResidualJob job{
             .expansion = expansion_of(block, sums, solution.terms, shifts_),
             .coefficients = &solution.shifted[k * solution.terms],
             .target = target,
-            .target_shift = shift_into(sums.frames[predictors + place], target),
+            .target_shift = shift_into(sums.scalings[predictors + place], target),
             .weights = block.weights,
-            .weight_scale = power_of_two(-sums.tally.weight_exponent),
+            .weight_scale = power_of_two(-sums.weight_sums.weight_exponent),
             .upcoming = k == 0 ? block.upcoming : Upcoming{},
             .sums = &piece_[k * (solution.terms + 1)],
         };
-        kernel().sum_residuals(job, workspace);
+        kernel().sums.sum_residuals(job, workspace);
       });
     }
 
@@ -84,7 +84,7 @@ Moments resum_targets(Moments moments, Source& source, const Schedule& schedule)
       const DD* products = &sink.totals[targets[place] * (terms + 1)];
       DD* cross = &sums.values[sums.basis->target_offset(place)];
       std::copy_n(products, terms + 1, cross);
-      kernel().add_gram_product(sums.values.data(), terms, coefficients, cross);
+      kernel().solve.add_gram_product(sums.values.data(), terms, coefficients, cross);
       for (std::size_t t = 0; t < terms; ++t) {
         cross[terms] = add_product(cross[terms], coefficients[t], products[t] + cross[t]);
       }

@@ -28,34 +28,35 @@ std::size_t products_per_prediction(const Solution& solution) {
   return 3 * solution.terms * (1 + solution.outcomes.size());
 }
 
-Shift shift_into(const Frame& frame, Column column) {
-  return {frame.origin, power_of_two(-frame.exponent),
-          frame.origin.hi == 0 && column.lo == nullptr};
+Shift shift_into(const Scaling& scaling, Column column) {
+  return {scaling.origin, power_of_two(-scaling.exponent),
+          scaling.origin.hi == 0 && column.lo == nullptr};
 }
 
 Expansion expansion_of(const Block& block, const Sums& sums, std::size_t terms,
                        std::vector<Shift>& shifts) {
   shifts.resize(sums.basis->predictors);
   for (std::size_t v = 0; v < shifts.size(); ++v)
-    shifts[v] = shift_into(sums.frames[v], block.columns[v]);
+    shifts[v] = shift_into(sums.scalings[v], block.columns[v]);
   return {block.rows, block.columns.data(), shifts.data(), sums.basis->terms, terms};
 }
 
-/// Makes the predictions, in the frames of these sums.
+/// Makes the predictions, in the scalings of these sums.
 void Evaluator::run(const Block& block, const Sums& sums, Upcoming upcoming) {
-  kernel().predict(expansion_of(block, sums, solution_.terms, shifts_), predictions_.data(),
-                   predictions_.size(), upcoming,
-                   workspace_.reserve(kernel().workspace_bytes(solution_.terms, false, 0)));
+  kernel().sums.predict(
+      expansion_of(block, sums, solution_.terms, shifts_), predictions_.data(), predictions_.size(),
+      upcoming, workspace_.reserve(kernel().sums.workspace_bytes(solution_.terms, false, 0)));
 }
 
 /// Writes NaN for each row that fails the cohort's probe, and 0 for the rest.
 std::size_t Evaluator::probe(const Block& block, std::size_t cohort, double* marks) {
   const Moments& moments = *solution_.moments;
   const std::size_t terms = solution_.terms;
-  return kernel().probe_rows(expansion_of(block, moments.cohorts[cohort].sums, terms, shifts_),
-                             {&solution_.probes[cohort * terms],
-                              probe_slack(moments.types.data(), moments.basis().predictors)},
-                             marks, workspace_.reserve(kernel().workspace_bytes(terms, false, 0)));
+  return kernel().sums.probe_rows(
+      expansion_of(block, moments.cohorts[cohort].sums, terms, shifts_),
+      {&solution_.probes[cohort * terms],
+       probe_slack(moments.types.data(), moments.basis().predictors)},
+      marks, workspace_.reserve(kernel().sums.workspace_bytes(terms, false, 0)));
 }
 
 std::size_t Evaluator::count_inestimable(const Block& block) {
@@ -78,7 +79,7 @@ void Evaluator::bound(const Block& block, const Band& band, double* output, std:
   double* const coordinates = variance + stride;
   for (std::size_t c = 0; c < solution_.orthonormal.size(); ++c) {
     const auto& [members, sums] = solution_.moments->cohorts[c];
-    const double noise = band.for_new_rows ? power_of_two(sums.tally.weight_exponent) : 0;
+    const double noise = band.for_new_rows ? power_of_two(sums.weight_sums.weight_exponent) : 0;
     const std::size_t columns = solution_.orthonormal[c].size() / terms;
     probe(block, c, variance);
     for (std::size_t i = 0; i < block.rows; ++i) {
@@ -119,7 +120,8 @@ bool Evaluator::needs_screening(const Block& block, const double* output, std::s
   const auto slopes = std::span(solution_.shifted).subspan(1, predictors);
   if (std::ranges::any_of(slopes, [](DD slope) { return slope.hi == 0; })) return true;
   for (std::size_t k = 0; k < solution_.outcomes.size(); ++k) {
-    const Survey survey = kernel().survey({output + k * stride, nullptr}, nullptr, block.rows, {});
+    const Survey survey =
+        kernel().sums.survey({output + k * stride, nullptr}, nullptr, block.rows, {});
     if (!std::isfinite(survey.sum)) return true;
   }
   return false;
@@ -135,11 +137,11 @@ void Evaluator::evaluate(const Block& block, double* output, std::size_t stride)
     predictions_.clear();
     for (std::size_t place = 0; place < targets.size(); ++place) {
       const std::size_t column = basis.predictors + targets[place];
-      const Frame& frame = sums.frames[basis.predictors + place];
+      const Scaling& scaling = sums.scalings[basis.predictors + place];
       predictions_.push_back({
           .coefficients = &solution_.shifted[targets[place] * solution_.terms],
-          .origin = frame.origin,
-          .scale = power_of_two(frame.exponent),
+          .origin = scaling.origin,
+          .scale = power_of_two(scaling.exponent),
           .divisor = moments.types[column].is_time() ? nanoseconds_per_second : 1,
           .observed = has_targets ? block.columns[column] : Column{},
           .output = output + targets[place] * stride,

@@ -23,10 +23,10 @@ void check_layout(const Solution& solution, const Layout& layout);
 
 std::size_t products_per_prediction(const Solution& solution);
 
-/// For any values, also outside the frame's range.
-Shift shift_into(const Frame& frame, Column column);
+/// For any values, also outside the scaling's range.
+Shift shift_into(const Scaling& scaling, Column column);
 
-/// A block's first `terms` terms in the frames of these sums. It points into `shifts`.
+/// A block's first `terms` terms in the scalings of these sums. It points into `shifts`.
 Expansion expansion_of(const Block& block, const Sums& sums, std::size_t terms,
                        std::vector<Shift>& shifts);
 

@@ -59,7 +59,7 @@ void solve_cohort(const Sums& sums, const ColumnType* types, Detail detail, Solu
     job.orthonormal_unshifted = solution.orthonormal_unshifted[0].data();
   }
   Buffer<std::byte> workspace;
-  kernel().solve(job, workspace.reserve(kernel().solve_bytes(job)));
+  kernel().solve.solve(job, workspace.reserve(kernel().solve.solve_bytes(job)));
 }
 
 void copy_target(const Solution& from, std::size_t place, Solution& to, std::size_t target) {
@@ -125,19 +125,19 @@ void solve_part(Part part, Detail detail, Solution& solution) {
 
 }  // namespace
 
-Verdict judge(const Moments& moments, const Schedule& schedule) {
-  std::vector<Verdict> verdicts(moments.cohorts.size(), Verdict::sound);
+Soundness judge(const Moments& moments, const Schedule& schedule) {
+  std::vector<Soundness> findings(moments.cohorts.size(), Soundness::sound);
   const auto make_task = [&] {
     return [&, workspace = std::make_shared<Buffer<std::byte>>()](std::size_t c) {
       const Sums& sums = moments.cohorts[c].sums;
       if (sums.rows == 0) return;
       const SolveJob<double> job = job_for(sums, moments.types.data(), {});
-      verdicts[c] = kernel().judge(job, workspace->reserve(kernel().solve_bytes(job)));
+      findings[c] = kernel().solve.judge(job, workspace->reserve(kernel().solve.solve_bytes(job)));
     };
   };
   const bool is_quick = moments.basis().term_count < slow_terms;
-  run_tasks(verdicts.size(), make_task, {is_quick ? 1 : schedule.threads, schedule.heartbeat});
-  return std::ranges::max(verdicts);
+  run_tasks(findings.size(), make_task, {is_quick ? 1 : schedule.threads, schedule.heartbeat});
+  return std::ranges::max(findings);
 }
 
 Solution solve(std::shared_ptr<const Moments> moments, const Model& model, Detail detail,

@@ -41,7 +41,7 @@ struct Solution {
 };
 
 /// Whether moments of degree 1 from rounded products keep the promise of accuracy.
-Verdict judge(const Moments& moments, const Schedule& schedule);
+Soundness judge(const Moments& moments, const Schedule& schedule);
 
 enum class Detail : std::uint8_t { coefficients, errors, covariance };
 

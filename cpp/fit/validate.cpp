@@ -14,33 +14,35 @@ struct Target {
   const Sums* sums;
   std::size_t place;
 
-  [[nodiscard]] const Frame& frame() const { return sums->frames[sums->basis->predictors + place]; }
+  [[nodiscard]] const Scaling& scaling() const {
+    return sums->scalings[sums->basis->predictors + place];
+  }
 };
 
-/// In the unit of the fitted target's frame.
+/// In the unit of the fitted target's scaling.
 double rms_error(std::vector<DD> coefficients, std::size_t degree, Target fitted, Target held) {
   const Sums& sums = *held.sums;
   const Basis& basis = *sums.basis;
 
-  // The model is rewritten in the frames of the held rows, so that their sums need not move.
+  // The model is rewritten in the scalings of the held rows, so that their sums need not move.
   std::vector<double> exponents(coefficients.size());
   for (std::size_t v = 0; v < basis.predictors; ++v) {
-    const DD origin = locate(fitted.sums->frames[v], sums.frames[v].origin);
+    const DD origin = locate(fitted.sums->scalings[v], sums.scalings[v].origin);
     basis.for_shifting_coefficients(v, degree, [&](std::size_t from, std::size_t to) {
       coefficients[to] = add_product(coefficients[to], origin, coefficients[from]);
     });
   }
   // A constant column's sums are 0 in any unit, and its own may be far off.
-  const auto growth = [](const Frame& from, const Frame& to) {
+  const auto growth = [](const Scaling& from, const Scaling& to) {
     return is_same(to.least, to.greatest) ? 0 : to.exponent - from.exponent;
   };
   for (std::size_t t = 1; t < coefficients.size(); ++t) {
     const auto [parent, v] = basis.terms[t];
-    exponents[t] = exponents[parent] + growth(fitted.sums->frames[v], sums.frames[v]);
+    exponents[t] = exponents[parent] + growth(fitted.sums->scalings[v], sums.scalings[v]);
     coefficients[t] = scaled(coefficients[t], power_of_two(exponents[t]));
   }
-  coefficients[0] = coefficients[0] - locate(fitted.frame(), held.frame().origin);
-  const double unit = power_of_two(growth(fitted.frame(), held.frame()));
+  coefficients[0] = coefficients[0] - locate(fitted.scaling(), held.scaling().origin);
+  const double unit = power_of_two(growth(fitted.scaling(), held.scaling()));
 
   // |y - Xc|^2 = y'y + c'(X'Xc - 2 X'y)
   const DD* cross = &sums.values[basis.target_offset(held.place)];
@@ -77,7 +79,7 @@ std::vector<double> rms_errors(const Solution& solution, const Moments& rows) {
         rms_error({first, first + solution.terms}, solution.model.degree, fitted, held[k]);
     const bool is_time = own.types[own.basis().predictors + k].is_time();
     errors[k] = times_power_of_two(is_time ? error / nanoseconds_per_second : error,
-                                   fitted.frame().exponent);
+                                   fitted.scaling().exponent);
   });
   return errors;
 }

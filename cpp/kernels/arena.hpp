@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "kernels/kernel.hpp"
+#include "base/double_double.hpp"
 
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {

@@ -4,9 +4,21 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/kernel.hpp"
+#include "kernels/convert/entry.hpp"
+#include "kernels/members/entry.hpp"
+#include "kernels/text/entry.hpp"
 
 namespace sigmafit {
+
+/// The boundary between ordinary code and the vector code of one instruction set.
+struct Kernel {
+  const char* name;
+  const TextKernels& text;
+  const ConvertKernels& convert;
+  const SumsKernels& sums;
+  const SolveKernels& solve;
+  const MembersKernels& members;
+};
 
 /// The kernels that this CPU can run, fastest first.
 std::vector<const Kernel*> usable_kernels();
@@ -14,7 +26,7 @@ std::vector<const Kernel*> usable_kernels();
 /// The kernel in use: the fastest, unless `use_kernel` chose another.
 const Kernel& kernel();
 
-/// Throws std::invalid_argument unless the named kernel is usable. Call it while no fit runs.
+/// Throws std::invalid_argument unless the named kernel is usable. Call it while no fit ranges.
 void use_kernel(std::string_view name);
 
 }  // namespace sigmafit

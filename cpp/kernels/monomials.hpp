@@ -17,7 +17,7 @@ struct Term {
 };
 
 /// The products of term `left` with `count` terms from `right` on.
-struct Run {
+struct ProductRange {
   std::uint32_t left, right, count;
 };
 
@@ -32,11 +32,11 @@ SIGMAFIT_INLINE std::size_t linear_place(std::size_t terms, std::size_t a, std::
 /// the degree are the products of two terms; each needs one sum, however many pairs it serves.
 struct Monomials {
   std::size_t predictors, degree;
-  std::size_t term_count, sum_count, run_count;
+  std::size_t term_count, sum_count, range_count;
   std::size_t multiplicands;        ///< the monomials below the highest degree
   const std::size_t* below_degree;  ///< the number of monomials of lower degree than the index
   const Term* terms;
-  const Run* runs;  ///< every monomial in order, as two terms of nearly equal degree
+  const ProductRange* ranges;  ///< every monomial in order, as two terms of nearly equal degree
   const std::uint32_t* times_table;
   const std::uint8_t* power_table;
 

@@ -1,4 +1,4 @@
-// The geometry of frames.
+// The geometry of scalings.
 #pragma once
 
 #include "kernels/sums_view.hpp"
@@ -6,9 +6,9 @@
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {
 
-/// The frame at `least` whose unit is just above the range's width, or a constant's size.
+/// The scaling at `least` whose unit is just above the range's width, or a constant's size.
 template <class T>
-SIGMAFIT_INLINE FrameOf<T> frame_covering(Pair<T> least, Pair<T> greatest) {
+SIGMAFIT_INLINE ScalingOf<T> scaling_covering(Pair<T> least, Pair<T> greatest) {
   // Halves, because the width itself may overflow.
   const T half_width = (greatest.hi * 0.5 - least.hi * 0.5) + (greatest.lo - least.lo) * 0.5;
   const T size = least.hi == 0 ? T{} : exponent_of(least.hi);
@@ -18,15 +18,15 @@ SIGMAFIT_INLINE FrameOf<T> frame_covering(Pair<T> least, Pair<T> greatest) {
 
 /// The coordinate of a value.
 template <class T>
-SIGMAFIT_INLINE Pair<T> locate(const FrameOf<T>& frame, Pair<T> value) {
-  const T scale = power_of_two(-frame.exponent);
-  return difference(scaled(value, scale), scaled(frame.origin, scale));
+SIGMAFIT_INLINE Pair<T> locate(const ScalingOf<T>& scaling, Pair<T> value) {
+  const T scale = power_of_two(-scaling.exponent);
+  return difference(scaled(value, scale), scaled(scaling.origin, scale));
 }
 
 /// The coordinate of 0.
 template <class T>
-SIGMAFIT_INLINE Pair<T> locate_zero(const FrameOf<T>& frame) {
-  return -scaled(frame.origin, power_of_two(-frame.exponent));
+SIGMAFIT_INLINE Pair<T> locate_zero(const ScalingOf<T>& scaling) {
+  return -scaled(scaling.origin, power_of_two(-scaling.exponent));
 }
 
 }  // namespace SIGMAFIT_TARGET

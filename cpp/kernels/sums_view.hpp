@@ -5,32 +5,21 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "base/column.hpp"
 #include "base/double_double.hpp"
 
 namespace sigmafit {
 
-enum class Quantity : std::uint8_t { number, time_stamp, duration };
-
-/// Times are held as nanoseconds, which keeps them exact, and reported as seconds.
-constexpr double nanoseconds_per_second = 1e9;
-
-struct ColumnType {
-  Quantity quantity;
-  double roundoff;  ///< the unit roundoff of the column's storage; 0 for integers and times
-
-  [[nodiscard]] SIGMAFIT_INLINE bool is_time() const { return quantity != Quantity::number; }
-};
-
 /// A column's range, and the coordinates z = (x - origin) / 2^exponent in which it is summed.
 template <class T>
-struct FrameOf {
+struct ScalingOf {
   Pair<T> origin, least, greatest;
   T exponent;
 };
-using Frame = FrameOf<double>;
+using Scaling = ScalingOf<double>;
 
 template <class T>
-struct WeightTally {
+struct WeightSums {
   T weight_exponent;  ///< weights are summed in units of 2^this, which is even
   T squared_weights;  ///< in the square of that unit
   T log_weights;
@@ -43,9 +32,9 @@ struct SumsView {
   using Pointer = std::conditional_t<std::is_const_v<Number>, const Part*, Part*>;
 
   std::size_t targets;
-  Pointer<WeightTally<T>> tally;
-  Pointer<FrameOf<T>> frames;  ///< the predictors, then the targets
-  Pointer<Pair<T>> values;     ///< one per monomial, then the targets'; see Monomials
+  Pointer<WeightSums<T>> weight_sums;
+  Pointer<ScalingOf<T>> scalings;  ///< the predictors, then the targets
+  Pointer<Pair<T>> values;         ///< one per monomial, then the targets'; see Monomials
 };
 
 }  // namespace sigmafit

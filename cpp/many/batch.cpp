@@ -11,43 +11,42 @@ namespace {
 /// Rows that one task holds at once, over all its series.
 constexpr std::size_t task_rows = 16384;
 
-bool shares_design(const Family& family, const SeriesBatch& batch) {
+bool shares_design(const MemberPlan& plan, const SeriesBatch& batch) {
   const auto is_shared = [](SeriesStride stride) { return stride.values == 0 && stride.mask == 0; };
-  return is_shared(batch.strides[0]) && (!family.layout.weighted || is_shared(batch.strides[2]));
+  return is_shared(batch.strides[0]) && (!plan.layout.weighted || is_shared(batch.strides[2]));
 }
 
 class BatchTask {
  public:
-  BatchTask(const Family& family, const SeriesBatch& batch, Missing missing, double* results)
-      : family_(family),
+  BatchTask(const MemberPlan& plan, const SeriesBatch& batch, Missing missing, double* results)
+      : plan_(plan),
         batch_(batch),
         missing_(missing),
         results_(results),
-        worker_(family),
-        summer_(family.basis) {}
+        worker_(plan),
+        summer_(plan.basis) {}
 
   void run(std::size_t first, std::size_t count) {
     const std::size_t length = batch_.first.rows;
-    double* const results = results_ + first * family_.result_layout().size;
-    if (shares_design(family_, batch_) && count > 1 && fit_as_targets(first, count, results))
-      return;
+    double* const results = results_ + first * plan_.result_layout().size;
+    if (shares_design(plan_, batch_) && count > 1 && fit_as_targets(first, count, results)) return;
 
-    if (family_.is_wide() && count > 1) {
+    if (plan_.is_wide() && count > 1) {
       for (std::size_t m = 0; m < count; ++m) run(first + m, 1);
       return;
     }
-    sums_.assign(count * family_.member_size(), 0);
+    sums_.assign(count * plan_.member_size(), 0);
     for (std::size_t row = 0; row < length; row += task_rows) {
       const std::size_t rows = std::min(task_rows, length - row);
       const Block block = read(first, count, row, rows);
       screen_.unusable_rows(block, missing_);
       stretches_.clear();
       for (std::size_t m = 0; m < count; ++m)
-        stretches_.add(m * rows, rows, &sums_[m * family_.member_size()]);
+        stretches_.add(m * rows, rows, &sums_[m * plan_.member_size()]);
       worker_.sum(block, stretches_);
     }
     std::vector<double*> outputs(count);
-    for (std::size_t m = 0; m < count; ++m) outputs[m] = results + m * family_.result_layout().size;
+    for (std::size_t m = 0; m < count; ++m) outputs[m] = results + m * plan_.result_layout().size;
     worker_.solve(stretches_.members, outputs);
   }
 
@@ -66,7 +65,7 @@ class BatchTask {
     y.columns = count;
     y.values.column_stride = batch_.strides[1].values;
     y.mask.column_stride = batch_.strides[1].mask;
-    Block& block = reader_.read(segment, family_.layout.weighted, 0, segment.rows);
+    Block& block = reader_.read(segment, plan_.layout.weighted, 0, segment.rows);
     // Threads mostly take turns, so the next series here are as far ahead as these were.
     const std::size_t next = 2 * first - std::exchange(previous_first_, first);
     const auto series_bytes = static_cast<std::size_t>(y.values.column_stride);
@@ -74,17 +73,17 @@ class BatchTask {
                               count * series_bytes};
     if (series_bytes == segment.rows * y.encoding.bytes) block.upcoming = {&upcoming, 1};
     if (!summer_.add_if_clean(block)) return false;
-    auto moments = std::make_shared<Moments>(Moments{family_.layout.types, {}});
-    moments->types.resize(family_.layout.predictors + count, family_.layout.types.back());
+    auto moments = std::make_shared<Moments>(Moments{plan_.layout.types, {}});
+    moments->types.resize(plan_.layout.predictors + count, plan_.layout.types.back());
     moments->cohorts.push_back({indices(count), summer_.take(count)});
-    family_.write(solve(std::move(moments), family_.model, Detail::errors, {1, {}}), results,
-                  family_.result_layout().size);
+    plan_.write(solve(std::move(moments), plan_.model, Detail::errors, {1, {}}), results,
+                plan_.result_layout().size);
     return true;
   }
 
   /// The same rows of several series, one series after the other.
   Block read(std::size_t first, std::size_t count, std::size_t row, std::size_t rows) {
-    const std::size_t width = family_.layout.types.size();
+    const std::size_t width = plan_.layout.types.size();
     const std::size_t stride = column_stride(count * rows);
     double* const values = values_.reserve(2 * (width + 1) * stride);
     columns_.resize(width + 1);
@@ -108,12 +107,12 @@ class BatchTask {
     return {first * batch_.first.rows + row,
             count * rows,
             {columns_.data(), width},
-            family_.layout.weighted ? columns_[width].hi : nullptr,
+            plan_.layout.weighted ? columns_[width].hi : nullptr,
             {},
             {}};
   }
 
-  const Family& family_;
+  const MemberPlan& plan_;
   const SeriesBatch& batch_;
   Missing missing_;
   double* results_;
@@ -130,21 +129,21 @@ class BatchTask {
 
 }  // namespace
 
-void fit_batch(const Family& family, const SeriesBatch& batch, Missing missing, double* results,
-               Census& census, const Schedule& schedule) {
+void fit_batch(const MemberPlan& plan, const SeriesBatch& batch, Missing missing, double* results,
+               MemberCounts& counts, const Schedule& schedule) {
   const std::size_t fitting = std::min<std::size_t>(
-      task_rows / batch.first.rows, family.is_wide() && !shares_design(family, batch) ? 1 : 64);
+      task_rows / batch.first.rows, plan.is_wide() && !shares_design(plan, batch) ? 1 : 64);
   const std::size_t per_task = fitting >= 8 ? fitting / 8 * 8 : std::max<std::size_t>(fitting, 1);
   const auto make_task = [&] {
-    return [&, task = std::make_shared<BatchTask>(family, batch, missing, results)](
-               std::size_t number) {
-      const std::size_t first = number * per_task;
-      const std::size_t count = std::min(per_task, batch.count - first);
-      task->run(first, count);
-      census.add(count, [&, size = family.result_layout().size](std::size_t m) {
-        return results + (first + m) * size;
-      });
-    };
+    return
+        [&, task = std::make_shared<BatchTask>(plan, batch, missing, results)](std::size_t number) {
+          const std::size_t first = number * per_task;
+          const std::size_t count = std::min(per_task, batch.count - first);
+          task->run(first, count);
+          counts.add(count, [&, size = plan.result_layout().size](std::size_t m) {
+            return results + (first + m) * size;
+          });
+        };
   };
   run_tasks((batch.count + per_task - 1) / per_task, make_task, schedule);
 }

@@ -19,7 +19,7 @@ struct SeriesBatch {
 };
 
 /// Writes a result per series. A BadValue's row counts through all series.
-void fit_batch(const Family& family, const SeriesBatch& batch, Missing missing, double* results,
-               Census& census, const Schedule& schedule);
+void fit_batch(const MemberPlan& plan, const SeriesBatch& batch, Missing missing, double* results,
+               MemberCounts& counts, const Schedule& schedule);
 
 }  // namespace sigmafit

@@ -23,24 +23,24 @@ Pointer* offset_all(std::span<Pointer const> pointers, std::size_t offset,
 
 void merge_record(const Basis& basis, double* record, double* other) {
   std::array<double, 2 * max_terms> workspace;
-  kernel().merge_records(basis, record, other, workspace.data());
+  kernel().members.merge_records(basis, record, other, workspace.data());
 }
 
 }  // namespace
 
-Family::Family(const Layout& columns, const Model& fitted)
+MemberPlan::MemberPlan(const Layout& columns, const Model& fitted)
     : layout(columns),
       basis(Basis::of(columns.predictors, std::max<std::size_t>(fitted.degree, 1))),
       model(fitted) {
-  if (targets() == 0) throw std::invalid_argument("a family of fits needs a target");
+  if (targets() == 0) throw std::invalid_argument("many fits need a target");
 }
 
-ResultLayout Family::result_layout() const {
+ResultLayout MemberPlan::result_layout() const {
   return ResultLayout(
       {basis.get(), nullptr, model.degree, model.intercept, model.ridge, 1, nullptr});
 }
 
-Moments Family::moments_of(const double* member) const {
+Moments MemberPlan::moments_of(const double* member) const {
   Moments moments{layout.types, {}};
   for (std::uint32_t k = 0; k < targets(); ++k) {
     const SumsRecord<const double> record{member + k * sums_size()};
@@ -48,36 +48,36 @@ Moments Family::moments_of(const double* member) const {
     Sums sums(basis, 1);
     sums.rows = static_cast<std::uint64_t>(record.rows());
     sums.dropped = static_cast<std::uint64_t>(record.dropped());
-    sums.tally = *view.tally;
-    std::copy_n(view.frames, sums.frames.size(), sums.frames.begin());
+    sums.weight_sums = *view.weight_sums;
+    std::copy_n(view.scalings, sums.scalings.size(), sums.scalings.begin());
     std::copy_n(view.values, sums.values.size(), sums.values.begin());
     moments.cohorts.push_back({{k}, std::move(sums)});
   }
   return moments;
 }
 
-void Family::merge(double* member, double* other) const {
+void MemberPlan::merge(double* member, double* other) const {
   for (std::size_t i = 0; i < member_size(); i += sums_size())
     merge_record(*basis, member + i, other + i);
 }
 
-void Family::add(double* member, const Moments& moments) const {
+void MemberPlan::add(double* member, const Moments& moments) const {
   std::vector<double> spare(sums_size());
   const SumsRecord<double> record{spare.data()};
   const SumsView<double> view = record.view(*basis);
   moments.for_each_target([&](std::size_t target, const Sums& sums, std::size_t place) {
     record.rows() = static_cast<double>(sums.rows);
     record.dropped() = static_cast<double>(sums.dropped);
-    *view.tally = sums.tally;
-    *std::copy_n(sums.frames.begin(), basis->predictors, view.frames) =
-        sums.frames[basis->predictors + place];
+    *view.weight_sums = sums.weight_sums;
+    *std::copy_n(sums.scalings.begin(), basis->predictors, view.scalings) =
+        sums.scalings[basis->predictors + place];
     DD* cross = std::copy_n(sums.values.begin(), basis->sum_count, view.values);
     std::copy_n(&sums.values[basis->target_offset(place)], basis->term_count + 1, cross);
     merge_record(*basis, member + target * sums_size(), spare.data());
   });
 }
 
-void Family::write(const Solution& solution, double* results, std::size_t stride) const {
+void MemberPlan::write(const Solution& solution, double* results, std::size_t stride) const {
   const ResultLayout at = result_layout();
   solution.moments->for_each_target([&](std::size_t target, const Sums& sums, std::size_t place) {
     double* result = results + target * stride;
@@ -104,28 +104,26 @@ void Stretches::add(std::size_t start, std::size_t length, double* member) {
   members.push_back(member);
 }
 
-MemberWorker::MemberWorker(const Family& family)
-    : family_(family),
-      moments_(family.layout, family.basis, Missing::drop),
-      types_(family.layout.types) {}
+MemberWorker::MemberWorker(const MemberPlan& plan)
+    : plan_(plan), moments_(plan.layout, plan.basis, Missing::drop), types_(plan.layout.types) {}
 
 MemberModel MemberWorker::model_for(std::size_t target) {
-  const std::size_t predictors = family_.layout.predictors;
-  types_[predictors] = family_.layout.types[predictors + target];
-  const Model& model = family_.model;
-  return {family_.basis.get(),
+  const std::size_t predictors = plan_.layout.predictors;
+  types_[predictors] = plan_.layout.types[predictors + target];
+  const Model& model = plan_.model;
+  return {plan_.basis.get(),
           types_.data(),
           model.degree,
           model.intercept,
           model.ridge,
-          static_cast<double>(family_.min_rows),
-          family_.is_wide() ? pulse : nullptr};
+          static_cast<double>(plan_.min_rows),
+          plan_.is_wide() ? pulse : nullptr};
 }
 
 MemberRows MemberWorker::rows_of(const Block& block, const Stretches& stretches,
                                  std::size_t target) const {
   return {block.columns.data(),
-          block.columns[family_.layout.predictors + target],
+          block.columns[plan_.layout.predictors + target],
           block.weights,
           stretches.starts.data(),
           stretches.lengths.data(),
@@ -133,12 +131,13 @@ MemberRows MemberWorker::rows_of(const Block& block, const Stretches& stretches,
 }
 
 void* MemberWorker::workspace(std::size_t rows, std::size_t steps) {
-  return workspace_.reserve(family_.is_wide() ? kernel().wide_member_bytes(model_for(0))
-                                              : kernel().member_bytes(model_for(0), rows, steps));
+  return workspace_.reserve(plan_.is_wide()
+                                ? kernel().members.wide_member_bytes(model_for(0))
+                                : kernel().members.member_bytes(model_for(0), rows, steps));
 }
 
 void MemberWorker::add_long(const Block& block, std::size_t start, std::size_t length) {
-  const std::size_t most = block_rows_for(family_.layout);
+  const std::size_t most = block_rows_for(plan_.layout);
   for (std::size_t first = start; first < start + length; first += most) {
     pulse();
     columns_.clear();
@@ -150,33 +149,35 @@ void MemberWorker::add_long(const Block& block, std::size_t start, std::size_t l
 }
 
 void MemberWorker::sum(const Block& block, const Stretches& stretches) {
-  const std::size_t longest = family_.is_wide() ? 0 : lane_rows;
+  const std::size_t longest = plan_.is_wide() ? 0 : lane_rows;
   short_.clear();
   for (std::size_t m = 0; m < stretches.members.size(); ++m) {
     if (stretches.lengths[m] > longest) {
       add_long(block, stretches.starts[m], stretches.lengths[m]);
-      family_.add(stretches.members[m], moments_.take());
+      plan_.add(stretches.members[m], moments_.take());
     } else if (stretches.lengths[m] > 0) {
       short_.add(stretches.starts[m], stretches.lengths[m], stretches.members[m]);
     }
   }
-  for (std::size_t k = 0; k < family_.targets() && !short_.members.empty(); ++k) {
-    kernel().sum_members(*family_.basis, rows_of(block, short_, k),
-                         offset_all<double*>(short_.members, k * family_.sums_size(), records_),
-                         workspace(lane_rows, 0));
+  for (std::size_t k = 0; k < plan_.targets() && !short_.members.empty(); ++k) {
+    kernel().members.sum_members(
+        *plan_.basis, rows_of(block, short_, k),
+        offset_all<double*>(short_.members, k * plan_.sums_size(), records_),
+        workspace(lane_rows, 0));
   }
 }
 
 void MemberWorker::solve(std::span<double* const> members, std::span<double* const> results) {
   void* const room = workspace(0, 0);
-  for (std::size_t k = 0; k < family_.targets(); ++k) {
-    offset_all(members, k * family_.sums_size(), records_);
-    offset_all(results, k * family_.result_layout().size, results_);
-    if (family_.is_wide()) {
+  for (std::size_t k = 0; k < plan_.targets(); ++k) {
+    offset_all(members, k * plan_.sums_size(), records_);
+    offset_all(results, k * plan_.result_layout().size, results_);
+    if (plan_.is_wide()) {
       for (std::size_t m = 0; m < members.size(); ++m)
-        kernel().solve_member(model_for(k), records_[m], results_[m], room);
+        kernel().members.solve_member(model_for(k), records_[m], results_[m], room);
     } else {
-      kernel().solve_members(model_for(k), records_.data(), results_.data(), members.size(), room);
+      kernel().members.solve_members(model_for(k), records_.data(), results_.data(), members.size(),
+                                     room);
     }
   }
 }
@@ -184,15 +185,15 @@ void MemberWorker::solve(std::span<double* const> members, std::span<double* con
 /// A solve takes longer than summing a run's rows, so each window sums its own two ends.
 void MemberWorker::roll_wide(const Block& entering, const Stretches& runs, const Block& leaving,
                              const Stretches& left, std::size_t steps, double* results) {
-  std::vector<double> window(family_.member_size());
-  const std::size_t stride = family_.targets() * family_.result_layout().size;
+  std::vector<double> window(plan_.member_size());
+  const std::size_t stride = plan_.targets() * plan_.result_layout().size;
   for (std::size_t r = 0; r < runs.members.size(); ++r) {
     for (std::size_t i = 0; i < runs.lengths[r]; ++i) {
       const std::size_t still_in = std::min<std::size_t>(left.lengths[r], steps - 1 - i);
       add_long(leaving, left.starts[r] + left.lengths[r] - still_in, still_in);
       add_long(entering, runs.starts[r], i + 1);
       std::copy_n(runs.members[r], window.size(), window.begin());
-      family_.add(window.data(), moments_.take());
+      plan_.add(window.data(), moments_.take());
       solve(std::array{window.data()}, std::array{results + (runs.starts[r] + i) * stride});
     }
   }
@@ -200,17 +201,17 @@ void MemberWorker::roll_wide(const Block& entering, const Stretches& runs, const
 
 void MemberWorker::roll(const Block& entering, const Stretches& runs, const Block& leaving,
                         const Stretches& left, std::size_t steps, double* results) {
-  if (family_.is_wide()) return roll_wide(entering, runs, leaving, left, steps, results);
+  if (plan_.is_wide()) return roll_wide(entering, runs, leaving, left, steps, results);
   void* const room = workspace(0, steps);
-  const std::size_t size = family_.result_layout().size;
-  for (std::size_t k = 0; k < family_.targets(); ++k) {
-    const RollJob job{offset_all<double*>(runs.members, k * family_.sums_size(), records_),
+  const std::size_t size = plan_.result_layout().size;
+  for (std::size_t k = 0; k < plan_.targets(); ++k) {
+    const RollJob job{offset_all<double*>(runs.members, k * plan_.sums_size(), records_),
                       rows_of(entering, runs, k),
                       rows_of(leaving, left, k),
                       steps,
                       results + k * size,
-                      family_.targets() * size};
-    kernel().roll(model_for(k), job, room);
+                      plan_.targets() * size};
+    kernel().members.roll(model_for(k), job, room);
   }
 }
 
@@ -218,23 +219,23 @@ std::size_t MemberWorker::predict(const Block& block, std::span<const double* co
                                   double* output, std::size_t stride) {
   void* const room = workspace(0, 0);
   std::size_t inestimable = 0;
-  for (std::size_t k = 0; k < family_.targets(); ++k) {
-    offset_all(results, k * family_.result_layout().size, models_);
-    inestimable = std::max(
-        inestimable, kernel().predict_members(model_for(k), block.columns.data(), models_.data(),
-                                              block.rows, output + k * stride, room));
+  for (std::size_t k = 0; k < plan_.targets(); ++k) {
+    offset_all(results, k * plan_.result_layout().size, models_);
+    inestimable = std::max(inestimable, kernel().members.predict_members(
+                                            model_for(k), block.columns.data(), models_.data(),
+                                            block.rows, output + k * stride, room));
   }
   return inestimable;
 }
 
-std::uint64_t predict_by_member(const Family& family,
+std::uint64_t predict_by_member(const MemberPlan& plan,
                                 const std::function<MemberFinder()>& make_finder, Source& source,
                                 const Destination& destination, const Schedule& schedule) {
   const Layout& layout = source.layout();
-  if (layout.predictors != family.layout.predictors || layout.targets() != 0) {
+  if (layout.predictors != plan.layout.predictors || layout.targets() != 0) {
     throw std::invalid_argument("the columns are not those of the fits");
   }
-  check_quantities(family.layout.types, layout.types);
+  check_quantities(plan.layout.types, layout.types);
   struct State {
     MemberWorker worker;
     MemberFinder find;
@@ -243,7 +244,7 @@ std::uint64_t predict_by_member(const Family& family,
   };
   std::atomic<std::uint64_t> inestimable = 0;
   const auto make_compute = [&] {
-    auto state = std::make_shared<State>(State{MemberWorker(family), make_finder(), {}, {}});
+    auto state = std::make_shared<State>(State{MemberWorker(plan), make_finder(), {}, {}});
     return [state, &inestimable](const Block& block, double* output, std::size_t stride) {
       state->screen.unusable_rows(block, Missing::drop);
       state->found.assign(block.rows, nullptr);
@@ -251,7 +252,7 @@ std::uint64_t predict_by_member(const Family& family,
       inestimable += state->worker.predict(block, state->found, output, stride);
     };
   };
-  RowSink sink(family.targets(), 4 * family.targets() * family.result_layout().size, make_compute,
+  RowSink sink(plan.targets(), 4 * plan.targets() * plan.result_layout().size, make_compute,
                destination);
   drive(source, sink, schedule);
   return inestimable;

@@ -13,14 +13,14 @@
 
 namespace sigmafit {
 
-/// The model and the columns of a family of fits.
-struct Family {
+/// The model and the columns that many fits share.
+struct MemberPlan {
   Layout layout;
   std::shared_ptr<const Basis> basis;
   Model model;
   std::size_t min_rows = 1;
 
-  Family(const Layout& columns, const Model& fitted);
+  MemberPlan(const Layout& columns, const Model& fitted);
 
   [[nodiscard]] std::size_t targets() const { return layout.targets(); }
   /// Whether members are too large to share a vector, and are worked on one by one.
@@ -40,20 +40,17 @@ struct Family {
 };
 
 /// What the warnings need, counted while the results are still in the cache.
-class Census {
+class MemberCounts {
  public:
   /// Members with fewer than `least_rows` are expected to have no result.
-  Census(const Family& family, std::size_t least_rows)
-      : used(family.targets()),
-        dropped(family.targets()),
-        family_(family),
-        least_rows_(least_rows) {}
+  MemberCounts(const MemberPlan& plan, std::size_t least_rows)
+      : used(plan.targets()), dropped(plan.targets()), plan_(plan), least_rows_(least_rows) {}
 
   /// Counts the members whose results start at result_of(0) to result_of(count - 1).
   template <class ResultOf>
   void add(std::size_t count, ResultOf result_of) {
-    const ResultLayout at = family_.result_layout();
-    const Model& model = family_.model;
+    const ResultLayout at = plan_.result_layout();
+    const Model& model = plan_.model;
     // With ridge, one row is enough to give every term a coefficient.
     const double full_rank =
         model.ridge > 0 ? 1 : static_cast<double>(at.terms - (model.intercept ? 0 : 1));
@@ -81,7 +78,7 @@ class Census {
   bool out_of_range = false;
 
  private:
-  const Family& family_;
+  const MemberPlan& plan_;
   std::size_t least_rows_;
   std::mutex mutex_;
 };
@@ -98,7 +95,7 @@ struct Stretches {
 /// One thread's means of working on members. Blocks must have been screened for bad values.
 class MemberWorker {
  public:
-  explicit MemberWorker(const Family& family);
+  explicit MemberWorker(const MemberPlan& plan);
 
   /// Short stretches are summed a member per lane, and long ones like any other block.
   void sum(const Block& block, const Stretches& stretches);
@@ -120,7 +117,7 @@ class MemberWorker {
   void roll_wide(const Block& entering, const Stretches& runs, const Block& leaving,
                  const Stretches& left, std::size_t steps, double* results);
 
-  const Family& family_;
+  const MemberPlan& plan_;
   BlockMoments moments_;
   std::vector<ColumnType> types_;
   std::vector<Column> columns_;
@@ -135,7 +132,7 @@ using MemberFinder = std::function<void(const Block& block, const double** found
 
 /// Fitted values of each row under its own member's results. Each thread makes its own finder.
 /// Returns the number of rows at which the mean cannot be estimated.
-std::uint64_t predict_by_member(const Family& family,
+std::uint64_t predict_by_member(const MemberPlan& plan,
                                 const std::function<MemberFinder()>& make_finder, Source& source,
                                 const Destination& destination, const Schedule& schedule);
 

@@ -7,7 +7,7 @@
 namespace sigmafit {
 
 /// Writes a result per row and target. A window as long as the input expands.
-void fit_rolling(const Family& family, const Segment& rows, std::size_t window, Missing missing,
-                 double* results, Census& census, const Schedule& schedule);
+void fit_rolling(const MemberPlan& plan, const Segment& rows, std::size_t window, Missing missing,
+                 double* results, MemberCounts& counts, const Schedule& schedule);
 
 }  // namespace sigmafit

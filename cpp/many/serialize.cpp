@@ -14,7 +14,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "the format is little-endian");
 constexpr std::size_t word = 8;
-constexpr std::size_t frame_words = 7;
+constexpr std::size_t scaling_words = 7;
 
 void require(bool condition) {
   if (!condition) throw std::invalid_argument("the sums are not consistent");
@@ -27,14 +27,14 @@ void for_each_number(MaybeConstSums& sums, Visit visit) {
     visit(pair.hi);
     visit(pair.lo);
   };
-  visit(sums.tally.weight_exponent);
-  visit(sums.tally.squared_weights);
-  visit(sums.tally.log_weights);
-  for (auto& frame : sums.frames) {
-    visit_pair(frame.origin);
-    visit_pair(frame.least);
-    visit_pair(frame.greatest);
-    visit(frame.exponent);
+  visit(sums.weight_sums.weight_exponent);
+  visit(sums.weight_sums.squared_weights);
+  visit(sums.weight_sums.log_weights);
+  for (auto& scaling : sums.scalings) {
+    visit_pair(scaling.origin);
+    visit_pair(scaling.least);
+    visit_pair(scaling.greatest);
+    visit(scaling.exponent);
   }
   for (auto& value : sums.values) visit_pair(value);
 }
@@ -90,15 +90,16 @@ Cohort read_cohort(WordReader& reader, const std::shared_ptr<const Basis>& basis
     seen[target] = true;
   }
   require(std::ranges::is_sorted(targets));
-  require(reader.left() >= 2 * basis->target_offset(targets.size()) + frame_words * targets.size());
+  require(reader.left() >=
+          2 * basis->target_offset(targets.size()) + scaling_words * targets.size());
 
   Sums sums(basis, targets.size());
   sums.rows = reader.integer(std::numeric_limits<std::int64_t>::max());
   sums.dropped = reader.integer(std::numeric_limits<std::int64_t>::max());
   for_each_number(sums, [&](double& number) { number = reader.number(); });
   const auto is_exponent = [](double e) { return e == std::trunc(e) && std::abs(e) <= 1022; };
-  require(is_exponent(sums.tally.weight_exponent));
-  require(std::ranges::all_of(sums.frames, is_exponent, &Frame::exponent));
+  require(is_exponent(sums.weight_sums.weight_exponent));
+  require(std::ranges::all_of(sums.scalings, is_exponent, &Scaling::exponent));
   require(sums.rows == 0 || sums.weight().hi > 0);
   return {std::move(targets), std::move(sums)};
 }
@@ -147,18 +148,17 @@ Moments deserialize(std::string_view& bytes) {
 }
 
 void serialize(GroupTable& table, std::string& bytes) {
-  const Family& family = table.family();
-  append_word(bytes, family.layout.keys.size());
-  for (const KeyKind kind : family.layout.keys)
-    append_word(bytes, static_cast<std::uint64_t>(kind));
+  const MemberPlan& plan = table.plan();
+  append_word(bytes, plan.layout.keys.size());
+  for (const KeyKind kind : plan.layout.keys) append_word(bytes, static_cast<std::uint64_t>(kind));
   append_word(bytes, table.rows_seen());
   append_word(bytes, table.rows_without_key());
   append_word(bytes, table.size());
-  serialize(Moments::none(family.layout, family.basis), bytes);
+  serialize(Moments::none(plan.layout, plan.basis), bytes);
   // The bytes are copied on their way to a file.
   check_memory("saving the groups",
-               3.0 * sizeof(double) * static_cast<double>(table.size() * family.member_size()));
-  ShardWorker worker(family);
+               3.0 * sizeof(double) * static_cast<double>(table.size() * plan.member_size()));
+  ShardWorker worker(plan);
   table.for_each_group([&](Key key, std::size_t group) {
     append_word(bytes, key.bytes.empty() ? key.word : key.bytes.size());
     bytes += key.bytes;
@@ -179,7 +179,7 @@ void deserialize_into(GroupTable& table, std::string_view bytes) {
   require(!kinds.empty() && columns.basis().degree == table.degree_of_sums());
   table.adopt({columns.types, predictors, false, kinds});
 
-  const Family& family = table.family();
+  const MemberPlan& plan = table.plan();
   std::vector<double> member;
   for (std::size_t g = 0; g < groups; ++g) {
     Key key{reader.integer(std::numeric_limits<std::uint64_t>::max()), {}};
@@ -191,10 +191,10 @@ void deserialize_into(GroupTable& table, std::string_view bytes) {
     const Moments moments = deserialize(bytes);
     require(moments.types.size() == columns.types.size() &&
             moments.basis().predictors == predictors &&
-            moments.basis().degree == family.basis->degree &&
+            moments.basis().degree == plan.basis->degree &&
             moments.cohorts.size() == moments.targets());
-    member.assign(family.member_size(), 0);
-    family.add(member.data(), moments);
+    member.assign(plan.member_size(), 0);
+    plan.add(member.data(), moments);
     table.merge(key, member.data());
   }
   require(bytes.empty());

@@ -57,12 +57,12 @@ Basis::Basis(std::size_t predictor_count, std::size_t highest_degree)
     for (std::size_t left = below_degree_[head]; left < below_degree_[head + 1]; ++left) {
       const std::size_t later = predictors - terms_[left].predictor;
       const std::size_t count = later == 0 ? (tail == 0 ? 1 : 0) : Basis::count(later - 1, tail);
-      Run run{static_cast<std::uint32_t>(left),
-              static_cast<std::uint32_t>(below_degree_[tail + 1] - count),
-              static_cast<std::uint32_t>(count)};
+      ProductRange run{static_cast<std::uint32_t>(left),
+                       static_cast<std::uint32_t>(below_degree_[tail + 1] - count),
+                       static_cast<std::uint32_t>(count)};
       // This way round, a lone product shares its left factor with the next.
       if (count == 1) std::swap(run.left, run.right);
-      runs_.push_back(run);
+      ranges_.push_back(run);
     }
   }
 
@@ -84,10 +84,10 @@ Basis::Basis(std::size_t predictor_count, std::size_t highest_degree)
 
   term_count = terms_.size();
   sum_count = below_degree_.back();
-  run_count = runs_.size();
+  range_count = ranges_.size();
   below_degree = below_degree_.data();
   terms = terms_.data();
-  runs = runs_.data();
+  ranges = ranges_.data();
   times_table = times_.data();
   power_table = powers_.data();
 }

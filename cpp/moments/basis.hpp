@@ -30,7 +30,7 @@ class Basis : public Monomials {
 
   std::vector<std::size_t> below_degree_;
   std::vector<Term> terms_;
-  std::vector<Run> runs_;
+  std::vector<ProductRange> ranges_;
   std::vector<std::uint32_t> times_;
   std::vector<std::uint8_t> powers_;
 };

@@ -24,7 +24,7 @@ bool BlockSummer::add(const Block& block, bool known_clean) {
     close(sum_alone(block));
     return true;
   }
-  TileRun& run = *tiles_;
+  TileSums& run = *tiles_;
   if (!run.admits(block, survey_)) close(run.take());
   run.add(block, survey_);
   return true;
@@ -49,11 +49,11 @@ Sums BlockSummer::sum_alone(const Block& block) {
   const std::size_t predictors = basis_->predictors;
   Sums sums(basis_, block.columns.size() - predictors);
   sums.rows = block.rows;
-  sums.tally = survey_.tally;
+  sums.weight_sums = survey_.weight_sums;
   Shift* shifts = shifts_.reserve(block.columns.size());
   for (std::size_t j = 0; j < block.columns.size(); ++j) {
-    shifts[j] = place_frame(survey_.spreads[j], block.columns[j].lo != nullptr,
-                            j < predictors && basis_->degree > 1, sums.frames[j]);
+    shifts[j] = place_scaling(survey_.spreads[j], block.columns[j].lo != nullptr,
+                              j < predictors && basis_->degree > 1, sums.scalings[j]);
   }
   sum_products(block, shifts, survey_.weights, sums);
   return sums;
@@ -65,8 +65,8 @@ void BlockSummer::sum_products(const Block& block, const Shift* shifts, const do
   const std::size_t predictors = basis_->predictors;
   const std::size_t terms = basis_->term_count;
   const std::size_t targets = sums.targets();
-  void* workspace = workspace_.reserve(run.workspace_bytes(terms + std::min(targets, target_batch),
-                                                           weights != nullptr, sums.values.size()));
+  void* workspace = workspace_.reserve(run.sums.workspace_bytes(
+      terms + std::min(targets, target_batch), weights != nullptr, sums.values.size()));
 
   // Without weights the first sum is the row count.
   const std::size_t known = weights ? 0 : 1;
@@ -74,23 +74,23 @@ void BlockSummer::sum_products(const Block& block, const Shift* shifts, const do
   ProductJob job{
       .expansion = {block.rows, block.columns.data(), shifts, basis_->terms, terms},
       .weights = weights,
-      .runs = basis_->runs + known,
-      .run_count = basis_->run_count - known,
+      .ranges = basis_->ranges + known,
+      .range_count = basis_->range_count - known,
       .targets = block.columns.data() + predictors,
       .target_shifts = shifts + predictors,
       .target_count = std::min(targets, target_batch),
       .upcoming = block.upcoming,
       .sums = sums.values.data() + known,
   };
-  run.sum_products(job, workspace);
+  run.sums.sum_products(job, workspace);
 
-  job.run_count = job.upcoming.count = 0;
+  job.range_count = job.upcoming.count = 0;
   for (std::size_t first = target_batch; first < targets; first += target_batch) {
     job.targets += target_batch;
     job.target_shifts += target_batch;
     job.target_count = std::min(targets - first, target_batch);
     job.sums = &sums.values[basis_->target_offset(first)];
-    run.sum_products(job, workspace);
+    run.sums.sum_products(job, workspace);
   }
 }
 

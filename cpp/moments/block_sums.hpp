@@ -34,7 +34,7 @@ class BlockSummer {
 
   std::shared_ptr<const Basis> basis_;
   BlockSurvey survey_;
-  std::optional<TileRun> tiles_;
+  std::optional<TileSums> tiles_;
   std::optional<Sums> closed_;
   Buffer<Shift> shifts_;
   Buffer<std::byte> workspace_;

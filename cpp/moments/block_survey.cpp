@@ -57,21 +57,21 @@ bool BlockSurvey::survey(const Block& block, bool known_clean) {
   double exponent = 0;
   weights = nullptr;
   if (block.weights) {
-    const Survey range = run.survey({block.weights, nullptr}, nullptr, block.rows, DD{});
+    const Survey range = run.sums.survey({block.weights, nullptr}, nullptr, block.rows, DD{});
     if (!known_clean && !(std::isfinite(range.sum) && range.least.hi > 0)) return false;
     exponent = 2 * std::trunc(exponent_of(range.greatest.hi) / 2);
     weights = scaled_weights_.reserve(block.rows);
-    totals = run.scale_weights(block.weights, block.rows, range.greatest.hi,
-                               power_of_two(-exponent), weights);
+    totals = run.sums.scale_weights(block.weights, block.rows, range.greatest.hi,
+                                    power_of_two(-exponent), weights);
   }
-  tally = {exponent, totals.sum_squares, totals.sum_logs};
+  weight_sums = {exponent, totals.sum_squares, totals.sum_logs};
   weight = totals.sum;
 
   spreads = spread_storage_.reserve(block.columns.size());
   for (std::size_t j = 0; j < block.columns.size(); ++j) {
     const Column column = block.columns[j];
     const DD pivot = pivot_for(block, column, totals.heaviest_row);
-    const Survey found = run.survey(column, weights, block.rows, pivot);
+    const Survey found = run.sums.survey(column, weights, block.rows, pivot);
     if (!known_clean && !std::isfinite(found.sum)) return false;
     spreads[j] = spread_of(found, pivot, weight, column.lo != nullptr);
   }
@@ -83,18 +83,18 @@ bool subtracts_exactly(const Spread& spread, double origin) {
                          exact_origin(spread.least.hi, spread.greatest.hi, origin) == origin);
 }
 
-Shift place_frame(const Spread& spread, bool has_low, bool has_powers, Frame& frame) {
-  frame = frame_covering(spread.least, spread.greatest);
-  frame.origin = spread.mean;
-  const double scale = power_of_two(-frame.exponent);
-  if (has_low) return {frame.origin, scale, false};
+Shift place_scaling(const Spread& spread, bool has_low, bool has_powers, Scaling& scaling) {
+  scaling = scaling_covering(spread.least, spread.greatest);
+  scaling.origin = spread.mean;
+  const double scale = power_of_two(-scaling.exponent);
+  if (has_low) return {scaling.origin, scale, false};
 
   const double origin = exact_origin(spread.least.hi, spread.greatest.hi, spread.mean.hi);
   const double miss = origin - spread.mean.hi;
   const bool exact = miss == 0 || (!has_powers && std::isfinite(spread.variance) &&
                                    miss * miss < origin_slack * origin_slack * spread.variance);
-  if (exact) frame.origin = {origin, 0};
-  return {frame.origin, scale, exact};
+  if (exact) scaling.origin = {origin, 0};
+  return {scaling.origin, scale, exact};
 }
 
 }  // namespace sigmafit

@@ -1,4 +1,4 @@
-// The first look at a block, and the frames in which its columns are summed.
+// The first look at a block, and the scalings in which its columns are summed.
 #pragma once
 
 #include <span>
@@ -21,8 +21,8 @@ class BlockSurvey {
   /// weight that is not positive. It must have rows.
   bool survey(const Block& block, bool known_clean);
 
-  WeightTally<double> tally{};
-  double* weights = nullptr;  ///< in the tally's unit; null for none
+  WeightSums<double> weight_sums{};
+  double* weights = nullptr;  ///< in the weight_sums's unit; null for none
   double weight = 0;          ///< their sum
   Spread* spreads = nullptr;
 
@@ -34,8 +34,8 @@ class BlockSurvey {
 /// Whether `x - origin` is exact for any float64 in the range.
 bool subtracts_exactly(const Spread& spread, double origin);
 
-/// Places a column's frame, and returns the shift into it. Low words cost half as much again, so
+/// Places a column's scaling, and returns the shift into it. Low words cost half as much again, so
 /// a column that is not raised to powers gives up some centring to be rid of them.
-Shift place_frame(const Spread& spread, bool has_low, bool has_powers, Frame& frame);
+Shift place_scaling(const Spread& spread, bool has_low, bool has_powers, Scaling& scaling);
 
 }  // namespace sigmafit

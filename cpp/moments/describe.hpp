@@ -29,7 +29,7 @@ class Description {
 
   const Moments& moments_;
   const Cohort& cohort_;
-  std::vector<DD> means_;          ///< in their frames
+  std::vector<DD> means_;          ///< in their scalings
   std::vector<DD> inverse_norms_;  ///< of the centred columns; NaN for a constant one
 };
 

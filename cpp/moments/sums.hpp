@@ -16,17 +16,17 @@ struct Sums {
   std::shared_ptr<const Basis> basis;
   std::uint64_t rows = 0;
   std::uint64_t dropped = 0;
-  WeightTally<double> tally{};
-  std::vector<Frame> frames;  ///< the predictors, then the targets
-  std::vector<DD> values;     ///< one per monomial, then the targets'; see Monomials
+  WeightSums<double> weight_sums{};
+  std::vector<Scaling> scalings;  ///< the predictors, then the targets
+  std::vector<DD> values;         ///< one per monomial, then the targets'; see Monomials
 
   /// The sums of no rows.
   Sums(std::shared_ptr<const Basis> basis, std::size_t targets);
 
-  [[nodiscard]] std::size_t targets() const { return frames.size() - basis->predictors; }
+  [[nodiscard]] std::size_t targets() const { return scalings.size() - basis->predictors; }
   [[nodiscard]] DD weight() const { return values[0]; }
   [[nodiscard]] SumsView<const double> view() const {
-    return {targets(), &tally, frames.data(), values.data()};
+    return {targets(), &weight_sums, scalings.data(), values.data()};
   }
 
   /// The same rows for the chosen predictors, on which `sub_basis` is built, and targets.

@@ -28,37 +28,38 @@ DD round_mean(const Spread& spread) {
 
 }  // namespace
 
-double TileRun::weight_unit(const BlockSurvey& survey) const {
-  return power_of_two(survey.tally.weight_exponent - tally_.weight_exponent);
+double TileSums::weight_unit(const BlockSurvey& survey) const {
+  return power_of_two(survey.weight_sums.weight_exponent - weight_sums_.weight_exponent);
 }
 
-TileRun::Drift TileRun::drift_with(const BlockSurvey& survey, std::size_t column) const {
+TileSums::Drift TileSums::drift_with(const BlockSurvey& survey, std::size_t column) const {
   const Spread& spread = survey.spreads[column];
   const double weight = survey.weight * weight_unit(survey);
-  const double scale = power_of_two(-frames_[column].exponent);
-  const double mean = locate(frames_[column], spread.mean).hi;
+  const double scale = power_of_two(-scalings_[column].exponent);
+  const double mean = locate(scalings_[column], spread.mean).hi;
   return {drifts_[column].sum + weight * mean,
           drifts_[column].squares + weight * (mean * mean + spread.variance * scale * scale)};
 }
 
 /// With the same origin and unit.
-Frame TileRun::frame_with(const BlockSurvey& survey, std::size_t column) const {
+Scaling TileSums::scaling_with(const BlockSurvey& survey, std::size_t column) const {
   const Spread& spread = survey.spreads[column];
-  Frame frame = frames_[column];
-  frame.least = select(spread.least < frame.least, spread.least, frame.least);
-  frame.greatest = select(frame.greatest < spread.greatest, spread.greatest, frame.greatest);
-  return frame;
+  Scaling scaling = scalings_[column];
+  scaling.least = select(spread.least < scaling.least, spread.least, scaling.least);
+  scaling.greatest = select(scaling.greatest < spread.greatest, spread.greatest, scaling.greatest);
+  return scaling;
 }
 
-bool TileRun::admits(const Block& block, const BlockSurvey& survey) const {
+bool TileSums::admits(const Block& block, const BlockSurvey& survey) const {
   if (is_empty()) return true;
-  if (std::abs(survey.tally.weight_exponent - tally_.weight_exponent) > unit_slack) return false;
+  if (std::abs(survey.weight_sums.weight_exponent - weight_sums_.weight_exponent) > unit_slack)
+    return false;
   const double weight = weight_ + survey.weight * weight_unit(survey);
   const double limit = drift_limit(precision_);
   for (std::size_t j = 0; j < block.columns.size(); ++j) {
-    const Frame frame = frame_with(survey, j);
-    const double needed = frame_covering(frame.least, frame.greatest).exponent;
-    if (std::abs(needed - frame.exponent) > unit_slack) return false;
+    const Scaling scaling = scaling_with(survey, j);
+    const double needed = scaling_covering(scaling.least, scaling.greatest).exponent;
+    if (std::abs(needed - scaling.exponent) > unit_slack) return false;
 
     const auto [sum, squares] = drift_with(survey, j);
     const double miss = sum * sum / weight;
@@ -67,32 +68,32 @@ bool TileRun::admits(const Block& block, const BlockSurvey& survey) const {
   return true;
 }
 
-void TileRun::start(const Block& block, const BlockSurvey& survey) {
+void TileSums::start(const Block& block, const BlockSurvey& survey) {
   const std::size_t columns = block.columns.size();
   weight_ = 0;
-  tally_ = {survey.tally.weight_exponent, 0, 0};
+  weight_sums_ = {survey.weight_sums.weight_exponent, 0, 0};
   drifts_.assign(columns, {});
   shifts_.resize(columns);
-  frames_.resize(columns);
+  scalings_.resize(columns);
   for (std::size_t j = 0; j < columns; ++j) {
     Spread spread = survey.spreads[j];
     spread.mean = round_mean(spread);
     // Rounded products gain nothing from an exact shift, so they give up no centring for one.
     const bool keeps_mean = precision_ == Precision::rounded;
-    place_frame(spread, block.columns[j].lo != nullptr, keeps_mean, frames_[j]);
+    place_scaling(spread, block.columns[j].lo != nullptr, keeps_mean, scalings_[j]);
   }
 }
 
-void TileRun::add(const Block& block, BlockSurvey& survey) {
+void TileSums::add(const Block& block, BlockSurvey& survey) {
   const bool is_first = is_empty();
   if (is_first) start(block, survey);
   const bool is_rounded = precision_ == Precision::rounded;
   for (std::size_t j = 0; j < block.columns.size(); ++j) {
     drifts_[j] = drift_with(survey, j);
-    const Frame& frame = frames_[j] = frame_with(survey, j);
-    const bool one_word = block.columns[j].lo == nullptr && frame.origin.lo == 0 &&
-                          (is_rounded || subtracts_exactly(survey.spreads[j], frame.origin.hi));
-    shifts_[j] = {frame.origin, power_of_two(-frame.exponent), one_word};
+    const Scaling& scaling = scalings_[j] = scaling_with(survey, j);
+    const bool one_word = block.columns[j].lo == nullptr && scaling.origin.lo == 0 &&
+                          (is_rounded || subtracts_exactly(survey.spreads[j], scaling.origin.hi));
+    shifts_[j] = {scaling.origin, power_of_two(-scaling.exponent), one_word};
   }
 
   const double unit = weight_unit(survey);
@@ -101,8 +102,8 @@ void TileRun::add(const Block& block, BlockSurvey& survey) {
   }
   rows_ += block.rows;
   weight_ += survey.weight * unit;
-  tally_.squared_weights += survey.tally.squared_weights * unit * unit;
-  tally_.log_weights += survey.tally.log_weights;
+  weight_sums_.squared_weights += survey.weight_sums.squared_weights * unit * unit;
+  weight_sums_.log_weights += survey.weight_sums.log_weights;
 
   job_ = {
       .predictors = basis_->predictors,
@@ -115,15 +116,15 @@ void TileRun::add(const Block& block, BlockSurvey& survey) {
       .weights = survey.weights,
       .upcoming = block.upcoming,
   };
-  kernel().add_tiles(job_, workspace_.reserve(is_first ? kernel().tile_bytes(job_) : 0));
+  kernel().sums.add_tiles(job_, workspace_.reserve(is_first ? kernel().sums.tile_bytes(job_) : 0));
 }
 
-Sums TileRun::take() {
+Sums TileSums::take() {
   Sums sums(basis_, job_.targets);
   sums.rows = std::exchange(rows_, 0);
-  sums.tally = tally_;
-  sums.frames = frames_;
-  kernel().collect_tiles(job_, workspace_.reserve(0), *basis_, sums.values.data());
+  sums.weight_sums = weight_sums_;
+  sums.scalings = scalings_;
+  kernel().sums.collect_tiles(job_, workspace_.reserve(0), *basis_, sums.values.data());
   return sums;
 }
 

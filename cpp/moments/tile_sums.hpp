@@ -1,4 +1,4 @@
-// Sums consecutive blocks of a wide linear model in the same frames. Merging each block's sums
+// Sums consecutive blocks of a wide linear model in the same scalings. Merging each block's sums
 // would cost as much as a few hundred rows do.
 #pragma once
 
@@ -10,17 +10,17 @@
 
 namespace sigmafit {
 
-class TileRun {
+class TileSums {
  public:
-  TileRun(std::shared_ptr<const Basis> basis, Precision precision)
+  TileSums(std::shared_ptr<const Basis> basis, Precision precision)
       : basis_(std::move(basis)), precision_(precision) {}
 
   [[nodiscard]] bool is_empty() const { return rows_ == 0; }
 
-  /// Whether the frames would still be near enough to the mean and the range with this block.
+  /// Whether the scalings would still be near enough to the mean and the range with this block.
   [[nodiscard]] bool admits(const Block& block, const BlockSurvey& survey) const;
 
-  /// The first block places the frames, and any other must be admitted. Spoils the survey.
+  /// The first block places the scalings, and any other must be admitted. Spoils the survey.
   void add(const Block& block, BlockSurvey& survey);
 
   /// Ends a run that is not empty.
@@ -35,14 +35,14 @@ class TileRun {
   void start(const Block& block, const BlockSurvey& survey);
   [[nodiscard]] double weight_unit(const BlockSurvey& survey) const;
   [[nodiscard]] Drift drift_with(const BlockSurvey& survey, std::size_t column) const;
-  [[nodiscard]] Frame frame_with(const BlockSurvey& survey, std::size_t column) const;
+  [[nodiscard]] Scaling scaling_with(const BlockSurvey& survey, std::size_t column) const;
 
   std::shared_ptr<const Basis> basis_;
   Precision precision_;
   std::uint64_t rows_ = 0;
   double weight_ = 0;
-  WeightTally<double> tally_{};
-  std::vector<Frame> frames_;
+  WeightSums<double> weight_sums_{};
+  std::vector<Scaling> scalings_;
   std::vector<Drift> drifts_;
   std::vector<Shift> shifts_;
   TileJob job_{};

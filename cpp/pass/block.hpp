@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/kernel.hpp"
+#include "kernels/dispatch.hpp"
 
 namespace sigmafit {
 

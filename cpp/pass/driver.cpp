@@ -21,9 +21,9 @@ namespace sigmafit {
 namespace {
 
 /// One thread's path from the source to the sink.
-class Hand {
+class Pipeline {
  public:
-  Hand(Source& source, Sink& sink) : reader_(source.reader()), worker_(sink.worker()) {}
+  Pipeline(Source& source, Sink& sink) : reader_(source.reader()), worker_(sink.worker()) {}
 
   Sink::Commit process(const Piece& piece) {
     reader_->open(piece);
@@ -45,39 +45,39 @@ class Hand {
 };
 
 void drive_alone(Source& source, Sink& sink) {
-  Hand hand(source, sink);
+  Pipeline pipeline(source, sink);
   for (Piece piece; source.claim(piece); ++piece.number) {
     if (piece.number > 0) pulse();
-    if (const auto commit = hand.process(piece)) commit();
+    if (const auto commit = pipeline.process(piece)) commit();
   }
 }
 
 /// The calling thread leads: it keeps a queue of claimed pieces filled, and works in between.
-class Crew {
+class WorkQueue {
  public:
-  Crew(Source& source, std::size_t threads) : source_(source), depth_(2 * threads) {}
+  WorkQueue(Source& source, std::size_t threads) : source_(source), depth_(2 * threads) {}
 
-  void lead(Hand& hand) {
+  void lead(Pipeline& pipeline) {
     std::unique_lock lock(mutex_);
     while (!closed_ || !queue_.empty() || working_ > 0) {
       // Results wait in memory for their turn, so claims may not run far ahead of commits.
       if (!closed_ && queue_.size() < depth_ && claimed_ < committed_ + 3 * depth_) {
         claim(lock);
       } else if (!queue_.empty()) {
-        work(lock, hand);
+        work(lock, pipeline);
       } else if (progressed_.wait_for(lock, Pacer::interval) == std::cv_status::timeout) {
         beat(lock);
       }
     }
   }
 
-  void follow(Hand& hand) {
+  void follow(Pipeline& pipeline) {
     std::unique_lock lock(mutex_);
     while (true) {
       queued_more_.wait(lock, [&] { return closed_ || !queue_.empty(); });
       if (queue_.empty()) return;
       ++working_;
-      work(lock, hand);
+      work(lock, pipeline);
       --working_;
       progressed_.notify_one();
     }
@@ -133,11 +133,11 @@ class Crew {
     }
   }
 
-  void work(Lock& lock, Hand& hand) {
+  void work(Lock& lock, Pipeline& pipeline) {
     const Piece piece = std::move(queue_.front());
     queue_.pop_front();
     Sink::Commit commit;
-    if (!attempt(lock, piece.number, [&] { commit = hand.process(piece); })) return;
+    if (!attempt(lock, piece.number, [&] { commit = pipeline.process(piece); })) return;
     finished_.emplace(piece.number, std::move(commit));
 
     // Only the thread that holds the next result commits, so commits never overlap.
@@ -232,20 +232,20 @@ void drive(Source& source, Sink& sink, const Schedule& schedule) {
   const Pacer pacer(schedule.heartbeat);
   if (threads <= 1) return drive_alone(source, sink);
 
-  Crew crew(source, threads);
-  std::vector<Hand> hands;
-  hands.reserve(threads);
-  while (hands.size() < threads) hands.emplace_back(source, sink);
+  WorkQueue queue(source, threads);
+  std::vector<Pipeline> pipelines;
+  pipelines.reserve(threads);
+  while (pipelines.size() < threads) pipelines.emplace_back(source, sink);
   std::vector<std::thread> helpers;
   helpers.reserve(threads - 1);
   try {
     for (std::size_t i = 1; i < threads; ++i)
-      helpers.emplace_back([&, i] { crew.follow(hands[i]); });
+      helpers.emplace_back([&, i] { queue.follow(pipelines[i]); });
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do
   }
-  crew.lead(hands[0]);
+  queue.lead(pipelines[0]);
   for (std::thread& helper : helpers) helper.join();
-  crew.rethrow();
+  queue.rethrow();
 }
 
 }  // namespace sigmafit

@@ -28,7 +28,7 @@ class RowSink::Writer : public Sink::Worker {
     double* columns = columns_.reserve(width * stride);
     compute_(block, columns, stride);
     const auto bytes = static_cast<std::ptrdiff_t>(stride * sizeof(double));
-    kernel().to_columns(
+    kernel().convert.to_columns(
         {reinterpret_cast<const char*>(columns), bytes, width, block.rows, Scalar::f64}, output,
         width);
   }

@@ -33,8 +33,9 @@ void check_row(const Block& block, std::size_t row, Missing missing) {
 
 std::span<const std::uint32_t> Screen::unusable_rows(const Block& block, Missing missing) {
   std::uint32_t* suspects = suspects_.reserve(block.rows);
-  const std::span rows(suspects, kernel().find_suspects(block.columns.data(), block.columns.size(),
-                                                        block.weights, block.rows, suspects));
+  const std::span rows(suspects,
+                       kernel().sums.find_suspects(block.columns.data(), block.columns.size(),
+                                                   block.weights, block.rows, suspects));
   for (const auto row : rows) check_row(block, row, missing);
   return rows;
 }

@@ -105,7 +105,8 @@ void convert_swapped(const Array& array, std::size_t first, std::size_t rows, st
     value = static_cast<Unsigned>(__builtin_bswap64(value) >> (64 - 8 * sizeof value));
     std::memcpy(native + i * sizeof value, &value, sizeof value);
   }
-  kernel().to_columns({native, sizeof(Unsigned), rows, 1, scalar_of(array.encoding)}, output, 0);
+  kernel().convert.to_columns({native, sizeof(Unsigned), rows, 1, scalar_of(array.encoding)},
+                              output, 0);
 }
 
 /// Fills one column's high words, and `lo` if the type is wider than float64.
@@ -127,7 +128,8 @@ void convert_column(const Array& array, std::size_t first, std::size_t rows, std
       lo[i] = static_cast<double>(value - hi[i]);
     }
   } else if (!encoding.swapped) {
-    kernel().to_columns({at(0), array.values.row_stride, rows, 1, scalar_of(encoding)}, hi, 0);
+    kernel().convert.to_columns({at(0), array.values.row_stride, rows, 1, scalar_of(encoding)}, hi,
+                                0);
   } else if (encoding.bytes == 2) {
     convert_swapped<std::uint16_t>(array, first, rows, column, lo, hi);
   } else if (encoding.bytes == 4) {
@@ -153,8 +155,8 @@ bool widen(const Encoding& encoding, const double* bits, std::size_t rows, doubl
     bits = hi;
     tick = {86400 * nanoseconds_per_second, 0};
   }
-  return kernel().widen_integers(bits, rows, encoding.kind == Kind::signed_integer,
-                                 encoding.quantity != Quantity::number, tick, hi, lo);
+  return kernel().convert.widen_integers(bits, rows, encoding.kind == Kind::signed_integer,
+                                         encoding.quantity != Quantity::number, tick, hi, lo);
 }
 
 }  // namespace
@@ -183,9 +185,9 @@ void decode(const Array& array, std::size_t first, std::size_t rows, double* roo
   const bool by_rows = is_kernel_type && !widen_in_place &&
                        array.values.column_stride == static_cast<std::ptrdiff_t>(encoding.bytes);
   if (by_rows) {
-    kernel().to_columns({array.values.at(first, 0), array.values.row_stride, rows, array.columns,
-                         scalar_of(encoding)},
-                        room, stride);
+    kernel().convert.to_columns({array.values.at(first, 0), array.values.row_stride, rows,
+                                 array.columns, scalar_of(encoding)},
+                                room, stride);
   }
   for (std::size_t j = 0; j < array.columns; ++j) {
     double* hi = room + j * stride;

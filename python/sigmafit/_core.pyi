@@ -21,7 +21,7 @@ _Model: TypeAlias = tuple[int, bool, float]
 _Predicted: TypeAlias = tuple[_Array, int]
 """A row of results per input row, and at how many rows the fit cannot estimate the mean."""
 
-_Census: TypeAlias = tuple[_Array, _Array, int, bool]
+_MemberCounts: TypeAlias = tuple[_Array, _Array, int, bool]
 """Rows used and dropped, degenerate members, and whether a parameter is out of range."""
 
 MAX_DEGREE: int
@@ -81,7 +81,7 @@ class Solution(_Bound):
     def covariance_roots(self) -> list[tuple[list[int], _Array]]: ...
 
 @final
-class Family(_Bound):
+class MemberPlan(_Bound):
     @property
     def predictors(self) -> int: ...
     @property
@@ -99,7 +99,7 @@ class GroupTable(_Bound):
     def finish(self, threads: int, /) -> None: ...
     def __len__(self) -> int: ...
     @property
-    def family(self) -> Family: ...
+    def plan(self) -> MemberPlan: ...
     @property
     def rows_seen(self) -> int: ...
     @property
@@ -109,7 +109,7 @@ class GroupTable(_Bound):
     def text_keys(self) -> list[bool]: ...
     def key_columns(self) -> list[Any]: ...
     def moments_of(self, group: int, /) -> Moments: ...
-    def solve(self, places: _Array, threads: int, /) -> tuple[_Array, _Census]: ...
+    def solve(self, places: _Array, threads: int, /) -> tuple[_Array, _MemberCounts]: ...
 
 @final
 class Texts(_Bound): ...
@@ -239,7 +239,7 @@ def predict_in_turn(
     threads: int,
     watcher: _Watcher,
     /,
-    family: Family,
+    plan: MemberPlan,
     results: _Array,
     rows_each: int,
 ) -> _Predicted: ...
@@ -252,7 +252,7 @@ def fit_batch(
     threads: int,
     watcher: _Watcher,
     /,
-) -> tuple[Family, _Array, _Census]: ...
+) -> tuple[MemberPlan, _Array, _MemberCounts]: ...
 def fit_rolling(
     source: _Source,
     window: int,
@@ -262,7 +262,7 @@ def fit_rolling(
     threads: int,
     watcher: _Watcher,
     /,
-) -> tuple[Family, _Array, _Census]: ...
+) -> tuple[MemberPlan, _Array, _MemberCounts]: ...
 
 @final
 class CsvOutput(_Bound):

@@ -93,7 +93,7 @@ void exact_data_give_exact_answers_at_every_tail_length() {
   }
 }
 
-Verdict verdict_on(const Plane& plane) {
+Soundness soundness_on(const Plane& plane) {
   ArraySource source = plane.source();
   MomentsSink sink(source.layout(), 1, Missing::drop, Precision::rounded);
   drive(source, sink, {1, {}});
@@ -111,12 +111,12 @@ void wide_data_take_the_path_that_they_need() {
   }
 
   Plane plane(2000, 20);
-  check(verdict_on(plane) == Verdict::close_fit, "a perfect fit needs its residuals");
+  check(soundness_on(plane) == Soundness::close_fit, "a perfect fit needs its residuals");
   for (std::size_t i = 0; i < plane.y.size(); ++i) plane.y[i] += 1000 * plane.weights[i];
-  check(verdict_on(plane) == Verdict::sound, "a noisy fit is sound");
+  check(soundness_on(plane) == Soundness::sound, "a noisy fit is sound");
   for (std::size_t i = 0; i < plane.y.size(); ++i)
     plane.x[20 * i] = plane.x[20 * i + 1] + plane.weights[i];
-  check(verdict_on(plane) == Verdict::unsound, "twin columns are unsound");
+  check(soundness_on(plane) == Soundness::unsound, "twin columns are unsound");
 }
 
 void ridge_and_no_intercept_match_their_formulas() {
@@ -186,7 +186,7 @@ std::string outcome_of(const std::string& text, char separator, std::size_t piec
   try {
     const Moments moments = accumulate(source, 1, Missing::drop, {threads, {}});
     const Sums& sums = moments.cohorts[0].sums;
-    return std::to_string(sums.rows) + " rows to " + std::to_string(sums.frames[1].greatest.hi);
+    return std::to_string(sums.rows) + " rows to " + std::to_string(sums.scalings[1].greatest.hi);
   } catch (const BadText& bad) {
     return std::string(bad.what()) + " in line " + std::to_string(bad.line);
   }
@@ -250,26 +250,26 @@ void members_find_the_plane_too() {
   for (const std::uint64_t folds : {3, 1500}) {
     GroupTable table({});
     ArraySource source = plane.source(true);
-    table.add(source, Missing::drop, Dealing{folds, 0, 7}, {3, {}});
+    table.add(source, Missing::drop, RandomSplit{folds, 0, 7}, {3, {}});
     table.finish({3, {}});
     std::vector<std::int64_t> places(table.size());
     std::iota(places.begin(), places.end(), 0);
-    const std::size_t size = table.family().result_layout().size;
+    const std::size_t size = table.plan().result_layout().size;
     std::vector<double> results(table.size() * size);
-    Census census(table.family(), 0);
-    table.solve(places.data(), results.data(), census, {3, {}});
+    MemberCounts counts(table.plan(), 0);
+    table.solve(places.data(), results.data(), counts, {3, {}});
     check(
         table.size() == folds && is_plane(results.data()) && is_plane(&results[(folds - 1) * size]),
         "groups");
   }
   const ArraySource source = Plane(0, 2).source();
-  const Family family(source.layout(), {});
+  const MemberPlan plan(source.layout(), {});
   const Plane shorter(2500, 2);
   for (const std::size_t window : {9, 128, 700, 9999}) {
-    const std::size_t size = family.result_layout().size;
+    const std::size_t size = plan.result_layout().size;
     std::vector<double> results(2500 * size);
-    Census census(family, 0);
-    fit_rolling(family, shorter.source().segment(), window, Missing::drop, results.data(), census,
+    MemberCounts counts(plan, 0);
+    fit_rolling(plan, shorter.source().segment(), window, Missing::drop, results.data(), counts,
                 {3, {}});
     const double* last = &results[2499 * size];
     check(

@@ -15,7 +15,7 @@ namespace {
 void use(const Moments& moments, const Model& model) {
   for (const Cohort& cohort : moments.cohorts) {
     const Description description(moments, cohort);
-    for (std::size_t j = 0; j < cohort.sums.frames.size(); ++j) {
+    for (std::size_t j = 0; j < cohort.sums.scalings.size(); ++j) {
       std::ignore = description.mean(j) + description.least(j) + description.covariance(j, j);
     }
   }
@@ -53,12 +53,12 @@ void load_groups(std::string_view bytes, const Model& model) {
     return;
   }
   table.finish({1, {}});
-  const Family& family = table.family();
+  const MemberPlan& plan = table.plan();
   std::vector<std::int64_t> places(table.size());
   std::iota(places.begin(), places.end(), 0);
-  std::vector<double> results(table.size() * family.targets() * family.result_layout().size);
-  Census census(family, 0);
-  table.solve(places.data(), results.data(), census, {1, {}});
+  std::vector<double> results(table.size() * plan.targets() * plan.result_layout().size);
+  MemberCounts counts(plan, 0);
+  table.solve(places.data(), results.data(), counts, {1, {}});
   for (std::size_t group = 0; group < table.size(); ++group) use(table.moments_of(group), model);
 }
 

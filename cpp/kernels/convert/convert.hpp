@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vector.hpp"
-#include "kernels/kernel.hpp"
+#include "kernels/convert/entry.hpp"
 
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {

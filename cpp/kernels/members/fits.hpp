@@ -97,9 +97,9 @@ inline std::size_t predict_members(const MemberModel& model, const Column* predi
   Vec* const models = arena.take<Vec>(size + lanes);
   auto* const terms = arena.take<VecPair>(basis.term_count);
   const auto* const coefficients = reinterpret_cast<const VecPair*>(models);
-  const auto frame_of = [&](std::size_t column) {
-    const Vec* frame = models + (layout.frames - layout.shifted) + layout.frame_size * column;
-    return FrameOf<Vec>{VecPair{frame[0], frame[1]}, VecPair{}, VecPair{}, frame[2]};
+  const auto scaling_of = [&](std::size_t column) {
+    const Vec* scaling = models + (layout.scalings - layout.shifted) + layout.scaling_size * column;
+    return ScalingOf<Vec>{VecPair{scaling[0], scaling[1]}, VecPair{}, VecPair{}, scaling[2]};
   };
   const double divisor = model.types[basis.predictors].is_time() ? nanoseconds_per_second : 1;
   const Vec* const probe = models + (layout.probe - layout.shifted);
@@ -119,7 +119,7 @@ inline std::size_t predict_members(const MemberModel& model, const Column* predi
     for (std::size_t v = 0; v < basis.predictors; ++v) {
       const Column x = predictors[v];
       const VecPair value{load(x.hi + row, count, 0), x.lo ? load(x.lo + row, count, 0) : Vec{}};
-      terms[1 + v] = locate(frame_of(v), value);
+      terms[1 + v] = locate(scaling_of(v), value);
       sum.hi += value.hi * 0;  // a missing predictor counts even if its coefficient does not
     }
     for (std::size_t t = 1; t < layout.terms; ++t) {
@@ -127,7 +127,7 @@ inline std::size_t predict_members(const MemberModel& model, const Column* predi
       if (parent != 0) terms[t] = loose_product(terms[parent], terms[1 + v]);
       add_term(sum, coefficients[t], zero_if(coefficients[t].hi == 0, terms[t]));
     }
-    const FrameOf<Vec> target = frame_of(basis.predictors);
+    const ScalingOf<Vec> target = scaling_of(basis.predictors);
     store(output + row, count,
           rounded_sum(target.origin, scaled(sum, power_of_two(target.exponent)), divisor));
     const Vec marks = probe_lanes(

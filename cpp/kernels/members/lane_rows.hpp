@@ -134,7 +134,8 @@ class LaneRows {
 
   /// Starts a record with the counts and weights of rows `first` to `end`, and no sums. Scales
   /// those rows' weights, as the record has them.
-  void tally(const Monomials& basis, std::size_t first, std::size_t end, SumsRecord<Vec> record) {
+  void count_rows(const Monomials& basis, std::size_t first, std::size_t end,
+                  SumsRecord<Vec> record) {
     for (std::size_t i = 0; i < record.size(basis); ++i) record.data[i] = Vec{};
     Vec used{};
     Vec dropped{};
@@ -146,7 +147,7 @@ class LaneRows {
     }
     record.rows() = used;
     record.dropped() = dropped;
-    WeightTally<Vec>& found = *record.view(basis).tally;
+    WeightSums<Vec>& found = *record.view(basis).weight_sums;
     found.squared_weights = used;
     if (!weighted) return;
     const Vec exponent = heaviest > 0 ? clamped(exponent_of(heaviest), -1022, 1022) : Vec{};
@@ -164,32 +165,32 @@ class LaneRows {
 
   /// The record of row i alone, which is its own origin.
   void record_of(const Monomials& basis, std::size_t i, SumsRecord<Vec> record) {
-    tally(basis, i, i + 1, record);
+    count_rows(basis, i, i + 1, record);
     const SumsView<Vec> sums = record.view(basis);
     sums.values[0].hi = weights_[i];
     for (std::size_t j = 0; j < columns_; ++j) {
       const VecPair at = zero_if(record.rows() == 0, value(j, i));
-      sums.frames[j] = frame_covering(at, at);
+      sums.scalings[j] = scaling_covering(at, at);
     }
   }
 
-  /// Adds row i to the record of a linear model, in the frames that it has, and leaves their ranges
-  /// as they are. `factors` is room for the constant and each column.
+  /// Adds row i to the record of a linear model, in the scalings that it has, and leaves their
+  /// ranges as they are. `factors` is room for the constant and each column.
   void add_to_linear(const Monomials& basis, std::size_t i, SumsRecord<Vec> record,
                      VecPair* factors) const {
     const SumsView<Vec> sums = record.view(basis);
     const Mask<Vec> is_usable = weights_[i] > 0;
-    const Vec weight = weights_[i] * power_of_two(-sums.tally->weight_exponent);
+    const Vec weight = weights_[i] * power_of_two(-sums.weight_sums->weight_exponent);
     record.rows() += is_usable ? splat(1) : Vec{};
     record.dropped() += lacking_[i];
-    sums.tally->squared_weights += weight * weight;
+    sums.weight_sums->squared_weights += weight * weight;
     for (std::size_t lane = 0; weighted && lane < lanes; ++lane) {
-      if (is_usable[lane]) sums.tally->log_weights[lane] += __builtin_log(weights_[i][lane]);
+      if (is_usable[lane]) sums.weight_sums->log_weights[lane] += __builtin_log(weights_[i][lane]);
     }
 
     factors[0] = widened(splat(1));
     for (std::size_t j = 0; j < columns_; ++j)
-      factors[1 + j] = zero_if(!is_usable, locate(sums.frames[j], value(j, i)));
+      factors[1 + j] = zero_if(!is_usable, locate(sums.scalings[j], value(j, i)));
     VecPair* sum = sums.values;
     for (std::size_t a = 0; a <= columns_; ++a) {
       // The terms make a triangle, and then the target has a whole row.

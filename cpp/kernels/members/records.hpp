@@ -1,7 +1,7 @@
 // The layouts of a member's sums and of its result. T is a double, or a vector of members.
 #pragma once
 
-#include "kernels/kernel.hpp"
+#include "kernels/members/entry.hpp"
 
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {
@@ -11,11 +11,11 @@ template <class Number>
 struct SumsRecord {
   using T = std::remove_const_t<Number>;
   using View = SumsView<Number>;
-  static constexpr std::size_t frame_size = sizeof(Frame) / sizeof(double);
-  static constexpr std::size_t frames_at = 2 + sizeof(WeightTally<double>) / sizeof(double);
+  static constexpr std::size_t scaling_size = sizeof(Scaling) / sizeof(double);
+  static constexpr std::size_t scalings_at = 2 + sizeof(WeightSums<double>) / sizeof(double);
 
   SIGMAFIT_INLINE static std::size_t values_at(const Monomials& basis) {
-    return frames_at + frame_size * (basis.predictors + 1);
+    return scalings_at + scaling_size * (basis.predictors + 1);
   }
   SIGMAFIT_INLINE static std::size_t size(const Monomials& basis) {
     return values_at(basis) + 2 * basis.target_offset(1);
@@ -24,8 +24,8 @@ struct SumsRecord {
   [[nodiscard]] SIGMAFIT_INLINE Number& rows() const { return data[0]; }
   [[nodiscard]] SIGMAFIT_INLINE Number& dropped() const { return data[1]; }
   [[nodiscard]] SIGMAFIT_INLINE View view(const Monomials& basis) const {
-    return {1, reinterpret_cast<typename View::template Pointer<WeightTally<T>>>(data + 2),
-            reinterpret_cast<typename View::template Pointer<FrameOf<T>>>(data + frames_at),
+    return {1, reinterpret_cast<typename View::template Pointer<WeightSums<T>>>(data + 2),
+            reinterpret_cast<typename View::template Pointer<ScalingOf<T>>>(data + scalings_at),
             reinterpret_cast<typename View::template Pointer<Pair<T>>>(data + values_at(basis))};
   }
 
@@ -39,15 +39,15 @@ struct ResultLayout {
   static constexpr std::size_t outcome = 5;
   static constexpr std::size_t params = outcome + sizeof(Outcome<double>) / sizeof(double);
   /// A column's origin, in two words, and its exponent.
-  static constexpr std::size_t frame_size = 3;
+  static constexpr std::size_t scaling_size = 3;
 
   SIGMAFIT_INLINE explicit ResultLayout(const MemberModel& model)
       : terms(model.basis->below_degree[model.degree + 1]),
         errors(params + terms),
         shifted(errors + terms),
         probe(shifted + 2 * terms),
-        frames(probe + terms),
-        size(frames + frame_size * (model.basis->predictors + 1)) {}
+        scalings(probe + terms),
+        size(scalings + scaling_size * (model.basis->predictors + 1)) {}
 
   /// Fills in what does not come from the solver. `target` is its place among those of the sums.
   template <class T>
@@ -56,14 +56,14 @@ struct ResultLayout {
     result[rows] = used;
     result[dropped] = left_out;
     result[weight] = sums.values[0].hi;
-    result[weight_exponent] = sums.tally->weight_exponent;
-    result[log_weights] = sums.tally->log_weights;
+    result[weight_exponent] = sums.weight_sums->weight_exponent;
+    result[log_weights] = sums.weight_sums->log_weights;
     for (std::size_t j = 0; j <= basis.predictors; ++j) {
-      const FrameOf<T>& frame = sums.frames[j < basis.predictors ? j : j + target];
-      T* to = result + frames + frame_size * j;
-      to[0] = frame.origin.hi;
-      to[1] = frame.origin.lo;
-      to[2] = frame.exponent;
+      const ScalingOf<T>& scaling = sums.scalings[j < basis.predictors ? j : j + target];
+      T* to = result + scalings + scaling_size * j;
+      to[0] = scaling.origin.hi;
+      to[1] = scaling.origin.lo;
+      to[2] = scaling.exponent;
     }
   }
 
@@ -71,7 +71,7 @@ struct ResultLayout {
   template <class T>
   SIGMAFIT_INLINE void undefine(T* result, Mask<T> condition) const {
     if (!any(condition)) return;
-    for (std::size_t i = outcome; i < frames; ++i)
+    for (std::size_t i = outcome; i < scalings; ++i)
       result[i] = condition ? T{} + __builtin_nan("") : result[i];
     auto& found = *reinterpret_cast<Outcome<T>*>(result + outcome);
     found.rank = condition ? T{} : found.rank;
@@ -79,7 +79,7 @@ struct ResultLayout {
     found.out_of_range = condition ? T{} : found.out_of_range;
   }
 
-  std::size_t terms, errors, shifted, probe, frames, size;
+  std::size_t terms, errors, shifted, probe, scalings, size;
 };
 
 }  // namespace SIGMAFIT_TARGET

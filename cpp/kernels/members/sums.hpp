@@ -8,7 +8,7 @@
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {
 
-/// A side with no rows takes the other's frames, and then adds as zeros.
+/// A side with no rows takes the other's scalings, and then adds as zeros.
 template <class T>
 void merge_records(const Monomials& basis, T* record, T* other, T* workspace) {
   const SumsRecord<T> a{record};
@@ -27,8 +27,8 @@ void merge_records(const Monomials& basis, T* record, T* other, T* workspace) {
       mine = a_is_empty ? theirs : mine;
       theirs = b_is_empty ? mine : theirs;
     };
-    fill(a.view(basis).tally->weight_exponent, b.view(basis).tally->weight_exponent);
-    for (std::size_t i = a.frames_at; i < a.values_at(basis); ++i) fill(record[i], other[i]);
+    fill(a.view(basis).weight_sums->weight_exponent, b.view(basis).weight_sums->weight_exponent);
+    for (std::size_t i = a.scalings_at; i < a.values_at(basis); ++i) fill(record[i], other[i]);
   }
   merge(basis, a.view(basis), b.view(basis), workspace);
 }
@@ -48,9 +48,10 @@ class MemberSummer {
   void add(const MemberRows& rows, std::size_t first, double* const* records) {
     const std::size_t members = lesser(lanes, rows.count - first);
     rows_.gather(rows, first);
-    rows_.tally(basis_, 0, rows_.steps, fresh_);
+    rows_.count_rows(basis_, 0, rows_.steps, fresh_);
     for (std::size_t j = 0; j <= basis_.predictors; ++j) {
-      fresh_.view(basis_).frames[j] = rows_.has_low(j) ? frame_of<true>(j) : frame_of<false>(j);
+      fresh_.view(basis_).scalings[j] =
+          rows_.has_low(j) ? scaling_of<true>(j) : scaling_of<false>(j);
     }
     sum_products();
 
@@ -67,9 +68,9 @@ class MemberSummer {
   }
 
  private:
-  /// The frame about the weighted mean, which is measured from the heaviest row.
+  /// The scaling about the weighted mean, which is measured from the heaviest row.
   template <bool HasLow>
-  [[nodiscard]] FrameOf<Vec> frame_of(std::size_t column) const {
+  [[nodiscard]] ScalingOf<Vec> scaling_of(std::size_t column) const {
     VecPair pivot{};
     Vec heaviest{};
     for (std::size_t i = 0; i < rows_.steps && (rows_.weighted || any(heaviest == 0)); ++i) {
@@ -88,25 +89,25 @@ class MemberSummer {
       weight += rows_.weight(i);
     }
     const auto bound = [&](Vec found) { return HasLow ? pivot + widened(found) : widened(found); };
-    FrameOf<Vec> frame =
-        frame_covering(bound(range.least_by_lane()), bound(range.greatest_by_lane()));
+    ScalingOf<Vec> scaling =
+        scaling_covering(bound(range.least_by_lane()), bound(range.greatest_by_lane()));
     const Vec offset = sum / weight;
     VecPair mean = pivot + widened(offset * 0 == 0 ? offset : Vec{});
     if (!HasLow) mean.lo = Vec{};
-    frame.origin = clamped(mean, frame.least, frame.greatest);
-    return frame;
+    scaling.origin = clamped(mean, scaling.least, scaling.greatest);
+    return scaling;
   }
 
   template <bool HasLow>
   void shift(std::size_t column, std::size_t first, std::size_t steps, Slot& slot) const {
-    const FrameOf<Vec>& frame = fresh_.view(basis_).frames[column];
-    const Vec scale = power_of_two(-frame.exponent);
-    const VecPair offset = scaled(frame.origin, scale);
+    const ScalingOf<Vec>& scaling = fresh_.view(basis_).scalings[column];
+    const Vec scale = power_of_two(-scaling.exponent);
+    const VecPair offset = scaled(scaling.origin, scale);
     Vec squares{};
     for (std::size_t i = 0; i < steps; ++i) {
-      const VecPair value = scaled(
-          select(rows_.weight(first + i) > 0, rows_.value<HasLow>(column, first + i), frame.origin),
-          scale);
+      const VecPair value = scaled(select(rows_.weight(first + i) > 0,
+                                          rows_.value<HasLow>(column, first + i), scaling.origin),
+                                   scale);
       const VecPair shifted = HasLow ? difference(value, offset) : two_sum(value.hi, -offset.hi);
       slot.hi[i] = shifted.hi;
       slot.lo[i] = shifted.lo;
@@ -132,8 +133,8 @@ class MemberSummer {
     if (!rows_.weighted) values[0].hi = fresh_.rows();
     ProductJob job{};
     job.expansion.term_count = terms;
-    job.runs = basis_.runs + known;
-    job.run_count = basis_.run_count - known;
+    job.ranges = basis_.ranges + known;
+    job.range_count = basis_.range_count - known;
     job.target_count = 1;
     Batch batch(job, left, right, totals_);
     Prefetcher idle({}, 0);

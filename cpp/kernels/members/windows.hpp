@@ -32,9 +32,9 @@ class Roller {
 
     // All of a run's windows hold its core and its first entering row.
     load_records(prefix_, job.cores + first, members, size_);
-    shares_frames_ = false;
+    shares_scalings_ = false;
     add_row(prefix_, entering_, 0);
-    shares_frames_ = can_share_frames();
+    shares_scalings_ = can_share_scalings();
 
     for (std::size_t i = job.steps; has_suffixes && i-- > 0;) {
       if (i + 1 == job.steps) {
@@ -66,31 +66,31 @@ class Roller {
     for (std::size_t k = 0; k < size_; ++k) to[k] = from[k];
   }
 
-  /// No rows, in the prefix's frames and units.
+  /// No rows, in the prefix's scalings and units.
   void clear(Vec* record) const {
     for (std::size_t k = 0; k < size_; ++k) record[k] = Vec{};
-    view(record).tally->weight_exponent = view(prefix_).tally->weight_exponent;
+    view(record).weight_sums->weight_exponent = view(prefix_).weight_sums->weight_exponent;
     for (std::size_t j = 0; j <= basis_.predictors; ++j)
-      view(record).frames[j] = view(prefix_).frames[j];
+      view(record).scalings[j] = view(prefix_).scalings[j];
   }
 
-  /// Whether the frames of the rows that all windows hold will do for all of them, so that no sum
+  /// Whether the scalings of the rows that all windows hold will do for all of them, so that no sum
   /// need move. Holding 1 / 256 of a window's weight, they cost a linear model at most 8 bits.
-  [[nodiscard]] bool can_share_frames() const {
+  [[nodiscard]] bool can_share_scalings() const {
     if (basis_.degree > 1) return false;
     const SumsView<Vec> shared = view(prefix_);
     Vec weight{};
     Mask<Vec> misfits{};
     const auto inspect = [&](const LaneRows& rows, std::size_t from) {
       for (std::size_t i = from; i < rows.steps; ++i) {
-        const Vec share = rows.weight(i) * power_of_two(-shared.tally->weight_exponent);
+        const Vec share = rows.weight(i) * power_of_two(-shared.weight_sums->weight_exponent);
         weight += share;
         for (std::size_t j = 0; j <= basis_.predictors; ++j) {
-          const FrameOf<Vec>& frame = shared.frames[j];
+          const ScalingOf<Vec>& scaling = shared.scalings[j];
           const VecPair value = rows.value(j, i);
           const Vec distance =
-              magnitude((value.hi - frame.origin.hi) + (value.lo - frame.origin.lo));
-          const Vec size = distance * power_of_two(-frame.exponent);
+              magnitude((value.hi - scaling.origin.hi) + (value.lo - scaling.origin.lo));
+          const Vec size = distance * power_of_two(-scaling.exponent);
           misfits |= rows.weight(i) > 0 && distance != 0 && !(size > 0x1p-100 && size < 0x1p100);
         }
         misfits |= rows.weight(i) > 0 && share < 0x1p-100;
@@ -102,24 +102,24 @@ class Roller {
   }
 
   void add_prefix(Vec* record) {
-    if (!shares_frames_) {
+    if (!shares_scalings_) {
       copy(spare_, prefix_);
       return merge_records(basis_, record, spare_, scratch_);
     }
     SumsRecord<Vec>{record}.rows() += SumsRecord<Vec>{prefix_}.rows();
     SumsRecord<Vec>{record}.dropped() += SumsRecord<Vec>{prefix_}.dropped();
-    add_in_same_frames(basis_, view(record), view(prefix_));
+    add_in_same_scalings(basis_, view(record), view(prefix_));
   }
 
   void add_row(Vec* record, LaneRows& rows, std::size_t i) {
     const SumsRecord<Vec> sums{record};
-    if (shares_frames_)
+    if (shares_scalings_)
       return rows.add_to_linear(basis_, i, sums, reinterpret_cast<VecPair*>(scratch_));
     rows.record_of(basis_, i, {spare_});
     // One row's sums are 0 in any unit, and taking the record's saves rescaling them.
     for (std::size_t j = 0; j <= basis_.predictors; ++j) {
-      Vec& exponent = view(spare_).frames[j].exponent;
-      exponent = sums.rows() > 0 ? view(record).frames[j].exponent : exponent;
+      Vec& exponent = view(spare_).scalings[j].exponent;
+      exponent = sums.rows() > 0 ? view(record).scalings[j].exponent : exponent;
     }
     merge_records(basis_, record, spare_, scratch_);
   }
@@ -129,7 +129,7 @@ class Roller {
   MemberSolver solver_;
   LaneRows leaving_, entering_;
   Vec *suffixes_, *prefix_, *spare_, *scratch_;
-  bool shares_frames_ = false;
+  bool shares_scalings_ = false;
 };
 
 inline void roll(const MemberModel& model, const RollJob& job, void* workspace) {

@@ -80,7 +80,7 @@ class Design {
 
  private:
   [[nodiscard]] Number share(std::size_t k) const {
-    return constraint_.share_of_carrier(job_.sums.frames[terms_.basis.predictors + k]);
+    return constraint_.share_of_carrier(job_.sums.scalings[terms_.basis.predictors + k]);
   }
 
   const ShiftedTerms<T>& terms_;

@@ -3,6 +3,7 @@
 
 #include "kernels/arena.hpp"
 #include "kernels/rows.hpp"
+#include "kernels/solve/entry.hpp"
 
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {

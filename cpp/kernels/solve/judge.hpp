@@ -11,7 +11,7 @@
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {
 
-inline Verdict judge(const SolveJob<double>& job, void* workspace) {
+inline Soundness judge(const SolveJob<double>& job, void* workspace) {
   Arena arena(workspace);
   ShiftedTerms<double> terms(arena, job);
   Refinement refinement(arena, terms, job);
@@ -24,19 +24,19 @@ inline Verdict judge(const SolveJob<double>& job, void* workspace) {
   // In a fit without an intercept, a target's distance from 0 magnifies the errors.
   double deviations = 0;
   for (std::size_t k = 0; k < job.sums.targets; ++k) {
-    const double offset = magnitude(locate_zero(job.sums.frames[job.basis->predictors + k]).hi);
+    const double offset = magnitude(locate_zero(job.sums.scalings[job.basis->predictors + k]).hi);
     if (offset > 0)
       deviations = greater(deviations,
                            offset * square_root(terms.weight() / greater(centred_squares(k), 0.0)));
   }
   const double least_eigenvalue = 0x1p-12 * greater(deviations / 8, 1.0);
-  if (!refinement.factor(least_eigenvalue)) return Verdict::unsound;
+  if (!refinement.factor(least_eigenvalue)) return Soundness::unsound;
 
   for (std::size_t k = 0; k < job.sums.targets; ++k) {
     if (refinement.explained(k) > (1 - least_eigenvalue) * centred_squares(k))
-      return Verdict::close_fit;
+      return Soundness::close_fit;
   }
-  return Verdict::sound;
+  return Soundness::sound;
 }
 
 }  // namespace SIGMAFIT_TARGET

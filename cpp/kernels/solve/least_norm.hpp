@@ -59,7 +59,7 @@ class LeastNorm {
 
     const DD* const cross = job_.sums.values + terms_.basis.target_offset(k);
     const DD zero =
-        job_.intercept ? DD{} : locate_zero(job_.sums.frames[terms_.basis.predictors + k]);
+        job_.intercept ? DD{} : locate_zero(job_.sums.scalings[terms_.basis.predictors + k]);
     find_coordinates(elimination, [&](std::size_t t) {
       return add_product(cross[t], -zero, terms_.gram(t, 0));
     });

@@ -68,9 +68,9 @@ class OriginConstraint {
     return value / carrier_at_zero_;
   }
 
-  /// The same for a target in this frame.
-  [[nodiscard]] Number share_of_carrier(const FrameOf<T>& frame) const {
-    return scaled(locate_zero(frame), terms_.shrinkage()) / carrier_at_zero_;
+  /// The same for a target in this scaling.
+  [[nodiscard]] Number share_of_carrier(const ScalingOf<T>& scaling) const {
+    return scaled(locate_zero(scaling), terms_.shrinkage()) / carrier_at_zero_;
   }
 
   /// As `propose`, for own * column + other * carrier and the first `count` directions.

@@ -5,6 +5,7 @@
 // model passes through the means or, without an intercept, through the origin.
 #pragma once
 
+#include "kernels/rows.hpp"
 #include "kernels/solve/plain_factor.hpp"
 #include "kernels/solve/shifted_terms.hpp"
 
@@ -75,7 +76,7 @@ class Refinement {
   bool fit(std::size_t k, DD* coefficients, DD& residual) {
     const DD* const cross = values_ + terms_.basis.target_offset(k);
     const DD base =
-        job_.intercept ? cross[0] / values_[0] : locate_zero(job_.sums.frames[slopes_ + k]);
+        job_.intercept ? cross[0] / values_[0] : locate_zero(job_.sums.scalings[slopes_ + k]);
     for (std::size_t t = 0; t <= slopes_; ++t) {
       coefficients[t] = DD{};
       misfit_[t] = add_product(-cross[t], base, values_[t]);
@@ -118,12 +119,12 @@ class Refinement {
   }
 
  private:
-  /// The ridge in a predictor's frame, or infinity if it is out of all proportion.
+  /// The ridge in a predictor's scaling, or infinity if it is out of all proportion.
   [[nodiscard]] DD penalty(std::size_t v) const {
     if (job_.ridge == 0) return {};
     const Unit<double> unit = terms_.unit(1 + v);
     const double ridge =
-        times_power_of_two(job_.ridge, 2 * unit.exponent - job_.sums.tally->weight_exponent);
+        times_power_of_two(job_.ridge, 2 * unit.exponent - job_.sums.weight_sums->weight_exponent);
     return ridge < 0x1p600 ? widened(ridge) * unit.factor * unit.factor : widened(__builtin_inf());
   }
 

@@ -3,6 +3,7 @@
 
 #include "kernels/arena.hpp"
 #include "kernels/scaling.hpp"
+#include "kernels/solve/entry.hpp"
 
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {
@@ -19,7 +20,7 @@ template <class T>
 Unit<T> root_of_ridge(const SolveJob<T>& job) {
   const double half_exponent = __builtin_trunc(exponent_of(job.ridge) / 2);
   const Pair<T> ridge = widened(T{} + job.ridge * power_of_two(-2 * half_exponent));
-  return {ridge * inverse_sqrt(ridge), half_exponent - job.sums.tally->weight_exponent / 2};
+  return {ridge * inverse_sqrt(ridge), half_exponent - job.sums.weight_sums->weight_exponent / 2};
 }
 
 template <class T>
@@ -39,7 +40,7 @@ class ShiftedTerms {
   void prepare() {
     T growth{};
     for (std::size_t v = 0; v < basis.predictors; ++v) {
-      zeros_[v] = locate_zero(job_.sums.frames[v]);
+      zeros_[v] = locate_zero(job_.sums.scalings[v]);
       growth = greater(growth, exponent_of(zeros_[v].hi) + 1);
 
       const T zero = zeros_[v].hi;
@@ -56,7 +57,7 @@ class ShiftedTerms {
       norms_[t] = square_root(greater(gram(t, t).hi, T{}));
       if (t == 0) continue;
       const auto [parent, v] = basis.terms[t];
-      units_[t] = {units_[parent].factor, units_[parent].exponent - job_.sums.frames[v].exponent};
+      units_[t] = {units_[parent].factor, units_[parent].exponent - job_.sums.scalings[v].exponent};
       if (job_.types[v].is_time()) {
         units_[t] = {units_[t].factor * widened(T{} + second), units_[t].exponent + 30};
       }
@@ -69,10 +70,10 @@ class ShiftedTerms {
   [[nodiscard]] T norm(std::size_t t) const { return norms_[t]; }
   [[nodiscard]] T weight() const { return job_.sums.values[0].hi; }
 
-  /// The coordinate of 0 in a predictor's frame.
+  /// The coordinate of 0 in a predictor's scaling.
   [[nodiscard]] Number zero(std::size_t v) const { return zeros_[v]; }
 
-  /// (4 * u * rms)^2 of a predictor with unit roundoff u, in its frame's unit.
+  /// (4 * u * rms)^2 of a predictor with unit roundoff u, in its scaling's unit.
   [[nodiscard]] T jitter(std::size_t v) const { return jitters_[v]; }
 
   /// What `unshift` multiplies by, to keep clear of overflow. `unit` makes up for it.
@@ -84,7 +85,7 @@ class ShiftedTerms {
   [[nodiscard]] Unit<T> target_unit(std::size_t target) const {
     const std::size_t column = basis.predictors + target;
     const Number one = widened(T{} + 1);
-    const T exponent = job_.sums.frames[column].exponent;
+    const T exponent = job_.sums.scalings[column].exponent;
     if (!job_.types[column].is_time()) return {one, exponent};
     return {one / widened(T{} + second), exponent - 30};
   }

@@ -170,7 +170,7 @@ class Solver {
     const std::size_t column = terms_.basis.predictors + k;
     const Number sum = values[terms_.basis.column_sum(column)];
     const Number square = values[terms_.basis.column_square(column)];
-    const Number zero = locate_zero(job_.sums.frames[column]);
+    const Number zero = locate_zero(job_.sums.scalings[column]);
     const Number centred = add_product(square, -sum, sum / values[0]);
     Number total = select(centred_, centred,
                           add_product(square, zero, zero * values[0] - scaled(sum, T{} + 2)));

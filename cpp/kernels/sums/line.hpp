@@ -9,7 +9,7 @@ namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {
 
 inline bool is_plain_line(const ProductJob& job) {
-  return job.expansion.term_count == 2 && job.run_count == 2 && job.target_count == 1 &&
+  return job.expansion.term_count == 2 && job.range_count == 2 && job.target_count == 1 &&
          !job.weights && !job.expansion.predictors[0].lo && !job.targets[0].lo;
 }
 

@@ -1,4 +1,4 @@
-// Adds two sets of sums that were taken in different frames.
+// Adds two sets of sums that were taken in different scalings.
 #pragma once
 
 #include "kernels/monomials.hpp"
@@ -11,26 +11,27 @@ inline namespace SIGMAFIT_TARGET {
 /// Takes on the ranges and units that cover `other` too. Powers of two make this exact.
 template <class T>
 void widen(const Monomials& basis, SumsView<T> sums, SumsView<T> other, T* term_change) {
-  WeightTally<T>& tally = *sums.tally;
-  const T weight_change = lesser(tally.weight_exponent - other.tally->weight_exponent, T{});
-  tally.weight_exponent -= weight_change;
-  tally.squared_weights *= power_of_two(2 * weight_change);
+  WeightSums<T>& weight_sums = *sums.weight_sums;
+  const T weight_change =
+      lesser(weight_sums.weight_exponent - other.weight_sums->weight_exponent, T{});
+  weight_sums.weight_exponent -= weight_change;
+  weight_sums.squared_weights *= power_of_two(2 * weight_change);
 
-  const auto widen_frame = [&](std::size_t column) {
-    FrameOf<T>& frame = sums.frames[column];
-    const FrameOf<T>& with = other.frames[column];
-    const FrameOf<T> cover =
-        frame_covering(select(with.least < frame.least, with.least, frame.least),
-                       select(frame.greatest < with.greatest, with.greatest, frame.greatest));
-    const T change = frame.exponent - cover.exponent;
-    frame = {frame.origin, cover.least, cover.greatest, cover.exponent};
+  const auto widen_scaling = [&](std::size_t column) {
+    ScalingOf<T>& scaling = sums.scalings[column];
+    const ScalingOf<T>& with = other.scalings[column];
+    const ScalingOf<T> cover =
+        scaling_covering(select(with.least < scaling.least, with.least, scaling.least),
+                         select(scaling.greatest < with.greatest, with.greatest, scaling.greatest));
+    const T change = scaling.exponent - cover.exponent;
+    scaling = {scaling.origin, cover.least, cover.greatest, cover.exponent};
     return change;
   };
   bool terms_change = any(weight_change != 0);
   term_change[0] = T{};
   for (std::size_t t = 1; t < basis.term_count; ++t) {
     const auto [parent, v] = basis.terms[t];
-    term_change[t] = parent == 0 ? widen_frame(v) : term_change[parent] + term_change[1 + v];
+    term_change[t] = parent == 0 ? widen_scaling(v) : term_change[parent] + term_change[1 + v];
     terms_change = terms_change || any(term_change[t] != 0);
   }
 
@@ -38,14 +39,14 @@ void widen(const Monomials& basis, SumsView<T> sums, SumsView<T> other, T* term_
     value = scaled(value, power_of_two(change + weight_change));
   };
   Pair<T>* value = sums.values;
-  for (std::size_t r = 0; terms_change && r < basis.run_count; ++r) {
-    const auto [left, right, count] = basis.runs[r];
+  for (std::size_t r = 0; terms_change && r < basis.range_count; ++r) {
+    const auto [left, right, count] = basis.ranges[r];
     for (std::size_t i = 0; i < count; ++i) {
       rescale(*value++, term_change[left] + term_change[right + i]);
     }
   }
   for (std::size_t k = 0; k < sums.targets; ++k) {
-    const T change = widen_frame(basis.predictors + k);
+    const T change = widen_scaling(basis.predictors + k);
     if (!terms_change && !any(change != 0)) continue;
     value = sums.values + basis.target_offset(k);
     for (std::size_t t = 0; t < basis.term_count; ++t) rescale(*value++, change + term_change[t]);
@@ -62,10 +63,10 @@ Pair<T> common_origin(const Monomials& basis, SumsView<T> a, SumsView<T> b, std:
   const Mask<T> a_is_heavy = a.values[0].hi >= b.values[0].hi;
   const auto light = [&](std::size_t i) { return a_is_heavy ? b.values[i].hi : a.values[i].hi; };
   const auto both = [&](std::size_t i) { return a.values[i].hi + b.values[i].hi; };
-  FrameOf<T> frame = a.frames[column];
-  const T a_to_b = locate(frame, b.frames[column].origin).hi;
+  ScalingOf<T> scaling = a.scalings[column];
+  const T a_to_b = locate(scaling, b.scalings[column].origin).hi;
   const T gap = a_is_heavy ? a_to_b : -a_to_b;
-  frame.origin = select(a_is_heavy, frame.origin, b.frames[column].origin);
+  scaling.origin = select(a_is_heavy, scaling.origin, b.scalings[column].origin);
 
   const std::size_t sum = basis.column_sum(column);
   const T per_weight = 1 / both(0);
@@ -78,20 +79,20 @@ Pair<T> common_origin(const Monomials& basis, SumsView<T> a, SumsView<T> b, std:
       static_cast<double>(basis.degree == 1 ? 4 : 64 * basis.degree * basis.degree);
   const auto is_negligible = [&](T miss) { return miss * miss * strictness <= variance; };
   const Mask<T> moves = !is_negligible(mean) && both(0) > 0;
-  if (!any(moves)) return frame.origin;
-  Pair<T> origin = widened(mean) - locate_zero(frame);
+  if (!any(moves)) return scaling.origin;
+  Pair<T> origin = widened(mean) - locate_zero(scaling);
   origin.lo = is_negligible(origin.lo) ? T{} : origin.lo;  // one word is cheaper to subtract
-  origin = clamped(scaled(origin, power_of_two(frame.exponent)), frame.least, frame.greatest);
-  return select(moves, origin, frame.origin);
+  origin = clamped(scaled(origin, power_of_two(scaling.exponent)), scaling.least, scaling.greatest);
+  return select(moves, origin, scaling.origin);
 }
 
 /// Moving an origin replaces z by z + d, and the binomial theorem gives the new sums.
 template <class T>
 void move_origin(const Monomials& basis, SumsView<T> sums, std::size_t column, Pair<T> origin) {
-  FrameOf<T>& frame = sums.frames[column];
-  if (!any(!is_same(frame.origin, origin))) return;
-  const Pair<T> d = -locate(frame, origin);
-  frame.origin = origin;
+  ScalingOf<T>& scaling = sums.scalings[column];
+  if (!any(!is_same(scaling.origin, origin))) return;
+  const Pair<T> d = -locate(scaling, origin);
+  scaling.origin = origin;
   if (column < basis.predictors) {
     const auto shift = [&](Pair<T>* values, std::size_t degree) {
       basis.for_shifting_sums(column, degree, [&](std::size_t to, std::size_t from) {
@@ -119,11 +120,11 @@ void move_linear_origins(const Monomials& basis, SumsView<T> sums, Pair<T>* move
   const std::size_t terms = basis.term_count;
   bool any_moves = false;
   for (std::size_t t = 1; t < terms; ++t) {
-    FrameOf<T>& frame = sums.frames[t - 1];
+    ScalingOf<T>& scaling = sums.scalings[t - 1];
     const Pair<T> origin = moves[t];
-    any_moves = any_moves || any(!is_same(frame.origin, origin));
-    moves[t] = -locate(frame, origin);
-    frame.origin = origin;
+    any_moves = any_moves || any(!is_same(scaling.origin, origin));
+    moves[t] = -locate(scaling, origin);
+    scaling.origin = origin;
   }
   if (!any_moves) return;
 
@@ -142,10 +143,10 @@ void move_linear_origins(const Monomials& basis, SumsView<T> sums, Pair<T>* move
 }
 
 template <class T>
-void add_in_same_frames(const Monomials& basis, SumsView<T> sums, SumsView<T> other) {
+void add_in_same_scalings(const Monomials& basis, SumsView<T> sums, SumsView<T> other) {
   add_each(sums.values, other.values, basis.target_offset(sums.targets));
-  sums.tally->squared_weights += other.tally->squared_weights;
-  sums.tally->log_weights += other.tally->log_weights;
+  sums.weight_sums->squared_weights += other.weight_sums->squared_weights;
+  sums.weight_sums->log_weights += other.weight_sums->log_weights;
 }
 
 /// Both sides move to the combined mean. Moving one side to the other's origin would lose all
@@ -161,7 +162,7 @@ void merge(const Monomials& basis, SumsView<T> sums, SumsView<T> other, T* works
       origins[1 + column] = common_origin(basis, sums, other, column);
     }
     move_linear_origins(basis, sums, origins);
-    for (std::size_t v = 0; v < basis.predictors; ++v) origins[1 + v] = sums.frames[v].origin;
+    for (std::size_t v = 0; v < basis.predictors; ++v) origins[1 + v] = sums.scalings[v].origin;
     move_linear_origins(basis, other, origins);
   }
   for (; column < basis.predictors + sums.targets; ++column) {
@@ -169,7 +170,7 @@ void merge(const Monomials& basis, SumsView<T> sums, SumsView<T> other, T* works
     move_origin(basis, sums, column, origin);
     move_origin(basis, other, column, origin);
   }
-  add_in_same_frames(basis, sums, other);
+  add_in_same_scalings(basis, sums, other);
 }
 
 }  // namespace SIGMAFIT_TARGET

@@ -1,8 +1,8 @@
-// Fetches the next block from memory while the arithmetic on this one runs.
+// Fetches the next block from memory while the arithmetic on this one ranges.
 #pragma once
 
 #include "base/lanewise.hpp"
-#include "kernels/kernel.hpp"
+#include "kernels/sums/entry.hpp"
 
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {

@@ -87,9 +87,9 @@ class Batch {
   bool advance() {
     first_ += count_;
     count_ = 0;
-    const std::size_t run_count = job_.run_count + 2 * job_.target_count;
-    while (run_ < run_count && count_ < batch_limit) {
-      const Run run = run_at(run_);
+    const std::size_t range_count = job_.range_count + 2 * job_.target_count;
+    while (run_ < range_count && count_ < batch_limit) {
+      const ProductRange run = run_at(run_);
       for (; offset_ < run.count && count_ < batch_limit; ++offset_) {
         factors_[count_++] = {left_ + run.left, right_ + run.right + offset_};
       }
@@ -122,12 +122,12 @@ class Batch {
     std::size_t first;
   };
 
-  [[nodiscard]] Run run_at(std::size_t index) const {
-    if (index < job_.run_count) return job_.runs[index];
-    index -= job_.run_count;
+  [[nodiscard]] ProductRange run_at(std::size_t index) const {
+    if (index < job_.range_count) return job_.ranges[index];
+    index -= job_.range_count;
     const auto terms = static_cast<std::uint32_t>(job_.expansion.term_count);
     const auto target = static_cast<std::uint32_t>(terms + index / 2);
-    return index % 2 == 0 ? Run{target, 0, terms} : Run{target, target, 1};
+    return index % 2 == 0 ? ProductRange{target, 0, terms} : ProductRange{target, target, 1};
   }
 
   void form_groups() {
@@ -175,7 +175,7 @@ inline void sum_products(const ProductJob& job, void* workspace) {
   }
 
   std::size_t products = job.target_count * (terms + 1);
-  for (std::size_t r = 0; r < job.run_count; ++r) products += job.runs[r].count;
+  for (std::size_t r = 0; r < job.range_count; ++r) products += job.ranges[r].count;
   const std::size_t fetches = (products + group_limit - 1) / group_limit * fetches_per_group +
                               job.target_count + shifted_columns(job.expansion) +
                               (job.weights ? columns : 0);

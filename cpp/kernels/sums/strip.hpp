@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/vector.hpp"
-#include "kernels/kernel.hpp"
 #include "kernels/sums/biased_sum.hpp"
+#include "kernels/sums/entry.hpp"
 #include "kernels/sums/prefetch.hpp"
 
 namespace sigmafit {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/byte_lanes.hpp"
-#include "kernels/kernel.hpp"
+#include "kernels/text/entry.hpp"
 
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {

@@ -63,7 +63,8 @@ void BlockKeys::read(const Block& block, Missing missing) {
   words_.resize(block.rows);
   const bool is_lone_number = block.keys.size() == 1 && !block.keys[0].texts;
   const Column numbers = block.keys[0].numbers;
-  if (is_lone_number && !numbers.lo && kernel().to_integers(numbers.hi, block.rows, words_.data()))
+  if (is_lone_number && !numbers.lo &&
+      kernel().convert.to_integers(numbers.hi, block.rows, words_.data()))
     return;
 
   find_rows(block, missing);
@@ -112,7 +113,7 @@ void BlockKeys::scatter(const double* values, const std::uint32_t* places, doubl
 
 // The number of rows is not known beforehand, so they are dealt in rounds: each round of `folds`
 // rows gives one to every fold, and each of about 1 / `holdout` rows holds one out.
-void BlockKeys::deal(std::uint64_t first_row, std::size_t rows, const Dealing& dealing) {
+void BlockKeys::deal(std::uint64_t first_row, std::size_t rows, const RandomSplit& dealing) {
   rows_.clear();
   ends_.clear();
   words_.assign(rows, 0);

@@ -19,7 +19,7 @@ inline bool is_one_integer(std::span<const KeyKind> kinds) {
 }
 
 /// Makes keys from row numbers alone: one of `folds`, or else 1 for a `holdout` share and 0.
-struct Dealing {
+struct RandomSplit {
   std::uint64_t folds = 0;
   double holdout = 0;
   std::uint64_t seed = 0;
@@ -30,7 +30,7 @@ class BlockKeys {
  public:
   /// Throws BadValue for a number that is not whole, and for a missing key if `missing` says so.
   void read(const Block& block, Missing missing);
-  void deal(std::uint64_t first_row, std::size_t rows, const Dealing& dealing);
+  void deal(std::uint64_t first_row, std::size_t rows, const RandomSplit& dealing);
 
   /// The rows that have a key, and their keys.
   [[nodiscard]] std::size_t count() const { return words_.size(); }

@@ -12,13 +12,13 @@ namespace sigmafit {
 void Shard::make_new_members() {
   const std::size_t count = keys_.size() - members_.size();
   if (count == 0) return;
-  if (family_.is_wide()) {
+  if (plan_.is_wide()) {
     members_.resize(keys_.size());
     held_.resize(keys_.size());
     return;
   }
-  double* const sums = slabs_.take(count * family_.member_size());
-  for (std::size_t m = 0; m < count; ++m) members_.push_back(sums + m * family_.member_size());
+  double* const sums = slabs_.take(count * plan_.member_size());
+  for (std::size_t m = 0; m < count; ++m) members_.push_back(sums + m * plan_.member_size());
 }
 
 double* Shard::member(Key key) {
@@ -28,7 +28,7 @@ double* Shard::member(Key key) {
 }
 
 double* Shard::member(std::size_t id) {
-  if (!members_[id]) members_[id] = slabs_.take(family_.member_size());
+  if (!members_[id]) members_[id] = slabs_.take(plan_.member_size());
   return members_[id];
 }
 
@@ -38,13 +38,13 @@ void Shard::add_held(std::size_t id, double* member, ShardWorker& worker) const 
   Stretches all;
   all.add(0, rows, member);
   worker.members.sum(
-      worker.held_reader.read(held_[id], indices(rows), indices(family_.layout.types.size())), all);
+      worker.held_reader.read(held_[id], indices(rows), indices(plan_.layout.types.size())), all);
 }
 
 double* Shard::sums_of(std::size_t id, ShardWorker& worker) const {
-  if (!family_.is_wide()) return members_[id];
+  if (!plan_.is_wide()) return members_[id];
   std::vector<double>& sums = worker.spare_member;
-  sums.assign(family_.member_size(), 0);
+  sums.assign(plan_.member_size(), 0);
   if (members_[id]) std::copy_n(members_[id], sums.size(), sums.begin());
   add_held(id, sums.data(), worker);
   return sums.data();
@@ -53,10 +53,10 @@ double* Shard::sums_of(std::size_t id, ShardWorker& worker) const {
 void Shard::sum_or_hold(const Block& block, ShardWorker& worker) {
   Stretches& stretches = worker.stretches;
   const std::size_t row_size = 1 + 2 * block.columns.size();
-  for (std::size_t s = 0; family_.is_wide() && s < worker.groups.size(); ++s) {
+  for (std::size_t s = 0; plan_.is_wide() && s < worker.groups.size(); ++s) {
     const std::size_t id = worker.groups[s];
     HeldRows& held = held_[id];
-    if (2 * (held.rows() + stretches.lengths[s]) * row_size < family_.member_size()) {
+    if (2 * (held.rows() + stretches.lengths[s]) * row_size < plan_.member_size()) {
       held.append(block, stretches.starts[s], std::exchange(stretches.lengths[s], 0));
     } else {
       add_held(id, stretches.members[s] = member(id), worker);
@@ -68,7 +68,7 @@ void Shard::sum_or_hold(const Block& block, ShardWorker& worker) {
 
 bool Shard::add_runs(const Block& block, const BlockKeys& keys, ShardWorker& worker) {
   constexpr std::size_t shortest_mean_run = 16;
-  if (keys.count() != block.rows || family_.is_wide()) return false;
+  if (keys.count() != block.rows || plan_.is_wide()) return false;
   std::vector<std::uint32_t>& starts = worker.ends;
   starts.assign(1, 0);
   const std::span<const std::uint64_t> words = keys.words();
@@ -104,7 +104,7 @@ void Shard::arrange(std::span<std::uint32_t> ids, ShardWorker& worker) {
   worker.stretches.clear();
   worker.groups.clear();
   for (std::uint32_t group = 0, start = 0; group < keys_.size(); ++group) {
-    if (next[group] != 0 && family_.is_wide()) worker.groups.push_back(group);
+    if (next[group] != 0 && plan_.is_wide()) worker.groups.push_back(group);
     if (next[group] != 0) worker.stretches.add(start, next[group], members_[group]);
     start += std::exchange(next[group], start);
   }
@@ -113,11 +113,11 @@ void Shard::arrange(std::span<std::uint32_t> ids, ShardWorker& worker) {
 
 /// For the columns that `for_each_value_column` visits, `column_stride(rows)` apart.
 double* Shard::room_for(std::size_t rows, ShardWorker& worker) const {
-  return worker.values.reserve((2 * family_.layout.types.size() + 1) * column_stride(rows));
+  return worker.values.reserve((2 * plan_.layout.types.size() + 1) * column_stride(rows));
 }
 
 void Shard::sum_gathered(std::size_t rows, bool has_low, bool weighted, ShardWorker& worker) {
-  const std::size_t columns = family_.layout.types.size();
+  const std::size_t columns = plan_.layout.types.size();
   const std::size_t stride = column_stride(rows);
   const double* const values = room_for(rows, worker);
   worker.columns.clear();
@@ -154,8 +154,8 @@ void Shard::check_size() const {
   const double fewest = (own - 6 * std::sqrt(own)) * shard_count;
   const double likely = own * shard_count;
   if (fewest > static_cast<double>(most_groups)) throw TooManyGroups(likely);
-  const std::size_t size = (family_.is_wide() ? 0 : family_.member_size()) +
-                           family_.targets() * family_.result_layout().size;
+  const std::size_t size =
+      (plan_.is_wide() ? 0 : plan_.member_size()) + plan_.targets() * plan_.result_layout().size;
   if (fewest > likely / 2)
     check_memory("the groups", likely * static_cast<double>(size * sizeof(double)));
 }
@@ -190,7 +190,7 @@ void Shard::add(std::span<const RoutedRows* const> batches, std::size_t shard,
   check_size();
   arrange({ids, rows}, worker);
 
-  const std::size_t columns = family_.layout.types.size();
+  const std::size_t columns = plan_.layout.types.size();
   const std::size_t words = (has_low ? 2 : 1) * columns;
   const std::size_t stride = column_stride(rows);
   double* const values = room_for(rows, worker);

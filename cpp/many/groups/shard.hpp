@@ -19,7 +19,7 @@ struct TooManyGroups : std::exception {
 
 /// One thread's means of adding rows to shards.
 struct ShardWorker {
-  explicit ShardWorker(const Family& family) : members(family) {}
+  explicit ShardWorker(const MemberPlan& plan) : members(plan) {}
 
   MemberWorker members;
   Buffer<std::uint32_t> ids;
@@ -36,7 +36,7 @@ struct ShardWorker {
 class Shard {
  public:
   /// Both must outlive it.
-  Shard(const Family& family, Slabs& slabs) : family_(family), slabs_(slabs) {}
+  Shard(const MemberPlan& plan, Slabs& slabs) : plan_(plan), slabs_(slabs) {}
 
   [[nodiscard]] const KeyIndex& keys() const { return keys_; }
 
@@ -67,7 +67,7 @@ class Shard {
   void sum_gathered(std::size_t rows, bool has_low, bool weighted, ShardWorker& worker);
   double* room_for(std::size_t rows, ShardWorker& worker) const;
 
-  const Family& family_;
+  const MemberPlan& plan_;
   Slabs& slabs_;
   KeyIndex keys_;
   std::vector<double*> members_;  ///< null for a wide group with held rows alone

@@ -33,24 +33,24 @@ Schedule worth(std::size_t size, const Schedule& schedule) {
 
 class GroupTable::Router : public Sink {
  public:
-  Router(GroupTable& table, Missing missing, const std::optional<Dealing>& dealing,
+  Router(GroupTable& table, Missing missing, const std::optional<RandomSplit>& dealing,
          std::size_t threads)
       : table_(table),
-        family_(table.family()),
+        plan_(table.plan()),
         missing_(missing),
         dealing_(dealing),
         threads_(threads),
         first_row_(table.rows_seen_),
-        committer_(family_) {}
+        committer_(plan_) {}
 
   [[nodiscard]] std::size_t products_per_row() const override {
-    return 20 + family_.member_size() / 2;
+    return 20 + plan_.member_size() / 2;
   }
-  std::unique_ptr<Worker> worker() override { return std::make_unique<Hand>(*this); }
+  std::unique_ptr<Worker> worker() override { return std::make_unique<BlockRouter>(*this); }
 
  private:
   struct PieceResult {
-    explicit PieceResult(const Family& family) : summed(family, slabs) {}
+    explicit PieceResult(const MemberPlan& plan) : summed(plan, slabs) {}
 
     Slabs slabs;
     Shard summed;
@@ -58,9 +58,9 @@ class GroupTable::Router : public Sink {
     std::uint64_t rows = 0, without_key = 0;
   };
 
-  class Hand : public Worker {
+  class BlockRouter : public Worker {
    public:
-    explicit Hand(Router& router) : router_(router), worker_(router.family_) {}
+    explicit BlockRouter(Router& router) : router_(router), worker_(router.plan_) {}
 
     void consume(const Block& block) override {
       screen_.unusable_rows(block, router_.missing_);
@@ -82,7 +82,7 @@ class GroupTable::Router : public Sink {
 
     Commit finish_piece() override {
       return [&router = router_,
-              piece = std::exchange(piece_, std::make_shared<PieceResult>(router_.family_))] {
+              piece = std::exchange(piece_, std::make_shared<PieceResult>(router_.plan_))] {
         router.commit(*piece);
       };
     }
@@ -92,7 +92,7 @@ class GroupTable::Router : public Sink {
     Screen screen_;
     BlockKeys keys_;
     ShardWorker worker_;
-    std::shared_ptr<PieceResult> piece_ = std::make_shared<PieceResult>(router_.family_);
+    std::shared_ptr<PieceResult> piece_ = std::make_shared<PieceResult>(router_.plan_);
   };
 
   void commit(PieceResult& piece) {
@@ -110,27 +110,27 @@ class GroupTable::Router : public Sink {
   }
 
   GroupTable& table_;
-  const Family& family_;
+  const MemberPlan& plan_;
   Missing missing_;
-  const std::optional<Dealing>& dealing_;
+  const std::optional<RandomSplit>& dealing_;
   std::size_t threads_;
   std::uint64_t first_row_;
   ShardWorker committer_;
 };
 
-const Family& GroupTable::family() const {
-  if (!family_) throw std::invalid_argument("the table has no columns yet");
-  return *family_;
+const MemberPlan& GroupTable::plan() const {
+  if (!plan_) throw std::invalid_argument("the table has no columns yet");
+  return *plan_;
 }
 
 void GroupTable::adopt(const Layout& layout) {
-  if (!family_) {
-    family_.emplace(layout, model_);
+  if (!plan_) {
+    plan_.emplace(layout, model_);
     shards_.reserve(shard_count);
     while (shards_.size() < shard_count)
-      shards_.emplace_back(*family_, member_slabs_).most_groups = most_groups_;
+      shards_.emplace_back(*plan_, member_slabs_).most_groups = most_groups_;
   }
-  Layout& known = family_->layout;
+  Layout& known = plan_->layout;
   if (known.predictors != layout.predictors || known.types.size() != layout.types.size() ||
       known.keys != layout.keys) {
     throw std::invalid_argument("the columns are not those of the table");
@@ -138,7 +138,7 @@ void GroupTable::adopt(const Layout& layout) {
   merge_types(known.types, layout.types);
 }
 
-void GroupTable::add(Source& source, Missing missing, const std::optional<Dealing>& dealing,
+void GroupTable::add(Source& source, Missing missing, const std::optional<RandomSplit>& dealing,
                      const Schedule& schedule) {
   Layout layout = source.layout();
   if (dealing) layout.keys = {KeyKind::integer};
@@ -149,7 +149,7 @@ void GroupTable::add(Source& source, Missing missing, const std::optional<Dealin
 }
 
 void GroupTable::merge(Key key, double* other) {
-  family().merge(shards_[shard_of(key.word)].member(key), other);
+  plan().merge(shards_[shard_of(key.word)].member(key), other);
 }
 
 void GroupTable::count_rows(std::uint64_t seen, std::uint64_t without_key) {
@@ -171,14 +171,14 @@ void GroupTable::flush(const Schedule& schedule) {
   batches.reserve(waiting_.size());
   for (const auto& batch : waiting_) batches.push_back(batch.get());
   const auto make_task = [&] {
-    return [&, worker = std::make_shared<ShardWorker>(family())](std::size_t shard) {
+    return [&, worker = std::make_shared<ShardWorker>(plan())](std::size_t shard) {
       shards_[shard].add(batches, shard, *worker);
     };
   };
   run_tasks(shards_.size(), make_task, worth(waiting_bytes_ / sizeof(double), schedule));
 
   waiting_bytes_ = round_bytes_ = 0;
-  const std::size_t size = family().is_wide() ? 0 : family().member_size();
+  const std::size_t size = plan().is_wide() ? 0 : plan().member_size();
   for (const Shard& shard : shards_) round_bytes_ += shard.keys().size() * size * sizeof(double);
   const std::scoped_lock lock(spare_mutex_);
   std::ranges::move(waiting_, std::back_inserter(spare_));
@@ -198,14 +198,14 @@ Moments GroupTable::moments_of(std::size_t group, ShardWorker& worker) const {
   if (group >= size()) throw std::out_of_range("no such group");
   const auto shard = static_cast<std::size_t>(std::ranges::upper_bound(first_group_, group) -
                                               first_group_.begin() - 1);
-  return family().moments_of(shards_[shard].sums_of(group - first_group_[shard], worker));
+  return plan().moments_of(shards_[shard].sums_of(group - first_group_[shard], worker));
 }
 
-void GroupTable::solve(const std::int64_t* rows, double* results, Census& census,
+void GroupTable::solve(const std::int64_t* rows, double* results, MemberCounts& counts,
                        const Schedule& schedule) {
-  const std::size_t stride = family().targets() * family().result_layout().size;
+  const std::size_t stride = plan().targets() * plan().result_layout().size;
   const auto make_task = [&] {
-    return [&, worker = std::make_shared<ShardWorker>(family())](std::size_t shard) {
+    return [&, worker = std::make_shared<ShardWorker>(plan())](std::size_t shard) {
       std::vector<double*> members;
       std::vector<double*> outputs;
       const std::size_t count = shards_[shard].keys().size();
@@ -213,14 +213,14 @@ void GroupTable::solve(const std::int64_t* rows, double* results, Census& census
         members.push_back(shards_[shard].sums_of(id, *worker));
         outputs.push_back(results +
                           static_cast<std::size_t>(rows[first_group_[shard] + id]) * stride);
-        if (!family().is_wide() && id + 1 < count) continue;
+        if (!plan().is_wide() && id + 1 < count) continue;
         worker->members.solve(members, std::span(outputs).last(members.size()));
         members.clear();
       }
-      census.add(outputs.size(), [&](std::size_t m) { return outputs[m]; });
+      counts.add(outputs.size(), [&](std::size_t m) { return outputs[m]; });
     };
   };
-  run_tasks(shards_.size(), make_task, worth(size() * family().member_size(), schedule));
+  run_tasks(shards_.size(), make_task, worth(size() * plan().member_size(), schedule));
 }
 
 std::uint64_t GroupTable::predict(const std::int64_t* rows, const double* results, Source& source,
@@ -228,9 +228,9 @@ std::uint64_t GroupTable::predict(const std::int64_t* rows, const double* result
   std::vector<KeyKind> kinds = source.layout().keys;
   if (const auto* csv = std::get_if<CsvWriter>(&destination))
     kinds.resize(kinds.size() - csv->kept);
-  if (kinds != family().layout.keys)
+  if (kinds != plan().layout.keys)
     throw std::invalid_argument("the keys are not those of the table");
-  const std::size_t stride = family().targets() * family().result_layout().size;
+  const std::size_t stride = plan().targets() * plan().result_layout().size;
   const auto make_finder = [&] {
     return [&, keys = BlockKeys()](const Block& block, const double** found) mutable {
       keys.read(block, Missing::drop);
@@ -243,7 +243,7 @@ std::uint64_t GroupTable::predict(const std::int64_t* rows, const double* result
       }
     };
   };
-  return predict_by_member(family(), make_finder, source, destination, schedule);
+  return predict_by_member(plan(), make_finder, source, destination, schedule);
 }
 
 }  // namespace sigmafit

@@ -24,13 +24,13 @@ class GroupTable {
 
   /// Adds a source's rows by their keys, or by a `dealing` that goes on from the rows so far. The
   /// first source fixes the columns. After an error the table must be discarded.
-  void add(Source& source, Missing missing, const std::optional<Dealing>& dealing,
+  void add(Source& source, Missing missing, const std::optional<RandomSplit>& dealing,
            const Schedule& schedule);
 
   /// Sums the rows that are still waiting, and numbers the groups. All below need it.
   void finish(const Schedule& schedule);
 
-  [[nodiscard]] const Family& family() const;
+  [[nodiscard]] const MemberPlan& plan() const;
   [[nodiscard]] std::size_t degree_of_sums() const {
     return std::max<std::size_t>(model_.degree, 1);
   }
@@ -50,7 +50,8 @@ class GroupTable {
   [[nodiscard]] Moments moments_of(std::size_t group, ShardWorker& worker) const;
 
   /// Writes group g's results to row `rows[g]` of `results`.
-  void solve(const std::int64_t* rows, double* results, Census& census, const Schedule& schedule);
+  void solve(const std::int64_t* rows, double* results, MemberCounts& counts,
+             const Schedule& schedule);
 
   /// Fitted values of each row under its key's results; NaN for a key that the table lacks.
   /// Returns as `predict_by_member` does.
@@ -71,7 +72,7 @@ class GroupTable {
 
   Model model_;
   std::size_t most_groups_;
-  std::optional<Family> family_;
+  std::optional<MemberPlan> plan_;
   Slabs member_slabs_;
   std::vector<Shard> shards_;
   std::vector<std::size_t> first_group_;  ///< of each shard, and then the total

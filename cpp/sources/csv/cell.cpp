@@ -77,7 +77,7 @@ std::size_t read_column(const Cells& cells, const CellFormat& format, double* hi
   const bool is_time = format.quantity != Quantity::number;
   const bool by_kernel = !is_time && format.symbol.empty();
   const bool any_left =
-      !by_kernel || kernel().parse_decimals(cells, format.decimal, powers_of_ten(), hi);
+      !by_kernel || kernel().text.parse_decimals(cells, format.decimal, powers_of_ten(), hi);
   std::size_t read = any_left ? 0 : cells.count;
   for (; read < cells.count; ++read) {
     if (by_kernel && !std::isnan(hi[read])) continue;

@@ -56,7 +56,7 @@ void Records::scan(std::size_t begin, std::size_t end) {
   const std::size_t room = std::bit_ceil(end + text_padding);
   index_ = {ends_.reserve(room), records_.reserve(room), multiline_.reserve(room), 0, 0, 0};
   row_storage_.reserve(room);
-  kernel().find_fields(text_.data(), text_.size(), dialect_, index_);
+  kernel().text.find_fields(text_.data(), text_.size(), dialect_, index_);
   rows_ = {};
   flaw_.reset();
 }

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/buffer.hpp"
+#include "kernels/text/entry.hpp"
 
 namespace sigmafit {
 

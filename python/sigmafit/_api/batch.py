@@ -69,7 +69,7 @@ class BatchFits(Fits):
         source = (_joined(tuple(part.reshape(-1, width) for part in parts)), None, None)
         try:
             predicted = _core.predict_in_turn(
-                source, thread_limit(None), None, self._family, self._results, length
+                source, thread_limit(None), None, self._plan, self._results, length
             )
         except _core.Fault as fault:
             raise _explain_in_series(fault, self._columns, length) from None
@@ -111,7 +111,7 @@ def fit_batch(
     model = checked_model(degree, intercept, ridge, len(columns.x))
     with Progress(progress, count, " series") as bar:
         try:
-            family, results, census = _core.fit_batch(
+            plan, results, counts = _core.fit_batch(
                 (*first, None)[:3],
                 strides,
                 count,
@@ -123,7 +123,7 @@ def fit_batch(
         except _core.Fault as fault:
             raise _explain_in_series(fault, columns, length) from None
         bar.advance(count)
-    fits = BatchFits(family, results, census, columns, index)
+    fits = BatchFits(plan, results, counts, columns, index)
     fits._warn_of_independent("series")
     return fits
 

@@ -100,13 +100,13 @@ def fit_rolling(
             )
     with Progress(progress, count, " windows") as bar:
         try:
-            family, results, census = _core.fit_rolling(
+            plan, results, counts = _core.fit_rolling(
                 source, size, min_rows, model, missing_policy(missing), limit, bar.watcher()
             )
         except _core.Fault as fault:
             raise explain(fault, columns) from None
         bar.advance(len(results))
-    fits = RollingFits(family, results, census, columns, rows.index)
+    fits = RollingFits(plan, results, counts, columns, rows.index)
     used, dropped = fits._used, fits._dropped
     if not used.any():
         raise no_rows(len(fits) if dropped.any() else 0)

@@ -28,7 +28,7 @@ class Estimates:
     _columns: Columns
 
     @property
-    def _fitted(self) -> _core.Solution | _core.Family:
+    def _fitted(self) -> _core.Solution | _core.MemberPlan:
         raise NotImplementedError
 
     @property

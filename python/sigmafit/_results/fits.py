@@ -23,10 +23,10 @@ from sigmafit._results.statistics import OUTCOME_FIELDS, Statistics
 
 
 class _MemberStatistics(Statistics):
-    def __init__(self, family: _core.Family, results: Array) -> None:
-        terms = len(family.factors())
-        params, self._errors = (results[..., at : at + terms] for at in family.result_places)
-        super().__init__(Model(*family.model), results[..., :OUTCOME_FIELDS], params)
+    def __init__(self, plan: _core.MemberPlan, results: Array) -> None:
+        terms = len(plan.factors())
+        params, self._errors = (results[..., at : at + terms] for at in plan.result_places)
+        super().__init__(Model(*plan.model), results[..., :OUTCOME_FIELDS], params)
 
     def _unit_errors(self) -> Array:
         return self._errors
@@ -37,27 +37,27 @@ class Fits(Estimates):
 
     def __init__(
         self,
-        family: _core.Family,
+        plan: _core.MemberPlan,
         results: Array,
-        census: tuple[Array, Array, int, bool],
+        counts: tuple[Array, Array, int, bool],
         columns: Columns,
         index: Any = None,
     ) -> None:
         """`index` holds pandas' label of each member, if there are any."""
         self._index = index
-        self._used, self._dropped, self._degenerate, self._is_out_of_range = census
+        self._used, self._dropped, self._degenerate, self._is_out_of_range = counts
         results.flags.writeable = False
-        self._family = family
+        self._plan = plan
         self._results = results
         self._columns = columns
 
     @property
-    def _fitted(self) -> _core.Family:
-        return self._family
+    def _fitted(self) -> _core.MemberPlan:
+        return self._plan
 
     @cached_property
     def _statistics(self) -> Statistics:
-        return _MemberStatistics(self._family, self._results)
+        return _MemberStatistics(self._plan, self._results)
 
     def _shaped(self, per_target: Array) -> Any:
         return per_target[:, 0] if self._columns.single else per_target
@@ -141,7 +141,7 @@ class RollingFits(Fits):
         def work(source: Any, threads: int, watcher: Any) -> Predicted:
             nonlocal done
             results = self._results[done:]
-            part = _core.predict_in_turn(source, threads, watcher, self._family, results, 1)
+            part = _core.predict_in_turn(source, threads, watcher, self._plan, results, 1)
             done += len(part[0])
             return part
 
@@ -173,7 +173,7 @@ class GroupFits(Saveable, Fits):
         self._order = order
         self._places = np.empty_like(order)
         self._places[order] = np.arange(len(order))
-        super().__init__(table.family, *table.solve(self._places, threads), columns)
+        super().__init__(table.plan, *table.solve(self._places, threads), columns)
 
     @cached_property
     def keys(self) -> Array:
@@ -255,7 +255,7 @@ class GroupFits(Saveable, Fits):
         table = _core.GroupTable(saved.fitted_model())
         table.add_bytes(saved.payload)
         table.finish(1)
-        columns = saved.columns_for(table.family.predictors, table.family.targets)
+        columns = saved.columns_for(table.plan.predictors, table.plan.targets)
         dtypes = [None if name is None else np.dtype(name) for name in saved.model["key_dtypes"]]
         if (
             not all(d is None or d.kind in "biufMm" for d in dtypes)

@@ -1,4 +1,4 @@
-#include "bindings/families.hpp"
+#include "bindings/many.hpp"
 
 #include <pybind11/stl.h>
 
@@ -18,31 +18,30 @@ namespace {
 using Places = py::array_t<std::int64_t, py::array::c_style>;
 using Results = py::array_t<double, py::array::c_style>;
 
-Results results_for(const Family& family, std::size_t members) {
-  check_memory(
-      "the results",
-      static_cast<double>(members) *
-          static_cast<double>(family.targets() * family.result_layout().size * sizeof(double)));
-  return Results({members, family.targets(), family.result_layout().size});
+Results results_for(const MemberPlan& plan, std::size_t members) {
+  check_memory("the results", static_cast<double>(members) *
+                                  static_cast<double>(plan.targets() * plan.result_layout().size *
+                                                      sizeof(double)));
+  return Results({members, plan.targets(), plan.result_layout().size});
 }
 
 /// Where the parameters and the standard errors of the model's terms start.
-py::tuple places_in_result(const Family& family) {
-  const std::size_t first = family.model.intercept ? 0 : 1;
-  return py::make_tuple(ResultLayout::params + first, family.result_layout().errors + first);
+py::tuple places_in_result(const MemberPlan& plan) {
+  const std::size_t first = plan.model.intercept ? 0 : 1;
+  return py::make_tuple(ResultLayout::params + first, plan.result_layout().errors + first);
 }
 
-py::tuple counts_of(const Census& census) {
+py::tuple counts_of(const MemberCounts& counts) {
   const auto rows = [](const std::vector<double>& counts) {
     return tabulate(counts.size(), [&](std::size_t k) { return counts[k]; });
   };
-  return py::make_tuple(rows(census.used), rows(census.dropped), census.degenerate,
-                        census.out_of_range);
+  return py::make_tuple(rows(counts.used), rows(counts.dropped), counts.degenerate,
+                        counts.out_of_range);
 }
 
 /// Per key column, in the order of the groups: an array of integers or a list of texts.
 py::list key_columns(GroupTable& table) {
-  const std::vector<KeyKind>& kinds = table.family().layout.keys;
+  const std::vector<KeyKind>& kinds = table.plan().layout.keys;
   std::vector<py::object> columns;
   std::vector<std::int64_t*> numbers(kinds.size());
   for (std::size_t j = 0; j < kinds.size(); ++j) {
@@ -80,9 +79,9 @@ void check_places(const GroupTable& table, const Places& places) {
   }
 }
 
-void check_results(const Family& family, const Results& results, std::size_t members) {
+void check_results(const MemberPlan& plan, const Results& results, std::size_t members) {
   if (static_cast<std::size_t>(results.size()) !=
-      members * family.targets() * family.result_layout().size) {
+      members * plan.targets() * plan.result_layout().size) {
     throw py::value_error("the results are not those of these fits");
   }
 }
@@ -91,7 +90,7 @@ void add_groups(py::handle rows, std::size_t threads, py::handle watcher, GroupT
                 int missing,
                 const std::optional<std::tuple<std::uint64_t, double, std::uint64_t>>& dealt) {
   Pass pass(rows, threads, watcher);
-  std::optional<Dealing> dealing;
+  std::optional<RandomSplit> dealing;
   if (dealt) dealing = {std::get<0>(*dealt), std::get<1>(*dealt), std::get<2>(*dealt)};
   const WithoutGil released;
   table.add(pass.source(), static_cast<Missing>(missing), dealing, pass.schedule());
@@ -99,44 +98,44 @@ void add_groups(py::handle rows, std::size_t threads, py::handle watcher, GroupT
 
 py::tuple solve_groups(GroupTable& table, const Places& places, std::size_t threads) {
   check_places(table, places);
-  Results results = results_for(table.family(), table.size());
+  Results results = results_for(table.plan(), table.size());
   double* data = results.mutable_data();
-  Census census(table.family(), 0);
+  MemberCounts counts(table.plan(), 0);
   {
     const WithoutGil released;
-    table.solve(places.data(), data, census, {threads, check_signals});
+    table.solve(places.data(), data, counts, {threads, check_signals});
   }
-  return py::make_tuple(std::move(results), counts_of(census));
+  return py::make_tuple(std::move(results), counts_of(counts));
 }
 
 Predicted predict_groups(py::handle rows, std::size_t threads, py::handle watcher,
                          const GroupTable& table, const Places& places, const Results& results) {
   check_places(table, places);
-  check_results(table.family(), results, table.size());
+  check_results(table.plan(), results, table.size());
   Pass pass(rows, threads, watcher);
-  return pass.per_row(table.family().targets(), table.family().basis->term_count,
+  return pass.per_row(table.plan().targets(), table.plan().basis->term_count,
                       [&](const Destination& destination) {
                         return table.predict(places.data(), results.data(), pass.source(),
                                              destination, pass.schedule());
                       });
 }
 
-/// Makes the family and its results, and calls fill(family, results, census, schedule) without the
+/// Makes the plan and its results, and calls fill(plan, results, counts, schedule) without the
 /// GIL. `watcher` is None, or is told now and then how many members are done.
 template <class Fill>
-py::tuple fit_family(const ArraySource& source, const Model& model, std::size_t members,
-                     std::size_t min_rows, std::size_t threads, py::handle watcher, Fill fill) {
+py::tuple fit_members(const ArraySource& source, const Model& model, std::size_t members,
+                      std::size_t min_rows, std::size_t threads, py::handle watcher, Fill fill) {
   if (source.segment().rows == 0) throw NoRows(0, 0);
-  Family family(source.layout(), model);
-  family.min_rows = std::max<std::size_t>(min_rows, 1);
-  Census census(family, min_rows);
-  Results results = results_for(family, members);
+  MemberPlan plan(source.layout(), model);
+  plan.min_rows = std::max<std::size_t>(min_rows, 1);
+  MemberCounts counts(plan, min_rows);
+  Results results = results_for(plan, members);
   double* data = results.mutable_data();
   {
     const WithoutGil released;
-    fill(family, data, census, {threads, [&] { report(watcher, census.counted); }});
+    fill(plan, data, counts, {threads, [&] { report(watcher, counts.counted); }});
   }
-  return py::make_tuple(family, std::move(results), counts_of(census));
+  return py::make_tuple(plan, std::move(results), counts_of(counts));
 }
 
 py::tuple fit_series(const py::tuple& first,
@@ -150,10 +149,10 @@ py::tuple fit_series(const py::tuple& first,
       strides.size() != (source.layout().weighted ? 3U : 2U)) {
     throw py::value_error("expected a stride for each of x, y and the weights");
   }
-  return fit_family(
+  return fit_members(
       source, model, count, 0, threads, watcher,
-      [&](const Family& family, double* results, Census& census, const Schedule& schedule) {
-        fit_batch(family, batch, static_cast<Missing>(missing), results, census, schedule);
+      [&](const MemberPlan& plan, double* results, MemberCounts& counts, const Schedule& schedule) {
+        fit_batch(plan, batch, static_cast<Missing>(missing), results, counts, schedule);
       });
 }
 
@@ -161,20 +160,20 @@ py::tuple fit_windows(const py::tuple& arrays, std::size_t window, std::size_t m
                       const Model& model, int missing, std::size_t threads, py::handle watcher) {
   if (window == 0 || min_rows == 0) throw py::value_error("a window needs rows");
   const ArraySource source = source_of_arrays(arrays);
-  return fit_family(
+  return fit_members(
       source, model, source.segment().rows, min_rows, threads, watcher,
-      [&](const Family& family, double* results, Census& census, const Schedule& schedule) {
-        fit_rolling(family, source.segment(), window, static_cast<Missing>(missing), results,
-                    census, schedule);
+      [&](const MemberPlan& plan, double* results, MemberCounts& counts, const Schedule& schedule) {
+        fit_rolling(plan, source.segment(), window, static_cast<Missing>(missing), results, counts,
+                    schedule);
       });
 }
 
 /// Each member in turn takes so many rows. Rows past the last member's give NaN.
 Predicted predict_in_turn(py::handle rows, std::size_t threads, py::handle watcher,
-                          const Family& family, const Results& results, std::size_t rows_each) {
+                          const MemberPlan& plan, const Results& results, std::size_t rows_each) {
   const auto members = static_cast<std::size_t>(results.shape(0));
-  check_results(family, results, members);
-  const std::size_t stride = family.targets() * family.result_layout().size;
+  check_results(plan, results, members);
+  const std::size_t stride = plan.targets() * plan.result_layout().size;
   const auto find = [&, data = results.data()](const Block& block, const double** found) {
     for (std::size_t i = 0; i < block.rows; ++i) {
       const std::size_t member = (block.first_row + i) / std::max<std::size_t>(rows_each, 1);
@@ -182,23 +181,22 @@ Predicted predict_in_turn(py::handle rows, std::size_t threads, py::handle watch
     }
   };
   Pass pass(rows, threads, watcher);
-  return pass.per_row(
-      family.targets(), family.basis->term_count, [&](const Destination& destination) {
-        return predict_by_member(
-            family, [&] { return find; }, pass.source(), destination, pass.schedule());
-      });
+  return pass.per_row(plan.targets(), plan.basis->term_count, [&](const Destination& destination) {
+    return predict_by_member(
+        plan, [&] { return find; }, pass.source(), destination, pass.schedule());
+  });
 }
 
 }  // namespace
 
-void bind_families(py::module_& module) {
-  py::class_<Family>(module, "Family")
-      .def_property_readonly("model", [](const Family& family) { return family.model; })
+void bind_many(py::module_& module) {
+  py::class_<MemberPlan>(module, "MemberPlan")
+      .def_property_readonly("model", [](const MemberPlan& plan) { return plan.model; })
       .def_property_readonly("result_places", places_in_result)
       .def_property_readonly("predictors",
-                             [](const Family& family) { return family.layout.predictors; })
-      .def_property_readonly("targets", &Family::targets)
-      .def("factors", [](const Family& family) { return factors_of(*family.basis, family.model); });
+                             [](const MemberPlan& plan) { return plan.layout.predictors; })
+      .def_property_readonly("targets", &MemberPlan::targets)
+      .def("factors", [](const MemberPlan& plan) { return factors_of(*plan.basis, plan.model); });
   py::class_<GroupTable>(module, "GroupTable")
       .def(py::init<const Model&>())
       .def(py::init<const Model&, std::size_t>())
@@ -207,13 +205,13 @@ void bind_families(py::module_& module) {
           [](GroupTable& table, std::size_t threads) { table.finish({threads, check_signals}); },
           py::call_guard<WithoutGil>())
       .def("__len__", &GroupTable::size)
-      .def_property_readonly("family", &GroupTable::family)
+      .def_property_readonly("plan", &GroupTable::plan)
       .def_property_readonly("rows_seen", &GroupTable::rows_seen)
       .def_property_readonly("rows_without_key", &GroupTable::rows_without_key)
       .def("text_keys",
            [](const GroupTable& table) {
              py::list flags;
-             for (const KeyKind kind : table.family().layout.keys)
+             for (const KeyKind kind : table.plan().layout.keys)
                flags.append(kind == KeyKind::text);
              return flags;
            })
@@ -230,13 +228,13 @@ void bind_families(py::module_& module) {
       .def("key_columns", key_columns)
       .def("moments_of",
            [](const GroupTable& table, std::size_t group) {
-             ShardWorker worker(table.family());
+             ShardWorker worker(table.plan());
              return table.moments_of(group, worker);
            })
       .def("solve", solve_groups);
   module.def("fit_batch", fit_series);
   module.def("fit_rolling", fit_windows);
-  def_pass(module, "predict_in_turn", predict_in_turn, "family", "results", "rows_each");
+  def_pass(module, "predict_in_turn", predict_in_turn, "plan", "results", "rows_each");
   def_pass(module, "add_groups", add_groups, "table", "missing", "dealing");
   def_pass(module, "predict_groups", predict_groups, "table", "places", "results");
 }

@@ -5,6 +5,6 @@
 namespace sigmafit {
 
 /// Many fits at once.
-void bind_families(pybind11::module_& module);
+void bind_many(pybind11::module_& module);
 
 }  // namespace sigmafit

@@ -1,0 +1,40 @@
+// A column of values, and what they are.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/lanes.hpp"
+
+namespace sigmafit {
+
+enum class Quantity : std::uint8_t { number, time_stamp, duration };
+
+/// Times are held as nanoseconds, which keeps them exact, and reported as seconds.
+constexpr double nanoseconds_per_second = 1e9;
+
+struct ColumnType {
+  Quantity quantity;
+  double roundoff;  ///< the unit roundoff of the column's storage; 0 for integers and times
+
+  [[nodiscard]] SIGMAFIT_INLINE bool is_time() const { return quantity != Quantity::number; }
+};
+
+/// Contiguous values. `lo` is null unless they need more than float64's 53 bits.
+struct Column {
+  const double* hi;
+  const double* lo;
+};
+
+struct MemorySpan {
+  const char* start;
+  std::size_t bytes;
+};
+
+/// Memory that will be read next, to be fetched while the arithmetic runs.
+struct Upcoming {
+  const MemorySpan* spans;
+  std::size_t count;
+};
+
+}  // namespace sigmafit

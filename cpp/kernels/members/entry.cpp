@@ -1,0 +1,19 @@
+// Compiled once per instruction set; see base/lanes.hpp.
+#include "kernels/members/windows.hpp"
+
+namespace sigmafit {
+inline namespace SIGMAFIT_TARGET {
+
+const MembersKernels members_kernels = {
+    .merge_records = merge_records<double>,
+    .member_bytes = member_bytes,
+    .sum_members = sum_members,
+    .solve_members = solve_members,
+    .wide_member_bytes = wide_member_bytes,
+    .solve_member = solve_member,
+    .roll = roll,
+    .predict_members = predict_members,
+};
+
+}  // namespace SIGMAFIT_TARGET
+}  // namespace sigmafit

@@ -1,0 +1,70 @@
+// The kernels that work on many small fits, one per lane.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/solve/entry.hpp"
+
+namespace sigmafit {
+
+/// Many small fits of one target each, which the kernels work on one per lane. Their sums and
+/// their results are records of doubles; see records.hpp.
+struct MemberModel {
+  const Monomials* basis;
+  const ColumnType* types;  ///< the predictors, then the target
+  std::size_t degree;
+  bool intercept;
+  double ridge;
+  double min_rows;      ///< a member with fewer has no result; at least 1
+  void (*heartbeat)();  ///< see SolveJob
+};
+
+/// Each member's rows are a stretch of the same columns. Values may be missing, but not infinite.
+struct MemberRows {
+  const Column* predictors;
+  Column target;
+  const double* weights;  ///< null for none
+  const std::uint32_t* starts;
+  const std::uint32_t* lengths;
+  std::size_t count;
+};
+
+/// Runs of consecutive rolling windows. Every window of a run holds the run's core, the entering
+/// rows up to its own last, and the leaving rows that it has not yet passed.
+struct RollJob {
+  const double* const* cores;
+  MemberRows entering;  ///< one row per window
+  /// For a run of `steps` windows, rows that end with the one which only its last window lacks.
+  MemberRows leaving;
+  std::size_t steps;
+  double* results;  ///< for the entering rows, by their place in the columns
+  std::size_t result_stride;
+};
+
+struct MembersKernels {
+  /// The same for member records, either of which may hold no rows.
+  void (*merge_records)(const Monomials& basis, double* record, double* other, double* workspace);
+  /// Bytes of workspace for any job on members of so many rows, or runs of so many windows.
+  std::size_t (*member_bytes)(const MemberModel& model, std::size_t rows, std::size_t steps);
+  void (*sum_members)(const Monomials& basis, const MemberRows& rows, double* const* records,
+                      void* workspace);
+  void (*solve_members)(const MemberModel& model, const double* const* records,
+                        double* const* results, std::size_t count, void* workspace);
+  /// For models that are too wide for lanes: a workspace to solve one member or to predict.
+  std::size_t (*wide_member_bytes)(const MemberModel& model);
+  void (*solve_member)(const MemberModel& model, const double* record, double* result,
+                       void* workspace);
+  void (*roll)(const MemberModel& model, const RollJob& job, void* workspace);
+  /// Evaluates each row under its own result, or to NaN where that is null. Returns the number of
+  /// rows at which that fit cannot estimate the mean.
+  std::size_t (*predict_members)(const MemberModel& model, const Column* predictors,
+                                 const double* const* results, std::size_t rows, double* output,
+                                 void* workspace);
+};
+
+inline namespace SIGMAFIT_TARGET {
+extern const MembersKernels members_kernels;
+}
+
+}  // namespace sigmafit

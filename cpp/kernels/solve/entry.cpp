@@ -1,0 +1,16 @@
+// Compiled once per instruction set; see base/lanes.hpp.
+#include "kernels/solve/judge.hpp"
+#include "kernels/solve/solver.hpp"
+
+namespace sigmafit {
+inline namespace SIGMAFIT_TARGET {
+
+const SolveKernels solve_kernels = {
+    .solve_bytes = Solver<double>::workspace_bytes,
+    .solve = solve<double>,
+    .judge = judge,
+    .add_gram_product = add_gram_product,
+};
+
+}  // namespace SIGMAFIT_TARGET
+}  // namespace sigmafit
