@@ -8,7 +8,12 @@
 
 namespace sigmafit {
 
-enum class Quantity : std::uint8_t { number, time_stamp, duration };
+enum class Quantity : std::uint8_t {
+  number,
+  time_stamp,
+  duration,
+  unknown,  ///< every value is missing
+};
 
 /// Times are held as nanoseconds, which keeps them exact, and reported as seconds.
 constexpr double nanoseconds_per_second = 1e9;
@@ -17,7 +22,9 @@ struct ColumnType {
   Quantity quantity;
   double roundoff;  ///< the unit roundoff of the column's storage; 0 for integers and times
 
-  [[nodiscard]] SIGMAFIT_INLINE bool is_time() const { return quantity != Quantity::number; }
+  [[nodiscard]] SIGMAFIT_INLINE bool is_time() const {
+    return quantity == Quantity::time_stamp || quantity == Quantity::duration;
+  }
 };
 
 /// Contiguous values. `lo` is null unless they need more than float64's 53 bits.

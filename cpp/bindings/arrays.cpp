@@ -6,6 +6,9 @@
 #include <string>
 #include <utility>
 
+#include "bindings/texts.hpp"
+#include "sources/arrow.hpp"
+
 namespace sigmafit {
 namespace {
 
@@ -35,6 +38,8 @@ void read_time_unit(const py::dtype& dtype, Encoding& encoding) {
   }
 }
 
+}  // namespace
+
 Encoding encoding_of(const py::dtype& dtype) {
   Encoding encoding;
   encoding.bytes = static_cast<std::size_t>(dtype.itemsize());
@@ -55,6 +60,8 @@ Encoding encoding_of(const py::dtype& dtype) {
   return encoding;
 }
 
+namespace {
+
 class ArrayCollector {
  public:
   ArrayCollector() { arrays_.reserve(3); }
@@ -68,6 +75,11 @@ class ArrayCollector {
       return columns;
     }
     const bool masked = PyTuple_Check(item.ptr());
+    if (!masked && !py::isinstance<py::array>(item)) {
+      const auto& column = item.cast<const ArrowColumn&>();
+      if (!column.field.encoding) throw py::type_error("expected real numbers or times");
+      return arrays_.emplace_back(first_of(column, false, arrays_.size()).numbers).columns;
+    }
     const py::array values = checked(masked ? PyTuple_GetItem(item.ptr(), 0) : item);
     Array array{grid_of(values), {}, columns_of(values), encoding_of(values.dtype()), nullptr, 0};
     if (masked) {
@@ -82,29 +94,34 @@ class ArrayCollector {
   }
 
   void add_key(py::handle item) {
-    if (!py::isinstance<Texts>(item)) {
-      if (add(item) != 1) throw py::value_error("expected one column of keys");
-      keys_.push_back({arrays_.back(), {}});
+    if (py::isinstance<TextColumn>(item)) {
+      const auto& texts = item.cast<const TextColumn&>();
+      check_rows(static_cast<py::ssize_t>(texts.rows));
+      keys_.push_back(texts.contents);
+    } else if (py::isinstance<ArrowColumn>(item)) {
+      keys_.push_back(first_of(item.cast<const ArrowColumn&>(), true, keys_.size()));
+    } else if (!PyList_Check(item.ptr()) && add(item) > 0) {
+      keys_.push_back({arrays_.back(), {}, {}});
       arrays_.pop_back();
-      return;
     }
-    const auto& texts = item.cast<const Texts&>();
-    check_rows(static_cast<py::ssize_t>(texts.missing.size()));
-    keys_.push_back({{}, [&texts](std::size_t row) {
-                       if (texts.missing[row] != 0) return std::string_view();
-                       return std::string_view(texts.bytes.data() + texts.ends[row],
-                                               texts.ends[row + 1] - texts.ends[row]);
-                     }});
+    if (keys_.empty() || keys_.back().numbers.columns != 1)
+      throw py::value_error("expected one column of keys");
   }
 
   ArraySource finish(std::size_t predictors, bool weighted) {
-    return {{std::move(arrays_), std::move(keys_), static_cast<std::size_t>(rows_.value_or(0)),
-             nullptr},
+    return {{std::move(arrays_), std::move(keys_), static_cast<std::size_t>(rows_.value_or(0))},
             predictors,
-            weighted};
+            weighted,
+            std::move(chunked_)};
   }
 
  private:
+  KeyArray first_of(const ArrowColumn& column, bool is_key, std::size_t place) {
+    check_rows(static_cast<py::ssize_t>(column.rows));
+    if (column.chunks.size() > 1) chunked_.push_back({is_key, place, column.chunks});
+    return column.first_contents();
+  }
+
   void check_rows(py::ssize_t rows) {
     if (rows != rows_.value_or(rows)) throw py::value_error("expected columns of equal length");
     rows_ = rows;
@@ -130,6 +147,7 @@ class ArrayCollector {
 
   std::vector<Array> arrays_;
   std::vector<KeyArray> keys_;
+  std::vector<ChunkedPlace> chunked_;
   std::optional<py::ssize_t> rows_;
 };
 

@@ -14,16 +14,11 @@ namespace sigmafit {
 
 namespace py = pybind11;
 
-/// Python's strings as UTF-8, where threads can read them.
-struct Texts {
-  std::string bytes;
-  std::vector<std::size_t> ends{0};
-  std::vector<char> missing;
-};
+Encoding encoding_of(const py::dtype& dtype);
 
 /// A source over (x, y, weights), which must outlive it. Each is None, an array of one or two
-/// dimensions, an (array, mask) tuple, or a list of those. Any further items are keys: one column
-/// of numbers each, or Texts.
+/// dimensions, an (array, mask) tuple, an ArrowColumn, or a list of those. Any further items are
+/// keys: one such column each, or a TextColumn.
 ArraySource source_of_arrays(const py::tuple& arrays);
 
 /// Rows of unknown number on their way into an array. It grows without holding two copies.

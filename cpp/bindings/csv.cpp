@@ -7,7 +7,9 @@
 
 #include "bindings/pass.hpp"
 #include "pass/csv_output.hpp"
+#include "sources/csv/cell_kind.hpp"
 #include "sources/csv/csv_source.hpp"
+#include "sources/csv/evidence.hpp"
 
 namespace sigmafit {
 namespace {
@@ -41,7 +43,9 @@ py::tuple split_records(std::string_view text, std::string_view dialect,
     }
     cells_made += cells.size();
     if (!cells.empty()) {
-      found.append(py::make_tuple(offset, line, std::move(cells), std::ranges::count(whole, '"')));
+      const bool is_quoted = whole[whole.find_first_not_of(' ')] == '"';
+      found.append(py::make_tuple(offset, line, std::move(cells), is_quoted,
+                                  std::ranges::count(whole, '"')));
     }
     offset += whole.size() + 1;
     line += 1 + static_cast<std::size_t>(std::ranges::count(whole, dialect[1]));
@@ -57,11 +61,74 @@ py::array_t<double> read_cells(const std::vector<std::string_view>& cells,
   });
 }
 
-CellFormat make_format(int quantity, std::string time_format, std::string_view decimal,
-                       std::string_view thousands, std::string symbol,
-                       std::shared_ptr<Spelling> spelling) {
-  return {static_cast<Quantity>(quantity),         std::move(time_format), decimal.at(0),
-          thousands.empty() ? '\0' : thousands[0], std::move(symbol),      std::move(spelling)};
+std::string kinds_of(const std::vector<std::string_view>& cells,
+                     const std::shared_ptr<Spelling>& spelling) {
+  std::string kinds;
+  for (const auto cell : cells) kinds += static_cast<char>(kind_of(cell, spelling));
+  return kinds;
+}
+
+CellFormat make_format(Quantity quantity, std::string time_format, std::string_view decimal,
+                       std::string_view thousands, std::string symbol, bool is_truth,
+                       bool doubts_groups, std::shared_ptr<Spelling> spelling) {
+  return {quantity,          std::move(time_format),
+          decimal.at(0),     thousands.empty() ? '\0' : thousands[0],
+          std::move(symbol), std::move(spelling),
+          is_truth,          doubts_groups};
+}
+
+using Wanted = std::vector<std::pair<std::size_t, CellFormat>>;
+
+CsvTable make_table(std::string_view dialect, std::size_t width, bool is_ragged,
+                    std::optional<std::size_t> value_field, std::optional<std::size_t> label_field,
+                    std::uint64_t first_line, const Wanted& wanted, std::size_t predictors,
+                    bool weighted, const Wanted& keys) {
+  CsvTable table{dialect_of(dialect),
+                 {width, is_ragged, value_field, label_field},
+                 first_line,
+                 {},
+                 predictors,
+                 weighted,
+                 {},
+                 {}};
+  for (const auto& [field, format] : wanted) table.columns.push_back({field, format});
+  for (const auto& [field, format] : keys) table.keys.push_back({field, format});
+  return table;
+}
+
+/// Whether every whole record of a text is a row of the table, or nothing.
+bool reads_cleanly(std::string_view text, const CsvTable& table) {
+  text = text.substr(0, text.rfind(table.dialect.terminator) + 1);
+  CsvSource source([&](std::size_t) { return std::string(text); }, table, text.size() + 1);
+  const auto reader = source.reader();
+  try {
+    Piece piece;
+    source.claim(piece);
+    for (reader->open(piece); reader->next();) {
+    }
+  } catch (const BadText& bad) {
+    return bad.problem == TextProblem::open_quote;  // the text may end within a cell
+  }
+  return true;
+}
+
+py::list evidence_in(py::handle rows, std::size_t threads, py::handle watcher,
+                     const std::vector<std::pair<std::vector<CellFormat>, bool>>& asked) {
+  std::vector<Question> questions;
+  questions.reserve(asked.size());
+  for (const auto& [formats, is_empty] : asked) questions.push_back({formats, is_empty});
+  Pass pass(rows, threads, watcher);
+  const auto found = [&] {
+    const WithoutGil released;
+    return find_evidence(pass.source(), questions, pass.schedule());
+  }();
+  py::list columns;
+  for (const auto& cells : found) {
+    py::list column;
+    for (const std::string& cell : cells) column.append(py::bytes(cell));
+    columns.append(std::move(column));
+  }
+  return columns;
 }
 
 Bytes bytes_of(const py::object& input) {
@@ -72,9 +139,28 @@ Bytes bytes_of(const py::object& input) {
   }
   return Stream([read = input](std::size_t count) {
     std::string text;
-    with_gil([&] { text = read(count).cast<std::string>(); });
+    with_gil([&] { text = std::string(read(count).cast<py::bytes>()); });
     return text;
   });
+}
+
+/// `encoding` is None, or has the methods `needs_recoding(records)` and `recode(key)`.
+std::unique_ptr<CsvSource> make_source(const py::object& input, CsvTable table, py::handle encoding,
+                                       std::size_t piece_bytes) {
+  if (!encoding.is_none()) {
+    const Recode recode = [encoding](std::string_view key) {
+      std::string text;
+      with_gil([&] { text = encoding.attr("recode")(py::bytes(key)).cast<std::string>(); });
+      return text;
+    };
+    table.find_recoding = [encoding, recode](std::string_view records) {
+      bool is_needed = false;
+      with_gil(
+          [&] { is_needed = encoding.attr("needs_recoding")(py::bytes(records)).cast<bool>(); });
+      return is_needed ? recode : Recode();
+    };
+  }
+  return std::make_unique<CsvSource>(bytes_of(input), std::move(table), piece_bytes);
 }
 
 }  // namespace
@@ -90,30 +176,29 @@ void bind_csv(py::module_& module) {
   });
   py::class_<CsvOutput>(module, "CsvOutput").def(py::init<py::object, std::size_t, py::function>());
   module.def("read_cells", read_cells);
+  module.def("kinds_of", kinds_of);
+  module.def("symbol_in", symbol_in);
+  module.def("reads_cleanly", reads_cleanly);
+  module.def("find_evidence", evidence_in);
+  module.attr("DATE_FORMATS") = date_formats;
+  using Texts = std::vector<std::string>;
   py::class_<Spelling, std::shared_ptr<Spelling>>(module, "Spelling")
-      .def(py::init<std::vector<std::string>, std::vector<double>, std::vector<std::string>,
-                    std::vector<std::string>>());
+      .def(py::init<Texts, Texts, std::vector<double>, Texts, Texts>());
   py::class_<CellFormat>(module, "CellFormat").def(py::init(&make_format));
-
-  const py::class_<Source> source(module, "Source");
-  using Wanted = std::vector<std::pair<std::size_t, CellFormat>>;
+  py::class_<CsvTable>(module, "CsvTable").def(py::init(&make_table));
+  py::class_<CsvNotes>(module, "CsvNotes")
+      .def_readonly("next_line", &CsvNotes::next_line)
+      .def_readonly("passed_over_count", &CsvNotes::passed_over_count)
+      .def_readonly("passed_over", &CsvNotes::passed_over)
+      .def_property_readonly("totals", [](const CsvNotes& notes) {
+        py::list totals;
+        for (const auto& [line, text] : notes.totals)
+          totals.append(py::make_tuple(line, py::bytes(text)));
+        return totals;
+      });
   py::class_<CsvSource, Source>(module, "CsvSource")
-      .def(py::init([](const py::object& input, std::string_view dialect, std::size_t width,
-                       bool starts_with_value, std::uint64_t first_line, const Wanted& wanted,
-                       std::size_t predictors, bool weighted, const Wanted& keys,
-                       std::size_t piece_bytes) {
-        CsvTable table{dialect_of(dialect),
-                       {width, starts_with_value},
-                       first_line,
-                       {},
-                       predictors,
-                       weighted,
-                       {}};
-        for (const auto& [field, format] : wanted) table.columns.push_back({field, format});
-        for (const auto& [field, format] : keys) table.keys.push_back({field, format});
-        return std::make_unique<CsvSource>(bytes_of(input), std::move(table), piece_bytes);
-      }))
-      .def_property_readonly("next_line", &CsvSource::next_line);
+      .def(py::init(&make_source), py::keep_alive<1, 4>())
+      .def("notes", &CsvSource::notes, py::return_value_policy::copy);
 }
 
 }  // namespace sigmafit

@@ -1,16 +1,18 @@
 #include "bindings/many.hpp"
 
+#include <pybind11/native_enum.h>
 #include <pybind11/stl.h>
 
-#include <cstring>
+#include <atomic>
 
 #include "base/machine.hpp"
 #include "bindings/pass.hpp"
 #include "bindings/results.hpp"
 #include "many/batch.hpp"
+#include "many/groups/serialize.hpp"
 #include "many/groups/table.hpp"
 #include "many/rolling.hpp"
-#include "many/serialize.hpp"
+#include "sources/collect.hpp"
 
 namespace sigmafit {
 namespace {
@@ -39,36 +41,33 @@ py::tuple counts_of(const MemberCounts& counts) {
                         counts.out_of_range);
 }
 
-/// Per key column, in the order of the groups: an array of integers or a list of texts.
-py::list key_columns(GroupTable& table) {
-  const std::vector<KeyKind>& kinds = table.plan().layout.keys;
-  std::vector<py::object> columns;
-  std::vector<std::int64_t*> numbers(kinds.size());
-  for (std::size_t j = 0; j < kinds.size(); ++j) {
-    if (kinds[j] == KeyKind::text) {
-      columns.emplace_back(py::list());
-      continue;
-    }
-    Places column(static_cast<py::ssize_t>(table.size()));
-    numbers[j] = column.mutable_data();
-    columns.emplace_back(std::move(column));
-  }
-  table.for_each_group([&](Key key, std::size_t) {
-    for (std::size_t j = 0; j < kinds.size(); ++j) {
-      std::uint64_t word = key.bytes.empty() ? key.word : 0;
-      const std::size_t size = key.bytes.copy(reinterpret_cast<char*>(&word), numbers[j] ? 8 : 4);
-      key.bytes.remove_prefix(size);
-      if (numbers[j]) {
-        *numbers[j]++ = static_cast<std::int64_t>(word);
-        continue;
-      }
+/// Per key column, in the order of the groups: the keys as whole numbers, the places of those that
+/// have a label instead, and their labels.
+py::list key_columns(const GroupTable& table) {
+  const GroupLevels& levels = table.levels();
+  const std::size_t width = levels.columns();
+  std::vector<std::uint64_t> words(table.size() * width);
+  table.for_each_group(
+      [&](std::uint64_t word, std::size_t group) { levels.split(word, &words[group * width]); });
+  py::list columns;
+  for (std::size_t j = 0; j < width; ++j) {
+    const auto word_of = [&](std::size_t group) { return words[group * width + j]; };
+    py::list labels;
+    for (std::size_t group = 0; group < table.size(); ++group) {
+      if (!key_word::is_labelled(word_of(group))) continue;
+      const std::string label = levels.column(j).label_of(word_of(group));
       const auto text = py::reinterpret_steal<py::object>(PyUnicode_DecodeUTF8(
-          key.bytes.data(), static_cast<py::ssize_t>(word), "backslashreplace"));
-      if (!text || PyList_Append(columns[j].ptr(), text.ptr()) != 0) throw py::error_already_set();
-      key.bytes.remove_prefix(word);
+          label.data(), static_cast<py::ssize_t>(label.size()), "backslashreplace"));
+      if (!text) throw py::error_already_set();
+      labels.append(text);
     }
-  });
-  return py::cast(columns);
+    columns.append(py::make_tuple(
+        tabulate(table.size(),
+                 [&](auto group) { return static_cast<std::int64_t>(word_of(group)); }),
+        tabulate(table.size(), [&](auto group) { return key_word::is_labelled(word_of(group)); }),
+        labels));
+  }
+  return columns;
 }
 
 void check_places(const GroupTable& table, const Places& places) {
@@ -87,13 +86,10 @@ void check_results(const MemberPlan& plan, const Results& results, std::size_t m
 }
 
 void add_groups(py::handle rows, std::size_t threads, py::handle watcher, GroupTable& table,
-                int missing,
-                const std::optional<std::tuple<std::uint64_t, double, std::uint64_t>>& dealt) {
+                Missing missing, RandomSplit* split) {
   Pass pass(rows, threads, watcher);
-  std::optional<RandomSplit> dealing;
-  if (dealt) dealing = {std::get<0>(*dealt), std::get<1>(*dealt), std::get<2>(*dealt)};
   const WithoutGil released;
-  table.add(pass.source(), static_cast<Missing>(missing), dealing, pass.schedule());
+  table.add(pass.source(), missing, split, pass.schedule());
 }
 
 py::tuple solve_groups(GroupTable& table, const Places& places, std::size_t threads) {
@@ -109,7 +105,7 @@ py::tuple solve_groups(GroupTable& table, const Places& places, std::size_t thre
 }
 
 Predicted predict_groups(py::handle rows, std::size_t threads, py::handle watcher,
-                         const GroupTable& table, const Places& places, const Results& results) {
+                         GroupTable& table, const Places& places, const Results& results) {
   check_places(table, places);
   check_results(table.plan(), results, table.size());
   Pass pass(rows, threads, watcher);
@@ -123,10 +119,9 @@ Predicted predict_groups(py::handle rows, std::size_t threads, py::handle watche
 /// Makes the plan and its results, and calls fill(plan, results, counts, schedule) without the
 /// GIL. `watcher` is None, or is told now and then how many members are done.
 template <class Fill>
-py::tuple fit_members(const ArraySource& source, const Model& model, std::size_t members,
+py::tuple fit_members(const Layout& layout, const Model& model, std::size_t members,
                       std::size_t min_rows, std::size_t threads, py::handle watcher, Fill fill) {
-  if (source.segment().rows == 0) throw NoRows(0, 0);
-  MemberPlan plan(source.layout(), model);
+  MemberPlan plan(layout, model);
   plan.min_rows = std::max<std::size_t>(min_rows, 1);
   MemberCounts counts(plan, min_rows);
   Results results = results_for(plan, members);
@@ -140,56 +135,94 @@ py::tuple fit_members(const ArraySource& source, const Model& model, std::size_t
 
 py::tuple fit_series(const py::tuple& first,
                      const std::vector<std::pair<std::ptrdiff_t, std::ptrdiff_t>>& strides,
-                     std::size_t count, const Model& model, int missing, std::size_t threads,
+                     std::size_t count, const Model& model, Missing missing, std::size_t threads,
                      py::handle watcher) {
   const ArraySource source = source_of_arrays(first);
-  SeriesBatch batch{source.segment(), {}, count};
+  if (!source.segment() || source.segment()->rows == 0) throw NoRows(0);
+  SeriesBatch batch{*source.segment(), {}, count};
   for (const auto& [values, mask] : strides) batch.strides.push_back({values, mask});
   if (strides.size() != batch.first.arrays.size() ||
       strides.size() != (source.layout().weighted ? 3U : 2U)) {
     throw py::value_error("expected a stride for each of x, y and the weights");
   }
   return fit_members(
-      source, model, count, 0, threads, watcher,
+      source.layout(), model, count, 0, threads, watcher,
       [&](const MemberPlan& plan, double* results, MemberCounts& counts, const Schedule& schedule) {
-        fit_batch(plan, batch, static_cast<Missing>(missing), results, counts, schedule);
+        fit_batch(plan, batch, missing, results, counts, schedule);
       });
 }
 
-py::tuple fit_windows(const py::tuple& arrays, std::size_t window, std::size_t min_rows,
-                      const Model& model, int missing, std::size_t threads, py::handle watcher) {
+/// Rows that can be read in any order.
+struct RowsInMemory {
+  Layout layout;
+  Segment segment;
+  std::optional<CollectedRows> collected;
+};
+
+/// Arrays in one chunk stay where they are.
+std::unique_ptr<RowsInMemory> hold_rows(py::handle rows, std::size_t threads, py::handle watcher,
+                                        Missing missing) {
+  Pass pass(rows, threads, watcher);
+  const WithoutGil released;
+  auto held = std::make_unique<RowsInMemory>();
+  const auto* arrays = dynamic_cast<const ArraySource*>(&pass.source());
+  held->segment = arrays && arrays->segment()
+                      ? *arrays->segment()
+                      : held->collected.emplace(pass.source(), missing, pass.schedule()).segment();
+  held->layout = pass.source().final_layout();
+  return held;
+}
+
+py::tuple fit_windows(const RowsInMemory& rows, std::size_t window, std::size_t min_rows,
+                      const Model& model, Missing missing, std::size_t threads,
+                      py::handle watcher) {
   if (window == 0 || min_rows == 0) throw py::value_error("a window needs rows");
-  const ArraySource source = source_of_arrays(arrays);
+  if (rows.segment.rows == 0) throw NoRows(0);
   return fit_members(
-      source, model, source.segment().rows, min_rows, threads, watcher,
+      rows.layout, model, rows.segment.rows, min_rows, threads, watcher,
       [&](const MemberPlan& plan, double* results, MemberCounts& counts, const Schedule& schedule) {
-        fit_rolling(plan, source.segment(), window, static_cast<Missing>(missing), results, counts,
-                    schedule);
+        fit_rolling(plan, rows.segment, window, missing, results, counts, schedule);
       });
 }
 
-/// Each member in turn takes so many rows. Rows past the last member's give NaN.
-Predicted predict_in_turn(py::handle rows, std::size_t threads, py::handle watcher,
+/// Each member in turn takes so many rows. Rows past the last member's give NaN. Returns what is
+/// Predicted, and then the number of rows.
+py::tuple predict_in_turn(py::handle rows, std::size_t threads, py::handle watcher,
                           const MemberPlan& plan, const Results& results, std::size_t rows_each) {
   const auto members = static_cast<std::size_t>(results.shape(0));
   check_results(plan, results, members);
   const std::size_t stride = plan.targets() * plan.result_layout().size;
+  std::atomic<std::size_t> count = 0;
   const auto find = [&, data = results.data()](const Block& block, const double** found) {
+    count += block.rows;
     for (std::size_t i = 0; i < block.rows; ++i) {
       const std::size_t member = (block.first_row + i) / std::max<std::size_t>(rows_each, 1);
       if (member < members) found[i] = data + member * stride;
     }
   };
   Pass pass(rows, threads, watcher);
-  return pass.per_row(plan.targets(), plan.basis->term_count, [&](const Destination& destination) {
-    return predict_by_member(
-        plan, [&] { return find; }, pass.source(), destination, pass.schedule());
-  });
+  const auto [values, inestimable] =
+      pass.per_row(plan.targets(), plan.basis->term_count, [&](const Destination& destination) {
+        return predict_by_member(plan, find, pass.source(), destination, pass.schedule());
+      });
+  return py::make_tuple(values, inestimable, count.load());
 }
 
 }  // namespace
 
 void bind_many(py::module_& module) {
+  py::native_enum<KeyKind>(module, "KeyKind", "enum.Enum")
+      .value("INTEGER", KeyKind::integer)
+      .value("TEXT", KeyKind::text)
+      .value("UNSIGNED_INTEGER", KeyKind::unsigned_integer)
+      .finalize();
+  py::class_<RandomSplit>(module, "RandomSplit")
+      .def(py::init<std::uint64_t, double, std::uint64_t>());
+  py::class_<RowsInMemory>(module, "RowsInMemory").def("__len__", [](const RowsInMemory& rows) {
+    return rows.segment.rows;
+  });
+  module.def("hold_rows", hold_rows, py::arg("source"), py::arg("threads"), py::arg("watcher"),
+             py::pos_only(), py::arg("missing"), py::keep_alive<0, 1>());
   py::class_<MemberPlan>(module, "MemberPlan")
       .def_property_readonly("model", [](const MemberPlan& plan) { return plan.model; })
       .def_property_readonly("result_places", places_in_result)
@@ -198,8 +231,7 @@ void bind_many(py::module_& module) {
       .def_property_readonly("targets", &MemberPlan::targets)
       .def("factors", [](const MemberPlan& plan) { return factors_of(*plan.basis, plan.model); });
   py::class_<GroupTable>(module, "GroupTable")
-      .def(py::init<const Model&>())
-      .def(py::init<const Model&, std::size_t>())
+      .def(py::init<const Model&, std::size_t, std::size_t>())
       .def(
           "finish",
           [](GroupTable& table, std::size_t threads) { table.finish({threads, check_signals}); },
@@ -208,22 +240,15 @@ void bind_many(py::module_& module) {
       .def_property_readonly("plan", &GroupTable::plan)
       .def_property_readonly("rows_seen", &GroupTable::rows_seen)
       .def_property_readonly("rows_without_key", &GroupTable::rows_without_key)
-      .def("text_keys",
-           [](const GroupTable& table) {
-             py::list flags;
-             for (const KeyKind kind : table.plan().layout.keys)
-               flags.append(kind == KeyKind::text);
-             return flags;
-           })
       .def("to_bytes",
-           [](GroupTable& table) {
+           [](const GroupTable& table, const std::vector<KeyKind>& kinds) {
              std::string bytes;
-             serialize(table, bytes);
+             serialize(table, kinds, bytes);
              return py::bytes(bytes);
            })
       .def("add_bytes",
-           [](GroupTable& table, const py::bytes& bytes) {
-             deserialize_into(table, static_cast<std::string_view>(bytes));
+           [](GroupTable& table, const std::vector<KeyKind>& kinds, const py::bytes& bytes) {
+             deserialize_into(table, kinds, static_cast<std::string_view>(bytes));
            })
       .def("key_columns", key_columns)
       .def("moments_of",
@@ -235,7 +260,7 @@ void bind_many(py::module_& module) {
   module.def("fit_batch", fit_series);
   module.def("fit_rolling", fit_windows);
   def_pass(module, "predict_in_turn", predict_in_turn, "plan", "results", "rows_each");
-  def_pass(module, "add_groups", add_groups, "table", "missing", "dealing");
+  def_pass(module, "add_groups", add_groups, "table", "missing", "split");
   def_pass(module, "predict_groups", predict_groups, "table", "places", "results");
 }
 

@@ -1,27 +1,24 @@
 // The extension module's functions. python/sigmafit/_core.pyi describes them.
+#include <pybind11/native_enum.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
 #include <algorithm>
 #include <cmath>
-#include <system_error>
 
 #include "base/machine.hpp"
-#include "bindings/arrays.hpp"
 #include "bindings/csv.hpp"
+#include "bindings/faults.hpp"
 #include "bindings/many.hpp"
 #include "bindings/pass.hpp"
 #include "bindings/results.hpp"
 #include "bindings/tables.hpp"
+#include "bindings/texts.hpp"
 #include "fit/accumulate.hpp"
 #include "fit/evaluate.hpp"
 #include "fit/score.hpp"
 #include "fit/validate.hpp"
-#include "kernels/dispatch.hpp"
-#include "many/groups/shard.hpp"
 #include "pass/sample.hpp"
-#include "sources/arrow_source.hpp"
-#include "sources/csv/csv_source.hpp"
 
 namespace sigmafit {
 namespace {
@@ -43,12 +40,12 @@ py::tuple present(Solution solution, bool flat) {
 }
 
 Moments accumulate_rows(py::handle rows, std::size_t threads, py::handle watcher,
-                        std::size_t degree, int missing) {
+                        std::size_t degree, Missing missing) {
   Pass pass(rows, threads, watcher);
   degree = std::max<std::size_t>(degree, 1);
   const Layout& layout = pass.source().layout();
   const auto unlocked = pass.unlock(Basis::count(layout.predictors, degree) + layout.targets());
-  return accumulate(pass.source(), degree, static_cast<Missing>(missing), pass.schedule());
+  return accumulate(pass.source(), degree, missing, pass.schedule());
 }
 
 py::tuple solve_moments(std::shared_ptr<Moments> moments, const Model& model, bool flat,
@@ -66,7 +63,7 @@ py::tuple solve_for_least_norm(const Solution& solution, bool flat, std::size_t 
   return solve_moments(std::const_pointer_cast<Moments>(solution.moments), model, flat, threads);
 }
 
-py::tuple fit_rows(py::handle rows, std::size_t threads, const Model& model, int missing,
+py::tuple fit_rows(py::handle rows, std::size_t threads, const Model& model, Missing missing,
                    bool flat) {
   auto moments =
       std::make_shared<Moments>(accumulate_rows(rows, threads, py::none(), model.degree, missing));
@@ -92,16 +89,16 @@ Predicted interval_rows(py::handle rows, std::size_t threads, py::handle watcher
       });
 }
 
-py::tuple sample_of(py::handle rows, std::size_t threads, py::handle watcher, std::size_t least,
-                    std::uint64_t seed) {
+py::tuple sample_of(py::handle rows, std::size_t threads, py::handle watcher, std::size_t least) {
   Pass pass(rows, threads, watcher);
   const Layout& layout = pass.source().layout();
   GrowingArray kept;
   {
     const WithoutGil released;
-    kept.append(sample_rows(pass.source(), least, seed, pass.schedule()));
+    kept.append(sample_rows(pass.source(), least, pass.schedule()));
   }
-  return py::make_tuple(kept.release(sample_width(layout)), quantities_of(layout.types));
+  return py::make_tuple(kept.release(sample_width(layout)),
+                        quantities_of(pass.source().final_layout().types));
 }
 
 /// For each model and target, the root mean squared error on the training and on the held rows.
@@ -138,36 +135,27 @@ py::tuple score_columns(const Moments& moments) {
                         column([](Score s) { return s.spread; }));
 }
 
-/// The core knows rows and columns by number. Python adds the names and writes the message.
-void bind_faults(py::module_& module) {
-  static const py::handle fault = py::exception<BadValue>(module, "Fault").release();
-  py::register_local_exception_translator([](std::exception_ptr thrown) {
-    try {
-      std::rethrow_exception(std::move(thrown));
-    } catch (const BadValue& bad) {
-      py::set_error(fault, py::make_tuple(bad.what(), bad.column, bad.row, bad.value));
-    } catch (const BadText& bad) {
-      py::set_error(fault, py::make_tuple(bad.what(), bad.field, bad.line, py::bytes(bad.cell),
-                                          py::bytes(bad.record)));
-    } catch (const StreamFailure& failure) {
-      py::set_error(fault, py::make_tuple("stream", 0, py::bytes(failure.what())));
-    } catch (const std::system_error& error) {
-      py::set_error(PyExc_OSError, py::make_tuple(error.code().value(), error.code().message()));
-    } catch (const WrongQuantity& wrong) {
-      py::set_error(fault,
-                    py::make_tuple("quantity", wrong.column, static_cast<int>(wrong.expected),
-                                   static_cast<int>(wrong.found)));
-    } catch (const TooLarge& large) {
-      py::set_error(py::module_::import("sigmafit._base.errors").attr("TooLarge"),
-                    py::make_tuple(large.contents, large.bytes, large.limit));
-    } catch (const std::bad_alloc&) {
-      PyErr_NoMemory();
-    } catch (const TooManyGroups& many) {
-      py::set_error(fault, py::make_tuple("too_many_groups", 0, many.estimate));
-    } catch (const NoRows& none) {
-      py::set_error(fault, py::make_tuple("no_rows", none.target, none.dropped));
-    }
-  });
+void bind_options(py::module_& module) {
+  py::native_enum<Quantity>(module, "Quantity", "enum.Enum")
+      .value("NUMBER", Quantity::number)
+      .value("TIME_STAMP", Quantity::time_stamp)
+      .value("DURATION", Quantity::duration)
+      .value("UNKNOWN", Quantity::unknown)
+      .finalize();
+  // Not one of Python's own enums, whose conversion would take a tenth of a small fit's time.
+  py::enum_<Missing>(module, "Missing")
+      .value("DROP", Missing::drop)
+      .value("DROP_JOINTLY", Missing::drop_jointly)
+      .value("RAISE", Missing::raise);
+  py::class_<Model>(module, "Model")
+      .def(py::init<std::size_t, bool, double>())
+      .def_readonly("degree", &Model::degree)
+      .def_readonly("intercept", &Model::intercept)
+      .def_readonly("ridge", &Model::ridge)
+      .def("__reduce__", [](const Model& model) {
+        return py::make_tuple(py::type::of<Model>(),
+                              py::make_tuple(model.degree, model.intercept, model.ridge));
+      });
 }
 
 void bind_settings(py::module_& module) {
@@ -188,10 +176,12 @@ void bind_settings(py::module_& module) {
 
 PYBIND11_MODULE(_core, module) {
   using namespace sigmafit;
+  bind_options(module);
   bind_faults(module);
   bind_settings(module);
-  bind_csv(module);
   bind_tables(module);
+  bind_texts(module);
+  bind_csv(module);
   bind_many(module);
   bind_moments(module);
   bind_solution(module);
@@ -201,7 +191,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("fit", fit_rows);
   def_pass(module, "predict", predict_rows, "solution");
   def_pass(module, "interval", interval_rows, "solution", "widths", "for_new_rows");
-  def_pass(module, "sample", sample_of, "least", "seed");
+  def_pass(module, "sample", sample_of, "least");
   module.def("validate", validate_models);
   def_pass(module, "residual_moments", residual_moments_of, "solution");
   module.def("scores_of", score_columns);

@@ -47,7 +47,9 @@ class Pass {
   [[nodiscard]] Source& source() const { return *source_; }
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
   [[nodiscard]] Unlocked unlock(std::size_t terms) const {
-    return {arrays_ && !csv_ ? arrays_->rows() : std::nullopt, terms};
+    // Keys may call back into Python from other threads.
+    return {arrays_ && !csv_ && arrays_->layout().keys == 0 ? arrays_->rows() : std::nullopt,
+            terms};
   }
 
   /// Calls write(destination) without the GIL, and returns its `width` results for each row.

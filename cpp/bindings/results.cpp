@@ -2,10 +2,12 @@
 
 #include <pybind11/stl.h>
 
+#include <cstring>
+
 #include "bindings/pass.hpp"
 #include "kernels/members/records.hpp"
-#include "many/serialize.hpp"
 #include "moments/describe.hpp"
+#include "moments/serialize.hpp"
 
 namespace sigmafit {
 namespace {
@@ -98,22 +100,45 @@ py::array_t<double> per_term(const Solution& solution, const std::vector<double>
 /// A row per target, as a member's results start; see ResultLayout.
 py::array_t<double> outcomes_of(const Solution& solution) {
   const auto places = places_of(*solution.moments);
-  return tabulate(places.size(), ResultLayout::params, [&](std::size_t k, std::size_t field) {
+  py::array_t<double> outcomes({places.size(), ResultLayout::params});
+  for (std::size_t k = 0; k < places.size(); ++k) {
     const Sums& sums = solution.moments->cohorts[places[k].cohort].sums;
-    const Outcome<double>& outcome = solution.outcomes[k];
-    return std::array<double, ResultLayout::params>{static_cast<double>(sums.rows),
-                                                    static_cast<double>(sums.dropped),
-                                                    sums.weight().hi,
-                                                    sums.weight_sums.weight_exponent,
-                                                    sums.weight_sums.log_weights,
-                                                    outcome.rank,
-                                                    outcome.centred,
-                                                    outcome.total,
-                                                    outcome.regression,
-                                                    outcome.residual,
-                                                    outcome.exponent,
-                                                    outcome.out_of_range}[field];
-  });
+    double* const result = outcomes.mutable_data(k);
+    ResultLayout::count(result, sums.view(), static_cast<double>(sums.rows),
+                        static_cast<double>(sums.dropped));
+    std::memcpy(result + ResultLayout::outcome, &solution.outcomes[k], sizeof(Outcome<double>));
+  }
+  return frozen(std::move(outcomes));
+}
+
+/// Where each of those numbers is.
+py::dict outcome_places() {
+  using Fields = Outcome<double>;
+  const auto at = [](std::size_t offset) {
+    return ResultLayout::outcome + offset / sizeof(double);
+  };
+  using namespace py::literals;
+  return py::dict(
+      "rows"_a = ResultLayout::rows, "dropped"_a = ResultLayout::dropped,
+      "weight"_a = ResultLayout::weight, "weight_exponent"_a = ResultLayout::weight_exponent,
+      "log_weights"_a = ResultLayout::log_weights, "rank"_a = at(offsetof(Fields, rank)),
+      "centred"_a = at(offsetof(Fields, centred)), "total"_a = at(offsetof(Fields, total)),
+      "regression"_a = at(offsetof(Fields, regression)),
+      "residual"_a = at(offsetof(Fields, residual)), "exponent"_a = at(offsetof(Fields, exponent)),
+      "out_of_range"_a = at(offsetof(Fields, out_of_range)));
+}
+
+py::bytes bytes_of(const Moments& moments) {
+  std::string bytes;
+  serialize(moments, bytes);
+  return bytes;
+}
+
+Moments from_bytes(const py::bytes& payload) {
+  auto bytes = static_cast<std::string_view>(payload);
+  Moments moments = deserialize(bytes);
+  if (!bytes.empty()) throw py::value_error("bytes follow the sums");
+  return moments;
 }
 
 Solution solve_again(const Solution& solution, bool with_covariance, std::size_t threads) {
@@ -132,6 +157,7 @@ py::list covariance_roots(const Solution& solution) {
   const std::size_t first = solution.model.intercept ? 0 : 1;
   py::list roots;
   for (std::size_t c = 0; c < solution.orthonormal_unshifted.size(); ++c) {
+    if (solution.orthonormal[c].empty()) continue;
     const auto entry = [&](std::size_t i, std::size_t t) {
       return solution.orthonormal_unshifted[c][i * solution.terms + first + t];
     };
@@ -154,11 +180,12 @@ std::vector<std::vector<std::uint32_t>> factors_of(const Basis& basis, const Mod
   return factors;
 }
 
-std::vector<int> quantities_of(const std::vector<ColumnType>& types) {
-  std::vector<int> codes(types.size());
-  std::ranges::transform(types, codes.begin(),
-                         [](ColumnType type) { return static_cast<int>(type.quantity); });
-  return codes;
+std::vector<Quantity> quantities_of(const std::vector<ColumnType>& types) {
+  std::vector<Quantity> quantities(types.size());
+  std::ranges::transform(types, quantities.begin(), [](ColumnType type) {
+    return type.is_time() ? type.quantity : Quantity::number;
+  });
+  return quantities;
 }
 
 py::array_t<double> params_of(const Solution& solution, bool flat) {
@@ -189,21 +216,13 @@ void bind_moments(py::module_& module) {
              return m.select(predictors);
            })
       .def("plus", [](Moments sum, const Moments& other) { return std::move(sum += other); })
-      .def("to_bytes",
-           [](const Moments& m) {
-             std::string bytes;
-             serialize(m, bytes);
-             return py::bytes(bytes);
-           })
-      .def_static("from_bytes", [](const py::bytes& payload) {
-        auto bytes = static_cast<std::string_view>(payload);
-        Moments moments = deserialize(bytes);
-        if (!bytes.empty()) throw py::value_error("bytes follow the sums");
-        return moments;
-      });
+      .def("to_bytes", bytes_of)
+      .def_static("from_bytes", from_bytes)
+      .def(py::pickle(&bytes_of, &from_bytes));
 }
 
 void bind_solution(py::module_& module) {
+  module.attr("OUTCOME_PLACES") = outcome_places();
   py::class_<Solution>(module, "Solution")
       .def_property_readonly(
           "moments", [](const Solution& s) { return std::const_pointer_cast<Moments>(s.moments); })

@@ -2,84 +2,82 @@
 
 #include <pybind11/stl.h>
 
-#include <algorithm>
-#include <cmath>
-
 #include "bindings/arrays.hpp"
 #include "bindings/gil.hpp"
-#include "sources/arrow_source.hpp"
+#include "sources/arrow.hpp"
+#include "sources/chain.hpp"
+#include "sources/spool.hpp"
 
 namespace sigmafit {
 namespace {
 
-void append_utf8(std::string& text, std::uint32_t code) {
-  const unsigned more = code < 0x80 ? 0 : (code < 0x800 ? 1 : (code < 0x10000 ? 2 : 3));
-  text += static_cast<char>(more == 0 ? code : (0xFF80U >> more) | code >> (6 * more));
-  for (unsigned i = more; i-- > 0;) text += static_cast<char>(0x80U | (code >> (6 * i) & 0x3FU));
+template <class Struct>
+Struct& contents_of(const py::capsule& capsule, const char* name) {
+  void* contents = PyCapsule_GetPointer(capsule.ptr(), name);
+  if (contents == nullptr) throw py::error_already_set();
+  return *static_cast<Struct*>(contents);
 }
 
-/// From a contiguous array of numpy's fixed-width strings, or of objects. Gives None if an object
-/// is neither text nor missing by `is_missing`.
-py::object pack_texts(const py::array& cells, const py::function& is_missing) {
-  const char kind = cells.dtype().kind();
-  if (cells.ndim() != 1 || (cells.flags() & py::array::c_style) == 0 ||
-      (kind != 'U' && kind != 'O')) {
-    throw py::value_error("expected a contiguous vector of strings or objects");
-  }
-  const auto rows = static_cast<std::size_t>(cells.size());
-  const auto width = static_cast<std::size_t>(cells.itemsize()) / sizeof(std::uint32_t);
-  Texts texts;
-  texts.ends.reserve(rows + 1);
-  texts.missing.resize(rows);
-  for (std::size_t i = 0; i < rows; ++i) {
-    if (kind == 'U') {
-      const std::uint32_t* codes = static_cast<const std::uint32_t*>(cells.data()) + i * width;
-      std::size_t length = width;
-      while (length > 0 && codes[length - 1] == 0) --length;
-      for (std::size_t c = 0; c < length; ++c) append_utf8(texts.bytes, codes[c]);
-    } else if (const py::handle cell = static_cast<PyObject* const*>(cells.data())[i];
-               PyUnicode_Check(cell.ptr())) {
-      py::ssize_t size = 0;
-      const char* text = PyUnicode_AsUTF8AndSize(cell.ptr(), &size);
-      if (text == nullptr) throw py::error_already_set();
-      texts.bytes.append(text, static_cast<std::size_t>(size));
-    } else if (cell.is_none() || is_missing(cell).cast<bool>()) {
-      texts.missing[i] = 1;
-    } else {
-      return py::none();
-    }
-    texts.ends.push_back(texts.bytes.size());
-  }
-  return py::cast(std::move(texts));
+// A stream's producer may have threads of its own that need the GIL.
+void bind_arrow(py::module_& module) {
+  py::class_<ArrowField>(module, "ArrowField")
+      .def_readonly("name", &ArrowField::name)
+      .def_readonly("format", &ArrowField::format)
+      .def_readonly("is_text", &ArrowField::is_text)
+      .def_readonly("width", &ArrowField::width)
+      .def_property_readonly("quantity", [](const ArrowField& field) {
+        return field.encoding ? std::optional(field.encoding->quantity) : std::nullopt;
+      });
+  py::class_<ArrowColumn>(module, "ArrowColumn")
+      .def(py::init([](const py::capsule& schema, const py::capsule& array) {
+        return ArrowColumn::of_array(contents_of<ArrowSchema>(schema, "arrow_schema"),
+                                     contents_of<ArrowArray>(array, "arrow_array"));
+      }))
+      .def_readonly("field", &ArrowColumn::field)
+      .def_readonly("rows", &ArrowColumn::rows);
+  py::class_<ArrowStream>(module, "ArrowStream")
+      .def(py::init([](const py::capsule& capsule) {
+        auto& stream = contents_of<ArrowArrayStream>(capsule, "arrow_array_stream");
+        const WithoutGil released;
+        return ArrowStream(stream);
+      }))
+      .def("fields", &ArrowStream::fields)
+      .def("metadata",
+           [](const ArrowStream& stream, std::string_view key) {
+             return py::bytes(metadata_of(stream.schema(), key));
+           })
+      .def("read", &ArrowStream::read, py::call_guard<WithoutGil>())
+      .def("read_column", &ArrowStream::read_column, py::call_guard<WithoutGil>());
 }
 
-py::list describe_fields(const ArrowStream& stream) {
-  py::list described;
-  for (const auto& [name, format, encoding, is_text] : stream.fields()) {
-    const py::object quantity =
-        encoding ? py::cast(static_cast<int>(encoding->quantity)) : py::none();
-    described.append(py::make_tuple(name, format, quantity, is_text));
-  }
-  return described;
+std::unique_ptr<Chain> make_chain(Source& first, const py::function& next_part,
+                                  std::optional<std::size_t> rows) {
+  const auto next = [next_part](std::size_t finished) {
+    Source* source = nullptr;
+    with_gil([&] { source = next_part(finished).cast<Source*>(); });
+    return source;
+  };
+  return std::make_unique<Chain>(first, next, rows);
 }
 
 }  // namespace
 
 void bind_tables(py::module_& module) {
-  const py::class_<Texts> texts(module, "Texts");
-  module.def("pack_texts", pack_texts);
+  bind_arrow(module);
+  const py::class_<Source> source(module, "Source");
   py::class_<ArraySource, Source>(module, "ArraySource")
-      .def("hold_all", &ArraySource::hold_all, py::call_guard<WithoutGil>());
-  py::class_<ArrowStream>(module, "ArrowStream")
-      .def(py::init([](const py::capsule& capsule) {
-        void* stream = PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream");
-        if (stream == nullptr) throw py::error_already_set();
-        // The producer may have threads of its own that need the GIL.
-        const WithoutGil released;
-        return ArrowStream(*static_cast<ArrowArrayStream*>(stream));
-      }))
-      .def("fields", describe_fields)
-      .def("source", &ArrowStream::source);
+      .def(py::init(&source_of_arrays), py::keep_alive<1, 2>());
+  py::class_<Chain, Source>(module, "Chain").def(py::init(&make_chain));
+  py::class_<Spool>(module, "Spool")
+      .def(py::init<int>())
+      .def(
+          "recording",
+          [](Spool& spool, Source& input) -> std::unique_ptr<Source> {
+            return std::make_unique<StagedSource>(input, spool);
+          },
+          py::keep_alive<0, 1>(), py::keep_alive<0, 2>())
+      .def("finish", [](Spool& spool, const Source& input) { spool.finish(input.final_layout()); })
+      .def("source", &Spool::source, py::keep_alive<0, 1>());
 }
 
 }  // namespace sigmafit

@@ -11,7 +11,7 @@ namespace {
 /// With few rows the sums would mostly be found wanting, and judging them costs too much.
 bool is_worth_rounding(const Source& source, std::size_t degree) {
   const std::size_t terms = source.layout().predictors + 1;
-  return degree == 1 && terms > narrow_terms && source.can_rewind() &&
+  return degree == 1 && terms > narrow_terms && source.is_in_memory() &&
          source.rows().value_or(0) >= 2 * terms;
 }
 
@@ -57,7 +57,9 @@ Moments accumulate(Source& source, std::size_t degree, Missing missing, const Sc
   }
   MomentsSink sink(source.layout(), degree, missing, schedule);
   drive(source, sink, schedule);
-  return sink.take();
+  Moments moments = sink.take();
+  moments.types = source.final_layout().types;
+  return moments;
 }
 
 }  // namespace sigmafit

@@ -5,7 +5,7 @@
 
 namespace sigmafit {
 
-/// Wide data that can be read again is first summed with rounded products, which are kept if they
+/// Wide data in memory is first summed with rounded products, which are kept if they
 /// prove good enough. The choice depends on the input alone. The degree must be at least 1.
 Moments accumulate(Source& source, std::size_t degree, Missing missing, const Schedule& schedule);
 

@@ -178,6 +178,7 @@ std::uint64_t predict(const Solution& solution, const Band* band, Source& source
                products_per_prediction(solution) * (band ? solution.terms : 1), make_compute,
                destination);
   drive(source, sink, schedule);
+  check_layout(solution, source.final_layout());
   return inestimable;
 }
 

@@ -1,6 +1,7 @@
 #include "fit/solution.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 #include <stdexcept>
 
@@ -45,6 +46,14 @@ SolveJob<double> job_for(const Sums& sums, const ColumnType* types, const Model&
 
 /// Fills `solution` for the targets of one cohort, in its own order.
 void solve_cohort(const Sums& sums, const ColumnType* types, Detail detail, Solution& solution) {
+  if (sums.rows == 0) {
+    constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+    std::ranges::fill(solution.outcomes, Outcome<double>{0, 0, nan, nan, nan, 0, 0});
+    std::ranges::fill(solution.params, nan);
+    std::ranges::fill(solution.errors, nan);
+    std::ranges::fill(solution.shifted, DD{nan, 0});
+    return;
+  }
   SolveJob<double> job = job_for(sums, types, solution.model);
   job.probe = solution.probes.data();
   job.outcomes = solution.outcomes.data();
@@ -145,9 +154,7 @@ Solution solve(std::shared_ptr<const Moments> moments, const Model& model, Detai
   const Moments& all = *moments;
   const Basis& basis = all.basis();
   if (model.degree > basis.degree) throw std::invalid_argument("the sums are of a lower degree");
-  all.for_each_target([](std::size_t target, const Sums& sums, std::size_t) {
-    if (sums.rows == 0) throw NoRows(target, sums.dropped);
-  });
+  if (!all.has_rows()) throw NoRows(all.cohorts[0].sums.dropped);
   Solution solution;
   solution.moments = std::move(moments);
   solution.model = model;

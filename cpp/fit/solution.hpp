@@ -16,12 +16,10 @@ struct Model {
   bool least_norm = false;  ///< see SolveJob
 };
 
-/// A target has no usable row.
-struct NoRows : std::exception {
-  NoRows(std::size_t target, std::uint64_t dropped) : target(target), dropped(dropped) {}
-  [[nodiscard]] const char* what() const noexcept override { return "no usable row"; }
+/// No target has a usable row.
+struct NoRows : Fault {
+  explicit NoRows(std::uint64_t dropped) : dropped(dropped) {}
 
-  std::size_t target;
   std::uint64_t dropped;
 };
 
@@ -45,7 +43,8 @@ Soundness judge(const Moments& moments, const Schedule& schedule);
 
 enum class Detail : std::uint8_t { coefficients, errors, covariance };
 
-/// Throws NoRows, and std::invalid_argument if the moments' degree is below the model's.
+/// A target without rows gets NaN. Throws NoRows, and std::invalid_argument if the moments' degree
+/// is below the model's.
 Solution solve(std::shared_ptr<const Moments> moments, const Model& model, Detail detail,
                const Schedule& schedule);
 

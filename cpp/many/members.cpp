@@ -228,8 +228,7 @@ std::size_t MemberWorker::predict(const Block& block, std::span<const double* co
   return inestimable;
 }
 
-std::uint64_t predict_by_member(const MemberPlan& plan,
-                                const std::function<MemberFinder()>& make_finder, Source& source,
+std::uint64_t predict_by_member(const MemberPlan& plan, const MemberFinder& find, Source& source,
                                 const Destination& destination, const Schedule& schedule) {
   const Layout& layout = source.layout();
   if (layout.predictors != plan.layout.predictors || layout.targets() != 0) {
@@ -238,23 +237,23 @@ std::uint64_t predict_by_member(const MemberPlan& plan,
   check_quantities(plan.layout.types, layout.types);
   struct State {
     MemberWorker worker;
-    MemberFinder find;
     Screen screen;
     std::vector<const double*> found;
   };
   std::atomic<std::uint64_t> inestimable = 0;
   const auto make_compute = [&] {
-    auto state = std::make_shared<State>(State{MemberWorker(plan), make_finder(), {}, {}});
-    return [state, &inestimable](const Block& block, double* output, std::size_t stride) {
+    auto state = std::make_shared<State>(State{MemberWorker(plan), {}, {}});
+    return [state, &find, &inestimable](const Block& block, double* output, std::size_t stride) {
       state->screen.unusable_rows(block, Missing::drop);
       state->found.assign(block.rows, nullptr);
-      state->find(block, state->found.data());
+      find(block, state->found.data());
       inestimable += state->worker.predict(block, state->found, output, stride);
     };
   };
   RowSink sink(plan.targets(), 4 * plan.targets() * plan.result_layout().size, make_compute,
                destination);
   drive(source, sink, schedule);
+  check_quantities(plan.layout.types, source.final_layout().types);
   return inestimable;
 }
 

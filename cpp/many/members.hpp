@@ -130,10 +130,9 @@ class MemberWorker {
 /// Points found[i], which starts null, at the results of the member that row i belongs to.
 using MemberFinder = std::function<void(const Block& block, const double** found)>;
 
-/// Fitted values of each row under its own member's results. Each thread makes its own finder.
-/// Returns the number of rows at which the mean cannot be estimated.
-std::uint64_t predict_by_member(const MemberPlan& plan,
-                                const std::function<MemberFinder()>& make_finder, Source& source,
+/// Fitted values of each row under its own member's results. Returns the number of rows at which
+/// the mean cannot be estimated.
+std::uint64_t predict_by_member(const MemberPlan& plan, const MemberFinder& find, Source& source,
                                 const Destination& destination, const Schedule& schedule);
 
 }  // namespace sigmafit

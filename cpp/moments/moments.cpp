@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <stdexcept>
 #include <utility>
 
@@ -47,12 +46,6 @@ std::vector<Cohort> add_cohorts(std::vector<Cohort> left, std::vector<Cohort> ri
 
 }  // namespace
 
-std::vector<std::uint32_t> indices(std::size_t count) {
-  std::vector<std::uint32_t> all(count);
-  std::iota(all.begin(), all.end(), 0);
-  return all;
-}
-
 Moments Moments::none(const Layout& layout, std::shared_ptr<const Basis> basis) {
   Moments moments{layout.types, {}};
   moments.cohorts.push_back({indices(layout.targets()), Sums(std::move(basis), layout.targets())});
@@ -81,7 +74,9 @@ Moments& Moments::operator+=(Moments other) {
       types.size() != other.types.size()) {
     throw std::invalid_argument("moments of different columns cannot be added");
   }
-  merge_types(types, other.types);
+  // Where all rows are missing, a column's type is no more than a guess.
+  if (!has_rows()) types = other.types;
+  if (other.has_rows()) merge_types(types, other.types);
   const auto is_untouched = [](const Moments& moments) {
     const Sums& sums = moments.cohorts[0].sums;
     return moments.cohorts.size() == 1 && sums.rows == 0 && sums.dropped == 0;

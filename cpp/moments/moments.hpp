@@ -27,6 +27,10 @@ struct Moments {
   [[nodiscard]] const Basis& basis() const { return *cohorts.front().sums.basis; }
   [[nodiscard]] std::size_t targets() const { return types.size() - basis().predictors; }
 
+  [[nodiscard]] bool has_rows() const {
+    return std::ranges::any_of(cohorts, [](const Cohort& cohort) { return cohort.sums.rows > 0; });
+  }
+
   /// The moments of some predictors, over the same rows.
   [[nodiscard]] Moments select(std::span<const std::uint32_t> predictors) const;
 
@@ -43,8 +47,5 @@ struct Moments {
     }
   }
 };
-
-/// 0, 1, ..., count - 1
-std::vector<std::uint32_t> indices(std::size_t count);
 
 }  // namespace sigmafit

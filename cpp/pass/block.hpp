@@ -2,34 +2,51 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <exception>
+#include <functional>
+#include <memory>
+#include <numeric>
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include "base/fault.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace sigmafit {
-
-enum class KeyKind : std::uint8_t { integer, text };
 
 /// What every Block of a source holds: the predictors, then the targets, and perhaps weights.
 struct Layout {
   std::vector<ColumnType> types;
   std::size_t predictors = 0;
   bool weighted = false;
-  std::vector<KeyKind> keys;
+  std::size_t keys = 0;
 
   [[nodiscard]] std::size_t targets() const { return types.size() - predictors; }
 };
 
-/// What says which group a row is in: whole numbers, or else texts. A missing text has no data.
+/// Texts that rows refer to by their place. A missing one has no data.
+struct Dictionary : std::enable_shared_from_this<Dictionary> {
+  Dictionary(std::size_t size, std::function<std::string_view(std::size_t)> label_at)
+      : size(size), label_at(std::move(label_at)) {}
+
+  std::size_t size;
+  std::function<std::string_view(std::size_t)> label_at;
+};
+
+/// A column that tells rows apart, in one of three forms.
 struct KeyColumn {
-  Column numbers;
-  const std::string_view* texts;
+  Column numbers{};
+  const std::string_view* texts = nullptr;  ///< a missing one has no data
+  const std::int32_t* entries = nullptr;    ///< of the dictionary, or -1 if missing
+  const Dictionary* dictionary = nullptr;
+
+  [[nodiscard]] bool is_text() const { return texts != nullptr || dictionary != nullptr; }
+  [[nodiscard]] std::string_view text_at(std::size_t row) const {
+    if (texts) return texts[row];
+    return entries[row] < 0 ? std::string_view() : dictionary->label_at(entries[row]);
+  }
 };
 
 /// A cache-sized run of rows, in which a missing value is NaN. It owns nothing.
@@ -40,7 +57,15 @@ struct Block {
   const double* weights = nullptr;
   Upcoming upcoming{};
   std::span<const KeyColumn> keys;
+  const std::uint64_t* groups = nullptr;  ///< a word per row, once a stage has set it; see Levels
 };
+
+/// 0, 1, ..., count - 1
+inline std::vector<std::uint32_t> indices(std::size_t count) {
+  std::vector<std::uint32_t> all(count);
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
 
 inline bool has_low_words(const Block& block) {
   return std::ranges::any_of(block.columns, [](Column column) { return column.lo != nullptr; });
@@ -67,15 +92,11 @@ inline std::size_t block_rows_for(const Layout& layout) {
 
 /// A value that cannot be fitted. Columns count the predictors, the targets, the weights if there
 /// are any, and the keys.
-struct BadValue : std::exception {
-  enum class Problem : std::uint8_t { missing, infinite, negative_weight, overflow, bad_key };
+struct BadValue : Fault {
+  enum class Problem : std::uint8_t { missing, infinite, negative_weight, overflow };
 
   BadValue(Problem problem, std::uint64_t row, std::size_t column, double value)
       : problem(problem), row(row), column(column), value(value) {}
-  [[nodiscard]] const char* what() const noexcept override {
-    constexpr std::array names{"missing", "infinite", "negative_weight", "overflow", "bad_key"};
-    return names[static_cast<std::size_t>(problem)];
-  }
 
   Problem problem;
   std::uint64_t row;
@@ -84,10 +105,9 @@ struct BadValue : std::exception {
 };
 
 /// A column holds numbers where it held times before, or the like.
-struct WrongQuantity : std::exception {
+struct WrongQuantity : Fault {
   WrongQuantity(std::size_t column, Quantity expected, Quantity found)
       : column(column), expected(expected), found(found) {}
-  [[nodiscard]] const char* what() const noexcept override { return "wrong quantity"; }
 
   std::size_t column;
   Quantity expected, found;
@@ -97,7 +117,8 @@ struct WrongQuantity : std::exception {
 inline void check_quantities(std::span<const ColumnType> expected,
                              std::span<const ColumnType> found) {
   for (std::size_t j = 0; j < found.size(); ++j) {
-    if (found[j].quantity != expected[j].quantity) {
+    if (found[j].quantity != expected[j].quantity && found[j].quantity != Quantity::unknown &&
+        expected[j].quantity != Quantity::unknown) {
       throw WrongQuantity(j, expected[j].quantity, found[j].quantity);
     }
   }
@@ -106,8 +127,10 @@ inline void check_quantities(std::span<const ColumnType> expected,
 /// The same, and then each known column takes the coarser of the two roundoffs.
 inline void merge_types(std::span<ColumnType> known, std::span<const ColumnType> found) {
   check_quantities(known, found);
-  for (std::size_t j = 0; j < known.size(); ++j)
+  for (std::size_t j = 0; j < known.size(); ++j) {
+    if (known[j].quantity == Quantity::unknown) known[j].quantity = found[j].quantity;
     known[j].roundoff = std::max(known[j].roundoff, found[j].roundoff);
+  }
 }
 
 }  // namespace sigmafit

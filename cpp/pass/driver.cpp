@@ -31,7 +31,7 @@ class Pipeline {
       pulse();
       try {
         worker_->consume(*block);
-      } catch (const BadValue& bad) {
+      } catch (BadValue& bad) {
         reader_->locate(bad);
         throw;
       }
@@ -192,9 +192,10 @@ class Tasks : public Source, public Sink {
 
  private:
   struct Numberer : Reader {
-    void open(const Piece& piece) override {
+    std::size_t open(const Piece& piece) override {
       block.first_row = piece.number;
       pending = &block;
+      return 0;
     }
     const Block* next() override { return std::exchange(pending, nullptr); }
 

@@ -12,12 +12,15 @@
 
 namespace sigmafit {
 
+/// Each thread needs about this many products to repay its start.
+constexpr std::size_t thread_products = 1'000'000;
+
 struct Piece {
   std::size_t number = 0;
   // For the source's own use.
   std::shared_ptr<const void> contents;
   std::uint64_t first_row = 0;
-  std::size_t begin = 0, end = 0;
+  std::size_t segment = 0, begin = 0, end = 0;
 };
 
 /// Rows in numbered pieces, whose boundaries depend on the input alone.
@@ -27,16 +30,19 @@ class Source {
   class Reader {
    public:
     virtual ~Reader() = default;
-    /// May wait for the piece before it to be opened, which the driver guarantees to do.
-    virtual void open(const Piece& piece) = 0;
+    /// Returns its number of rows. May wait for the piece before it to be opened, which the driver
+    /// guarantees to do.
+    virtual std::size_t open(const Piece& piece) = 0;
     /// The piece's next block, valid until the next call; null after its last.
     virtual const Block* next() = 0;
-    /// May throw an error that says better where a value of the last block came from.
-    virtual void locate(const BadValue& /*bad*/) {}
+    /// Says better where a value of the last block came from, by changing it or by throwing.
+    virtual void locate(BadValue& /*bad*/) {}
   };
 
   virtual ~Source() = default;
   [[nodiscard]] virtual const Layout& layout() const = 0;
+  /// After a pass, the same with the types that its later parts have shown.
+  [[nodiscard]] virtual Layout final_layout() const { return layout(); }
   /// The number of rows, where that is known beforehand.
   [[nodiscard]] virtual std::optional<std::size_t> rows() const { return std::nullopt; }
   /// Sizes the pieces for a sink that spends this many products on a row, and returns how many
@@ -45,8 +51,8 @@ class Source {
   /// Returns false past the last piece. Pieces are claimed in order on the calling thread, so a
   /// stream is read where it was opened, and where Ctrl-C can interrupt the wait.
   virtual bool claim(Piece& piece) = 0;
-  /// Whether `rewind` can start the same rows over.
-  [[nodiscard]] virtual bool can_rewind() const { return false; }
+  /// Whether a second pass costs nothing but its arithmetic. Only then does `rewind` start over.
+  [[nodiscard]] virtual bool is_in_memory() const { return false; }
   virtual void rewind() {}
 
   /// How much has been claimed, in rows or bytes.

@@ -1,11 +1,13 @@
 #include "pass/row_sink.hpp"
 
+#include <cmath>
 #include <stdexcept>
 #include <utility>
 
 #include "base/buffer.hpp"
 #include "kernels/dispatch.hpp"
 #include "pass/csv_output.hpp"
+#include "pass/levels.hpp"
 
 namespace sigmafit {
 
@@ -50,13 +52,14 @@ class RowSink::Writer : public Sink::Worker {
     if (csv.kept > block.keys.size()) throw std::invalid_argument("too few keys");
     const std::size_t stride = column_stride(block.rows);
     double* columns = columns_.reserve(sink_.width_ * stride);
-    Block input = block;
-    input.keys = block.keys.first(block.keys.size() - csv.kept);
-    compute_(input, columns, stride);
+    compute_(block, columns, stride);
     for (std::size_t i = 0; i < block.rows; ++i) {
       for (const KeyColumn& kept : block.keys.last(csv.kept)) {
-        if (!kept.texts) throw std::invalid_argument("kept columns must be text");
-        append_text(text_, kept.texts[i]);
+        if (kept.is_text()) {
+          append_text(text_, kept.text_at(i));
+        } else if (const auto [hi, lo] = kept.numbers; !std::isnan(hi[i])) {
+          text_ += label_of_number({hi[i], lo ? lo[i] : 0});
+        }
         text_ += ',';
       }
       for (std::size_t j = 0; j < sink_.width_; ++j) {
@@ -68,7 +71,7 @@ class RowSink::Writer : public Sink::Worker {
 
   std::string text_;
   const RowSink& sink_;
-  Compute compute_;
+  ComputeColumns compute_;
   Buffer<double> columns_;
   std::vector<double> piece_;
 };

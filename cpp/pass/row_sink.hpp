@@ -10,7 +10,7 @@ namespace sigmafit {
 /// Receives rows of results in input order.
 using RowWriter = std::function<void(std::span<const double>)>;
 
-/// Receives CSV lines in input order: the last `kept` keys, which must be text, then the results.
+/// Receives CSV lines in input order: the last `kept` keys, then the results.
 struct CsvWriter {
   std::size_t kept;
   std::function<void(std::string_view)> write;
@@ -19,14 +19,14 @@ struct CsvWriter {
 /// Where results go: in place, which needs a source that knows its number of rows, or to a writer.
 using Destination = std::variant<double*, RowWriter, CsvWriter>;
 
+/// Writes result j of a block's rows to `output + j * stride`.
+using ComputeColumns = std::function<void(const Block& block, double* output, std::size_t stride)>;
+
 class RowSink : public Sink {
  public:
-  /// Writes result j of a block's rows to `output + j * stride`.
-  using Compute = std::function<void(const Block& block, double* output, std::size_t stride)>;
-
   /// Each thread calls `make_compute` once for its own.
-  RowSink(std::size_t width, std::size_t products_per_row, std::function<Compute()> make_compute,
-          const Destination& destination)
+  RowSink(std::size_t width, std::size_t products_per_row,
+          std::function<ComputeColumns()> make_compute, const Destination& destination)
       : width_(width),
         products_per_row_(products_per_row),
         make_compute_(std::move(make_compute)),
@@ -39,7 +39,7 @@ class RowSink : public Sink {
   class Writer;
 
   std::size_t width_, products_per_row_;
-  std::function<Compute()> make_compute_;
+  std::function<ComputeColumns()> make_compute_;
   const Destination& destination_;
 };
 

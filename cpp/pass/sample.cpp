@@ -4,7 +4,7 @@
 #include <atomic>
 #include <utility>
 
-#include "many/groups/keys.hpp"
+#include "base/hashing.hpp"
 #include "pass/screen.hpp"
 
 namespace sigmafit {
@@ -12,8 +12,7 @@ namespace {
 
 class SampleSink : public Sink {
  public:
-  SampleSink(std::size_t width, std::size_t least, std::uint64_t seed)
-      : width_(width), least_(least), seed_(scrambled(seed + 1)) {}
+  SampleSink(std::size_t width, std::size_t least) : width_(width), least_(least) {}
 
   [[nodiscard]] std::size_t products_per_row() const override { return 4 + width_; }
   std::unique_ptr<Worker> worker() override { return std::make_unique<Picker>(*this); }
@@ -28,14 +27,13 @@ class SampleSink : public Sink {
       screen_.unusable_rows(block, Missing::drop);
       const double bound = sink_.bound_;
       for (std::size_t i = 0; i < block.rows; ++i) {
-        const auto bits = static_cast<std::int64_t>(
-            scrambled(scrambled(block.first_row + i) ^ sink_.seed_) >> 11U);
+        const auto bits =
+            static_cast<std::int64_t>(scrambled(scrambled(block.first_row + i + 1)) >> 11U);
         const double lot = static_cast<double>(bits) * 0x1p-53;
         if (lot >= bound) continue;
         piece_.push_back(lot);
         for (const auto [hi, lo] : block.columns)
           piece_.insert(piece_.end(), {hi[i], lo ? lo[i] : 0});
-        piece_.push_back(block.weights ? block.weights[i] : 1);
       }
     }
 
@@ -57,7 +55,7 @@ class SampleSink : public Sink {
 
   void keep(const std::vector<double>& rows) {
     append_below_bound(rows);
-    if (least_ == 0 || kept_.size() <= 2 * least_ * width_) return;
+    if (kept_.size() <= 2 * least_ * width_) return;
     std::vector<double> lots;
     for (std::size_t i = 0; i < kept_.size(); i += width_) lots.push_back(kept_[i]);
     std::ranges::nth_element(lots, lots.begin() + static_cast<std::ptrdiff_t>(least_));
@@ -66,16 +64,14 @@ class SampleSink : public Sink {
   }
 
   std::size_t width_, least_;
-  std::uint64_t seed_;
   std::atomic<double> bound_ = 1;
   std::vector<double> kept_;
 };
 
 }  // namespace
 
-std::vector<double> sample_rows(Source& source, std::size_t least, std::uint64_t seed,
-                                const Schedule& schedule) {
-  SampleSink sink(sample_width(source.layout()), least, seed);
+std::vector<double> sample_rows(Source& source, std::size_t least, const Schedule& schedule) {
+  SampleSink sink(sample_width(source.layout()), least);
   drive(source, sink, schedule);
   return sink.take();
 }

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "kernels/dispatch.hpp"
-#include "moments/moments.hpp"
 
 namespace sigmafit {
 namespace {

@@ -26,7 +26,8 @@ bool is_wide_integer(const Encoding& encoding) {
 }
 
 bool has_low_words(const Encoding& encoding) {
-  return is_wide_integer(encoding) || encoding.quantity != Quantity::number ||
+  return is_wide_integer(encoding) || ColumnType{encoding.quantity, 0}.is_time() ||
+         (encoding.kind == Kind::decimal && encoding.tick.hi == 1) ||
          (encoding.kind == Kind::floating && encoding.bytes > sizeof(double));
 }
 
@@ -62,12 +63,18 @@ DD from_words(const char* from, std::size_t bytes) {
   return value;
 }
 
+template <class T>
 void mark_missing(const Array& array, std::size_t first, std::size_t rows, std::size_t column,
-                  double* hi) {
+                  T* values, T missing) {
   if (array.mask.start) {
     const Grid mask = array.mask;
     for (std::size_t i = 0; i < rows; ++i) {
-      if (*mask.at(first + i, column) != 0) hi[i] = nan;
+      if (i % 8 == 0 && i + 8 <= rows && mask.row_stride == 1 &&
+          read<std::uint64_t>(mask.at(first + i, column), false) == 0) {
+        i += 7;
+      } else if (*mask.at(first + i, column) != 0) {
+        values[i] = missing;
+      }
     }
   }
   for (std::size_t i = 0; array.validity && i < rows; ++i) {
@@ -75,8 +82,56 @@ void mark_missing(const Array& array, std::size_t first, std::size_t rows, std::
     if (bit % 8 == 0 && array.validity[bit / 8] == 0xFF) {
       i += 7;
     } else if (!bit_at(array.validity, bit)) {
-      hi[i] = nan;
+      values[i] = missing;
     }
+  }
+}
+
+void mark_infinite(const Encoding& encoding, std::size_t rows, double* hi) {
+  const double greatest = (encoding.bytes == 4 ? 0x1p31 - 1 : 0x1p63) * encoding.tick.hi;
+  for (std::size_t i = 0; i < rows; ++i) {
+    hi[i] *= std::abs(hi[i]) >= greatest ? std::numeric_limits<double>::infinity() : 1;
+  }
+}
+
+template <class Integer>
+void read_entries(Grid grid, std::size_t first, std::size_t rows, std::size_t size,
+                  std::int32_t* entries) {
+  using Wide = std::conditional_t<sizeof(Integer) == 8, std::uint64_t, std::uint32_t>;
+  const auto limit = static_cast<Wide>(std::min<std::size_t>(size, INT32_MAX));
+  const char* const start = grid.at(first, 0);
+  const auto read_all = [&](std::ptrdiff_t stride) SIGMAFIT_LAMBDA {
+    for (std::size_t i = 0; i < rows; ++i) {
+      Integer stored = 0;
+      std::memcpy(&stored, start + static_cast<std::ptrdiff_t>(i) * stride, sizeof stored);
+      const auto entry = static_cast<Wide>(stored);  // NOLINT(bugprone-signed-char-misuse)
+      entries[i] = entry < limit ? static_cast<std::int32_t>(entry) : -1;
+    }
+  };
+  // A constant stride lets the compiler use vectors.
+  grid.row_stride == sizeof(Integer) ? read_all(sizeof(Integer)) : read_all(grid.row_stride);
+}
+
+/// Appends the digits of a signed little-endian integer, from the last. Returns whether it is
+/// negative.
+bool append_reversed_digits(const char* from, std::size_t bytes, std::string& digits) {
+  std::array<std::uint32_t, 8> words{};
+  std::size_t count = std::min(bytes / 4, words.size());
+  std::memcpy(words.data(), from, 4 * count);
+  const bool is_negative = words[count - 1] >> 31U != 0;
+  for (std::size_t i = 0, carry = 1; is_negative && i < count; ++i) {
+    words[i] = static_cast<std::uint32_t>(~words[i] + carry);
+    carry = carry != 0 && words[i] == 0 ? 1 : 0;
+  }
+  while (true) {
+    while (count > 0 && words[count - 1] == 0) --count;
+    if (count == 0) return is_negative;
+    std::uint64_t rest = 0;
+    for (std::size_t i = count; i-- > 0; rest %= 10) {
+      rest = rest << 32U | words[i];
+      words[i] = static_cast<std::uint32_t>(rest / 10);
+    }
+    digits += static_cast<char>('0' + rest);
   }
 }
 
@@ -114,13 +169,19 @@ void convert_column(const Array& array, std::size_t first, std::size_t rows, std
                     double* hi, double* lo) {
   const Encoding& encoding = array.encoding;
   const auto at = [&](std::size_t i) { return array.values.at(first + i, column); };
-  if (encoding.kind == Kind::bit) {
-    const auto* bits = reinterpret_cast<const std::uint8_t*>(array.values.start);
-    for (std::size_t i = 0; i < rows; ++i)
-      hi[i] = bit_at(bits, array.first_bit + first + i) ? 1 : 0;
-  } else if (encoding.kind == Kind::decimal) {
-    for (std::size_t i = 0; i < rows; ++i)
-      hi[i] = (from_words(at(i), encoding.bytes) * encoding.tick).hi;
+  if (encoding.kind == Kind::nothing) {
+    std::fill_n(hi, rows, nan);
+  } else if (encoding.kind == Kind::bit) {
+    for (std::size_t i = 0; i < rows; ++i) hi[i] = bit_value_at(array, first + i) ? 1 : 0;
+  } else if (encoding.kind == Kind::decimal || encoding.kind == Kind::interval) {
+    for (std::size_t i = 0; i < rows; ++i) {
+      const DD value = encoding.kind == Kind::decimal
+                           ? from_words(at(i), encoding.bytes) * encoding.tick
+                           : from_words(at(i) + 4, 4) * DD{86400 * nanoseconds_per_second, 0} +
+                                 from_words(at(i) + 8, 8);
+      lo[i] = value.lo;  // which is `hi` where there are no low words
+      hi[i] = value.hi;
+    }
   } else if (encoding.bytes > sizeof(double)) {
     for (std::size_t i = 0; i < rows; ++i) {
       const auto value = read<long double>(at(i), encoding.swapped);
@@ -142,13 +203,14 @@ void convert_column(const Array& array, std::size_t first, std::size_t rows, std
 /// Returns whether the low words are needed.
 bool widen(const Encoding& encoding, const double* bits, std::size_t rows, double* hi, double* lo) {
   DD tick = encoding.tick;
-  if (encoding.months != 0) {
+  if (const std::int64_t step = encoding.months + encoding.days; step != 0) {
     // Far past any real date, and small enough for the arithmetic.
-    const std::int64_t limit = (std::int64_t{1} << 56U) / encoding.months;
+    const std::int64_t limit = (std::int64_t{1} << 56U) / step;
     for (std::size_t i = 0; i < rows; ++i) {
       auto count = read<std::int64_t>(reinterpret_cast<const char*>(bits + i), false);
       if (count != std::numeric_limits<std::int64_t>::min()) {
-        count = days_before_month(std::clamp(count, -limit, limit) * encoding.months);
+        count = std::clamp(count, -limit, limit) * step + encoding.offset;
+        if (encoding.months != 0) count = days_before_month(count);
       }
       hi[i] = std::bit_cast<double>(count);
     }
@@ -174,7 +236,9 @@ void decode(const Array& array, std::size_t first, std::size_t rows, double* roo
     return reinterpret_cast<const double*>(array.values.at(first, j));
   };
   if (is_usable_in_place(array)) {
-    for (std::size_t j = 0; j < array.columns; ++j) columns[j] = {in_place(j), nullptr};
+    for (std::size_t j = 0; j < array.columns; ++j) {
+      columns[j] = {in_place(j), array.low_words ? array.low_words + first : nullptr};
+    }
     return;
   }
 
@@ -196,15 +260,53 @@ void decode(const Array& array, std::size_t first, std::size_t rows, double* roo
     const bool needs_low = is_wide_integer(encoding)
                                ? widen(encoding, widen_in_place ? in_place(j) : hi, rows, hi, lo)
                                : has_low_words(encoding);
-    if (encoding.quantity != Quantity::number && encoding.bytes < 8) {
+    if (encoding.quantity != Quantity::number && encoding.bytes == 4) {
       for (std::size_t i = 0; i < rows; ++i) {
         const DD time = two_product(hi[i], encoding.tick.hi);
         hi[i] = time.hi;
         lo[i] = time.lo;
       }
     }
-    mark_missing(array, first, rows, j, hi);
+    if (encoding.has_infinity) mark_infinite(encoding, rows, hi);
+    mark_missing(array, first, rows, j, hi, nan);
     columns[j] = {hi, needs_low ? lo : nullptr};
+  }
+}
+
+void decode_entries(const Array& array, std::size_t first, std::size_t rows, std::size_t size,
+                    std::int32_t* entries) {
+  const bool is_signed = array.encoding.kind == Kind::signed_integer;
+  auto* read_as = read_entries<std::uint64_t>;
+  if (array.encoding.bytes == 4) read_as = read_entries<std::uint32_t>;
+  if (array.encoding.bytes == 2)
+    read_as = is_signed ? read_entries<std::int16_t> : read_entries<std::uint16_t>;
+  if (array.encoding.bytes == 1)
+    read_as = is_signed ? read_entries<std::int8_t> : read_entries<std::uint8_t>;
+  read_as(array.values, first, rows, size, entries);
+  mark_missing(array, first, rows, 0, entries, -1);
+}
+
+void write_decimals(const Array& array, int scale, std::size_t first,
+                    std::span<std::string_view> labels, std::string& storage) {
+  // The views must stay where they are.
+  storage.clear();
+  storage.reserve(labels.size() * (3 * array.encoding.bytes + std::abs(scale) + 4));
+  const auto places = static_cast<std::size_t>(std::max(scale, 0));
+  std::string reversed;
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    labels[i] = {};
+    if (is_missing_at(array, first + i, 0)) continue;
+    reversed.clear();
+    const bool is_negative =
+        append_reversed_digits(array.values.at(first + i, 0), array.encoding.bytes, reversed);
+    if (!reversed.empty() && scale < 0) reversed.insert(0, -scale, '0');
+    reversed.resize(std::max(reversed.size(), places + 1), '0');
+    reversed.insert(places, 1, '.');
+    reversed.erase(0, reversed.find_first_not_of('0'));
+    if (is_negative) reversed += '-';
+    const std::size_t start = storage.size();
+    storage.append(reversed.rbegin(), reversed.rend() - (reversed[0] == '.' ? 1 : 0));
+    labels[i] = std::string_view(storage).substr(start);
   }
 }
 

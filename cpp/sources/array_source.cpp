@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <limits>
 #include <stdexcept>
 #include <utility>
 
@@ -14,8 +13,6 @@ namespace {
 
 /// A piece holds at least this many products, some tens of microseconds of work.
 constexpr std::size_t piece_products = 400'000;
-/// Each thread needs about this many to repay its start.
-constexpr std::size_t thread_products = 1'000'000;
 
 /// Each piece of wide data costs as much as a few hundred rows more, so there are few of them:
 /// of equal size, and in a number that threads can share evenly.
@@ -27,7 +24,7 @@ std::size_t wide_piece_rows(std::size_t rows, std::size_t products_per_row) {
 }
 
 double roundoff_of(const Encoding& encoding) {
-  if (encoding.kind == Encoding::Kind::decimal) return 0x1p-53;
+  if (encoding.kind == Encoding::Kind::decimal && encoding.tick.hi != 1) return 0x1p-53;
   if (encoding.kind != Encoding::Kind::floating) return 0;
   if (encoding.bytes == 2) return 0x1p-11;
   return encoding.bytes == 4 ? 0x1p-24 : 0x1p-53;
@@ -44,7 +41,7 @@ Block& SegmentReader::read(const Segment& segment, bool weighted, std::size_t fi
     width += array.columns;
   }
   for (const KeyArray& key : segment.keys)
-    room += key.text_at ? 0 : decoding_room(key.numbers, rows);
+    room += key.read_texts || key.dictionary ? 0 : decoding_room(key.numbers, rows);
   double* values = values_.reserve(room);
   const auto decode_next = [&](const Array& array, Column* to) {
     decode(array, first, rows, values, to);
@@ -56,13 +53,20 @@ Block& SegmentReader::read(const Segment& segment, bool weighted, std::size_t fi
   for (const Array& array : segment.arrays) column = decode_next(array, column);
 
   keys_.assign(segment.keys.size(), {});
-  texts_.resize(keys_.size() * rows);
+  text_storage_.resize(keys_.size());
   for (std::size_t j = 0; j < keys_.size(); ++j) {
-    if (const auto& text_at = segment.keys[j].text_at) {
-      keys_[j].texts = texts_.data() + j * rows;
-      for (std::size_t i = 0; i < rows; ++i) texts_[j * rows + i] = text_at(first + i);
+    const KeyArray& key = segment.keys[j];
+    if (key.read_texts) {
+      texts_.resize(keys_.size() * rows);
+      keys_[j].texts = &texts_[j * rows];
+      key.read_texts(key.first_text + first, rows, &texts_[j * rows], text_storage_[j]);
+    } else if (key.dictionary) {
+      entries_.resize(keys_.size() * rows);
+      keys_[j].entries = &entries_[j * rows];
+      keys_[j].dictionary = key.dictionary.get();
+      decode_entries(key.numbers, first, rows, key.dictionary->size, &entries_[j * rows]);
     } else {
-      decode_next(segment.keys[j].numbers, &keys_[j].numbers);
+      decode_next(key.numbers, &keys_[j].numbers);
     }
   }
   if (weighted) --width;
@@ -74,13 +78,14 @@ class ArraySource::ArrayReader : public Source::Reader {
  public:
   explicit ArrayReader(const ArraySource& source) : source_(source) {}
 
-  void open(const Piece& piece) override {
-    segment_ = piece.contents ? static_cast<const Segment*>(piece.contents.get()) : &source_.first_;
+  std::size_t open(const Piece& piece) override {
+    segment_ = &source_.segment_at(piece.segment);
     row_ = piece.begin;
     end_ = piece.end;
     segment_start_ = piece.first_row - piece.begin;
     likely_next_ = row_ + (piece.number + 1 - opened_) * source_.piece_rows_;
     opened_ = piece.number + 1;
+    return end_ - row_;
   }
 
   const Block* next() override {
@@ -121,39 +126,23 @@ class ArraySource::ArrayReader : public Source::Reader {
   std::vector<MemorySpan> upcoming_;
 };
 
-ArraySource::ArraySource(Segment segment, std::size_t predictors, bool weighted)
-    : first_(std::move(segment)), rows_(first_.rows), layout_{{}, predictors, weighted, {}} {
+ArraySource::ArraySource(Segment whole, std::size_t predictors, bool weighted,
+                         std::vector<ChunkedPlace> chunked)
+    : whole_(std::move(whole)), layout_{{}, predictors, weighted, whole_.keys.size()} {
   std::size_t width = 0;
-  for (const Array& array : first_.arrays) width += array.columns;
+  for (const Array& array : whole_.arrays) width += array.columns;
   if (width < predictors + (weighted ? 1 : 0)) throw std::invalid_argument("too few columns");
   layout_.types.reserve(width);
-  for (const Array& array : first_.arrays) {
+  for (const Array& array : whole_.arrays) {
     layout_.types.insert(layout_.types.end(), array.columns,
                          {array.encoding.quantity, roundoff_of(array.encoding)});
   }
   if (weighted) layout_.types.pop_back();
-  for (const KeyArray& key : first_.keys) {
-    layout_.keys.push_back(key.text_at ? KeyKind::text : KeyKind::integer);
-  }
-}
-
-void ArraySource::continue_with(MoreSegments more, std::optional<std::size_t> rows) {
-  more_ = std::move(more);
-  rows_ = rows;
-}
-
-void ArraySource::hold_all() {
-  for (const MoreSegments more = std::exchange(more_, {}); auto next = more();)
-    held_.push_back(std::move(next));
-}
-
-void ArraySource::rewind() {
-  current_ = nullptr;
-  next_held_ = claimed_in_segment_ = claimed_rows_ = 0;
+  if (!chunked.empty()) segments_ = cut_at_chunks(whole_, std::move(chunked));
 }
 
 std::size_t ArraySource::plan(std::size_t products_per_row) {
-  const std::size_t rows = rows_.value_or(std::numeric_limits<std::uint32_t>::max());
+  const std::size_t rows = whole_.rows;
   block_rows_ = block_rows_for(layout_);
   const std::size_t blocks = piece_products / (block_rows_ * products_per_row) + 1;
   // Longer pieces for long input, as long as there are enough to balance the threads.
@@ -164,21 +153,16 @@ std::size_t ArraySource::plan(std::size_t products_per_row) {
 }
 
 bool ArraySource::claim(Piece& piece) {
-  const auto left = [&] { return (current_ ? *current_ : first_).rows - claimed_in_segment_; };
-  while (left() == 0) {
-    auto next = more_ ? more_() : (next_held_ < held_.size() ? held_[next_held_++] : nullptr);
-    if (!next) {
-      if (claimed_rows_ < rows_.value_or(0)) throw std::length_error("the table has shrunk");
-      return false;
-    }
-    current_ = std::move(next);
+  if (claimed_rows_ == whole_.rows) return false;
+  if (claimed_in_segment_ == segment_at(current_).rows) {
+    ++current_;
     claimed_in_segment_ = 0;
   }
-  const std::size_t rows = std::min(piece_rows_, left());
-  piece = {piece.number, current_, claimed_rows_, claimed_in_segment_, claimed_in_segment_ + rows};
+  const std::size_t rows = std::min(piece_rows_, segment_at(current_).rows - claimed_in_segment_);
+  piece = {
+      piece.number, {}, claimed_rows_, current_, claimed_in_segment_, claimed_in_segment_ + rows};
   claimed_in_segment_ += rows;
   claimed_rows_ += rows;
-  if (claimed_rows_ > rows_.value_or(claimed_rows_)) throw std::length_error("the table has grown");
   return true;
 }
 

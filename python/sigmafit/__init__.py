@@ -1,9 +1,9 @@
-"""Least squares in one pass: faster than the normal equations, more accurate than QR."""
+"""Least squares in one pass: faster than the normal equations, with sums of twice the precision."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from sigmafit._api.single import corr, fit, moments
+from sigmafit._api.single import corr, correlations, fit, moments
 from sigmafit._base.errors import (
     DataError,
     Error,
@@ -14,23 +14,33 @@ from sigmafit._base.errors import (
 )
 from sigmafit._base.settings import info
 from sigmafit._data.csv.options import CSV
+from sigmafit._data.rereadable import Rereadable
+from sigmafit._model.columns import NameOrPosition
 from sigmafit._results.fit import Fit, Score
 from sigmafit._results.moments import Moments
 from sigmafit._results.statistics import Variance
 
 if TYPE_CHECKING:
     from sigmafit._api.batch import fit_batch
+    from sigmafit._api.load import load
     from sigmafit._api.many import fit_groups, fit_rolling
-    from sigmafit._api.select import Selection, select
+    from sigmafit._api.peek import Preview, peek
+    from sigmafit._api.select import select
+    from sigmafit._results.correlations import Correlations
     from sigmafit._results.fits import Fits
-    from sigmafit._results.storage import load
+    from sigmafit._results.groups import GroupFits
+    from sigmafit._results.selection import Selection
 
 # These are imported on first use, so that `import sigmafit` stays quick.
 _LATER = {
+    "Correlations": "_results.correlations",
     "Fits": "_results.fits",
-    "Selection": "_api.select",
+    "GroupFits": "_results.groups",
+    "Preview": "_api.peek",
+    "Selection": "_results.selection",
+    "peek": "_api.peek",
     "select": "_api.select",
-    "load": "_results.storage",
+    "load": "_api.load",
     "fit_batch": "_api.batch",
     "fit_groups": "_api.many",
     "fit_rolling": "_api.many",
@@ -40,19 +50,25 @@ __version__ = "0.2.0"
 
 __all__ = [
     "CSV",
+    "Correlations",
     "DataError",
     "Error",
     "Fit",
     "Fits",
+    "GroupFits",
     "MissingWarning",
     "Moments",
+    "NameOrPosition",
     "OptionError",
+    "Preview",
     "RangeWarning",
     "RankWarning",
+    "Rereadable",
     "Score",
     "Selection",
     "Variance",
     "corr",
+    "correlations",
     "fit",
     "fit_batch",
     "fit_groups",
@@ -60,6 +76,7 @@ __all__ = [
     "info",
     "load",
     "moments",
+    "peek",
     "select",
 ]
 

@@ -4,19 +4,17 @@ Arrays that it returns have a leading axis of targets.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, Never, TypeAlias, final, type_check_only
+from enum import Enum
+from typing import Any, ClassVar, Never, TypeAlias, final, type_check_only
 
 from numpy.typing import NDArray
 
 _Array: TypeAlias = NDArray[Any]
-_Source: TypeAlias = Any
-"""A Source, or (x, y, weights): each None, an array, an (array, mask) tuple, or a list of those."""
+_Source: TypeAlias = Source | CsvOutput | tuple[Any, ...]
+"""A tuple is as for ArraySource."""
 _Watcher: TypeAlias = Callable[[int], None] | None
 _Solved: TypeAlias = tuple[Solution, _Array, bool]
 """The solution, its parameters, and whether anything calls for a warning."""
-
-_Model: TypeAlias = tuple[int, bool, float]
-"""Degree, intercept and ridge."""
 
 _Predicted: TypeAlias = tuple[_Array, int]
 """A row of results per input row, and at how many rows the fit cannot estimate the mean."""
@@ -28,6 +26,9 @@ MAX_DEGREE: int
 MAX_TERMS: int
 MAX_COLUMNS: int
 MAX_RECORD_BYTES: int
+DATE_FORMATS: list[str]
+OUTCOME_PLACES: dict[str, int]
+"""Where each number is in `Solution.outcomes`, and at the start of a member's results."""
 
 @type_check_only
 class _BoundType(type): ...
@@ -38,8 +39,114 @@ class _Bound(metaclass=_BoundType):
 
     def __init__(self, *args: Never, **kwargs: Never) -> None: ...
 
+class Quantity(Enum):
+    NUMBER = ...
+    TIME_STAMP = ...
+    DURATION = ...
+    UNKNOWN = ...
+
+class ValueProblem(Enum):
+    MISSING = ...
+    INFINITE = ...
+    NEGATIVE_WEIGHT = ...
+    OVERFLOW = ...
+
+class TextProblem(Enum):
+    WIDTH = ...
+    OPEN_QUOTE = ...
+    QUOTED_ROWS = ...
+    LONG_RECORD = ...
+    NOT_A_VALUE = ...
+    BAD_VALUE = ...
+    SHRANK = ...
+
+class KeyKind(Enum):
+    INTEGER = ...
+    TEXT = ...
+    UNSIGNED_INTEGER = ...
+
+@final
+class Missing(_Bound):
+    DROP: ClassVar[Missing]
+    DROP_JOINTLY: ClassVar[Missing]
+    RAISE: ClassVar[Missing]
+    __members__: ClassVar[dict[str, Missing]]
+    def __init__(self, value: int, /) -> None: ...
+    def __int__(self) -> int: ...
+    def __index__(self) -> int: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def value(self) -> int: ...
+
+@final
+class Model(_Bound):
+    def __init__(self, degree: int, intercept: bool, ridge: float, /) -> None: ...
+    @property
+    def degree(self) -> int: ...
+    @property
+    def intercept(self) -> bool: ...
+    @property
+    def ridge(self) -> float: ...
+
 class Fault(Exception):
-    """Bad data, as (problem, column, *details)."""
+    """Bad data. Its one argument is the Cause."""
+
+class Cause(_Bound):
+    @property
+    def part(self) -> int: ...
+
+@final
+class BadValue(Cause):
+    @property
+    def problem(self) -> ValueProblem: ...
+    @property
+    def row(self) -> int: ...
+    @property
+    def column(self) -> int: ...
+    @property
+    def value(self) -> float: ...
+
+@final
+class BadText(Cause):
+    @property
+    def problem(self) -> TextProblem: ...
+    @property
+    def value_problem(self) -> ValueProblem: ...
+    @property
+    def line(self) -> int: ...
+    @property
+    def offset(self) -> int: ...
+    @property
+    def field(self) -> int: ...
+    @property
+    def cell(self) -> bytes: ...
+    @property
+    def record(self) -> bytes: ...
+
+@final
+class WrongQuantity(Cause):
+    @property
+    def column(self) -> int: ...
+    @property
+    def expected(self) -> Quantity: ...
+    @property
+    def found(self) -> Quantity: ...
+
+@final
+class NoRows(Cause):
+    @property
+    def dropped(self) -> int: ...
+
+@final
+class TooManyGroups(Cause):
+    @property
+    def estimate(self) -> float: ...
+
+@final
+class StreamFailure(Cause):
+    @property
+    def message(self) -> bytes: ...
 
 @final
 class Moments(_Bound):
@@ -50,7 +157,7 @@ class Moments(_Bound):
     @property
     def targets(self) -> int: ...
     @property
-    def quantities(self) -> list[int]: ...
+    def quantities(self) -> list[Quantity]: ...
     def rows(self) -> _Array: ...
     def dropped(self) -> _Array: ...
     def weight(self) -> _Array: ...
@@ -73,7 +180,7 @@ class Solution(_Bound):
     @property
     def moments(self) -> Moments: ...
     @property
-    def model(self) -> _Model: ...
+    def model(self) -> Model: ...
     def factors(self) -> list[list[int]]: ...
     def outcomes(self) -> _Array: ...
     def unit_errors(self) -> _Array: ...
@@ -87,7 +194,7 @@ class MemberPlan(_Bound):
     @property
     def targets(self) -> int: ...
     @property
-    def model(self) -> _Model: ...
+    def model(self) -> Model: ...
     @property
     def result_places(self) -> tuple[int, int]:
         """Where the parameters and the standard errors start."""
@@ -95,7 +202,7 @@ class MemberPlan(_Bound):
 
 @final
 class GroupTable(_Bound):
-    def __init__(self, model: _Model, most_groups: int = ..., /) -> None: ...
+    def __init__(self, model: Model, key_columns: int, most_groups: int, /) -> None: ...
     def finish(self, threads: int, /) -> None: ...
     def __len__(self) -> int: ...
     @property
@@ -104,40 +211,87 @@ class GroupTable(_Bound):
     def rows_seen(self) -> int: ...
     @property
     def rows_without_key(self) -> int: ...
-    def to_bytes(self) -> bytes: ...
-    def add_bytes(self, payload: bytes, /) -> None: ...
-    def text_keys(self) -> list[bool]: ...
-    def key_columns(self) -> list[Any]: ...
+    def to_bytes(self, kinds: list[KeyKind], /) -> bytes: ...
+    def add_bytes(self, kinds: list[KeyKind], payload: bytes, /) -> None: ...
+    def key_columns(self) -> list[tuple[_Array, _Array, list[str]]]:
+        """Per column: the keys as whole numbers, which have a label instead, and those labels."""
     def moments_of(self, group: int, /) -> Moments: ...
     def solve(self, places: _Array, threads: int, /) -> tuple[_Array, _MemberCounts]: ...
 
 @final
-class Texts(_Bound): ...
+class RandomSplit(_Bound):
+    def __init__(self, folds: int, holdout: float, seed: int, /) -> None: ...
 
 @final
-class ArraySource(Source):
-    def hold_all(self) -> None: ...
+class RowsInMemory(_Bound):
+    def __len__(self) -> int: ...
+
+@final
+class TextColumn(_Bound):
+    @staticmethod
+    def of_texts(cells: _Array, check_missing: Callable[[object], object], /) -> TextColumn: ...
+    @staticmethod
+    def of_codes(codes: _Array, labels: Sequence[str | bytes | None], /) -> TextColumn: ...
+
+@final
+class ArrowField(_Bound):
+    @property
+    def name(self) -> str: ...
+    @property
+    def format(self) -> str: ...
+    @property
+    def is_text(self) -> bool: ...
+    @property
+    def width(self) -> int | None: ...
+    @property
+    def quantity(self) -> Quantity | None: ...
+
+@final
+class ArrowColumn(_Bound):
+    def __init__(self, schema: object, array: object, /) -> None: ...
+    @property
+    def field(self) -> ArrowField: ...
+    @property
+    def rows(self) -> int: ...
 
 @final
 class ArrowStream(_Bound):
     def __init__(self, capsule: object, /) -> None: ...
-    def fields(self) -> list[tuple[str, str, int | None, bool]]:
-        """Each one's name, Arrow format, quantity, and whether it is text."""
+    def fields(self) -> list[ArrowField]: ...
+    def metadata(self, key: str, /) -> bytes: ...
+    def read(self, columns: list[int], rows: int, /) -> list[ArrowColumn]:
+        """Whole batches, until there are so many rows or the stream ends."""
+    def read_column(self) -> ArrowColumn: ...
+
+class Source(_Bound): ...
+
+@final
+class ArraySource(Source):
+    def __init__(self, columns: tuple[Any, ...], /) -> None:
+        """x, y, weights and any keys: None, an array, (array, mask), a column, or a list."""
+
+@final
+class Chain(Source):
+    def __init__(
+        self, first: Source, next_part: Callable[[int], Source | None], rows: int | None, /
+    ) -> None:
+        """`next_part` is told how many parts are finished with."""
+
+@final
+class Spool(_Bound):
+    def __init__(self, descriptor: int, /) -> None: ...
+    def recording(self, source: Source, /) -> Source: ...
+    def finish(self, source: Source, /) -> None: ...
     def source(
-        self,
-        columns: list[int],
-        predictors: int,
-        weighted: bool,
-        keys: list[int],
-        rows: int | None,
-        /,
-    ) -> ArraySource: ...
+        self, columns: list[int], predictors: int, weighted: bool, keys: list[int], /
+    ) -> Source: ...
 
 @final
 class Spelling(_Bound):
     def __init__(
         self,
         missing_texts: list[bytes],
+        missing_unless_quoted: list[bytes],
         missing_values: list[float],
         spacers: list[bytes],
         minus_signs: list[bytes],
@@ -148,51 +302,89 @@ class Spelling(_Bound):
 class CellFormat(_Bound):
     def __init__(
         self,
-        quantity: int,
+        quantity: Quantity,
         time_format: bytes,
         decimal: str,
         thousands: str,
         symbol: bytes,
+        is_truth: bool,
+        doubts_groups: bool,
         spelling: Spelling,
         /,
     ) -> None: ...
 
-class Source(_Bound): ...
+@final
+class CsvTable(_Bound):
+    def __init__(
+        self,
+        dialect: bytes,
+        width: int,
+        is_ragged: bool,
+        value_field: int | None,
+        label_field: int | None,
+        first_line: int,
+        fields: list[tuple[int, CellFormat]],
+        predictors: int,
+        weighted: bool,
+        keys: list[tuple[int, CellFormat]],
+        /,
+    ) -> None: ...
+
+@final
+class CsvNotes(_Bound):
+    @property
+    def next_line(self) -> int: ...
+    @property
+    def passed_over_count(self) -> int: ...
+    @property
+    def passed_over(self) -> list[int]: ...
+    @property
+    def totals(self) -> list[tuple[int, bytes]]: ...
 
 @final
 class CsvSource(Source):
     def __init__(
         self,
         text: tuple[int, int, int] | Callable[[int], bytes],
-        dialect: bytes,
-        width: int,
-        starts_with_value: bool,
-        first_line: int,
-        fields: list[tuple[int, CellFormat]],
-        predictors: int,
-        weighted: bool,
-        keys: list[tuple[int, CellFormat]],
+        table: CsvTable,
+        encoding: object,
         piece_bytes: int,
         /,
     ) -> None:
         """`text` is (descriptor, begin, end) or a `read` function. It serves one pass."""
-    @property
-    def next_line(self) -> int: ...
+    def notes(self) -> CsvNotes: ...
+
+@final
+class CsvOutput(_Bound):
+    def __init__(self, source: _Source, kept: int, write: Callable[[bytes], object], /) -> None: ...
 
 def split_records(
     text: bytes, dialect: bytes, encoding: str, cell_limit: int, /
-) -> tuple[list[tuple[int, int, list[str], int]], int]:
-    """(offset, line, cells, quotes) of each non-blank record, and the offset after the last."""
+) -> tuple[list[tuple[int, int, list[str], bool, int]], int]:
+    """(offset, line, cells, starts quoted, quotes) per record, and the offset after the last."""
 
 def read_cells(cells: list[str], format: CellFormat, /) -> _Array:
     """NaN for a missing cell, and infinity for one that the format cannot read."""
 
+def kinds_of(cells: list[str], spelling: Spelling, /) -> str: ...
+def symbol_in(cell: str, /) -> str: ...
+def reads_cleanly(text: bytes, table: CsvTable, /) -> bool: ...
+def find_evidence(
+    source: _Source,
+    threads: int,
+    watcher: _Watcher,
+    questions: list[tuple[list[CellFormat], bool]],
+    /,
+) -> list[list[bytes]]: ...
+def labels_of(numbers: object, /) -> list[str | None]: ...
 def accumulate(
-    source: _Source, threads: int, watcher: _Watcher, /, degree: int, missing: int
+    source: _Source, threads: int, watcher: _Watcher, /, degree: int, missing: Missing
 ) -> Moments: ...
-def solve(moments: Moments, model: _Model, flat: bool, threads: int, /) -> _Solved: ...
+def solve(moments: Moments, model: Model, flat: bool, threads: int, /) -> _Solved: ...
 def solve_for_least_norm(solution: Solution, flat: bool, threads: int, /) -> _Solved: ...
-def fit(source: _Source, threads: int, model: _Model, missing: int, flat: bool, /) -> _Solved: ...
+def fit(
+    source: _Source, threads: int, model: Model, missing: Missing, flat: bool, /
+) -> _Solved: ...
 def predict(source: _Source, threads: int, watcher: _Watcher, /, solution: Solution) -> _Predicted:
     """Fitted values, or residuals if the source has targets: a row of targets per input row."""
 
@@ -212,18 +404,17 @@ def interval(
     for_new_rows: bool,
 ) -> _Predicted: ...
 def sample(
-    source: _Source, threads: int, watcher: _Watcher, /, least: int, seed: int
-) -> tuple[_Array, list[int]]: ...
-def validate(training: Moments, held: Moments, models: Sequence[_Model], /) -> _Array: ...
-def pack_texts(cells: _Array, is_missing: Callable[[object], bool], /) -> Texts | None: ...
+    source: _Source, threads: int, watcher: _Watcher, /, least: int
+) -> tuple[_Array, list[Quantity]]: ...
+def validate(training: Moments, held: Moments, models: Sequence[Model], /) -> _Array: ...
 def add_groups(
     source: _Source,
     threads: int,
     watcher: _Watcher,
     /,
     table: GroupTable,
-    missing: int,
-    dealing: tuple[int, float, int] | None,
+    missing: Missing,
+    split: RandomSplit | None,
 ) -> None: ...
 def predict_groups(
     source: _Source,
@@ -242,32 +433,32 @@ def predict_in_turn(
     plan: MemberPlan,
     results: _Array,
     rows_each: int,
-) -> _Predicted: ...
+) -> tuple[_Array, int, int]:
+    """What is predicted, and then the number of rows."""
+
 def fit_batch(
     first: _Source,
     strides: list[tuple[int, int]],
     count: int,
-    model: _Model,
-    missing: int,
+    model: Model,
+    missing: Missing,
     threads: int,
     watcher: _Watcher,
     /,
 ) -> tuple[MemberPlan, _Array, _MemberCounts]: ...
+def hold_rows(
+    source: _Source, threads: int, watcher: _Watcher, /, missing: Missing
+) -> RowsInMemory: ...
 def fit_rolling(
-    source: _Source,
+    rows: RowsInMemory,
     window: int,
     min_rows: int,
-    model: _Model,
-    missing: int,
+    model: Model,
+    missing: Missing,
     threads: int,
     watcher: _Watcher,
     /,
 ) -> tuple[MemberPlan, _Array, _MemberCounts]: ...
-
-@final
-class CsvOutput(_Bound):
-    def __init__(self, source: _Source, kept: int, write: Callable[[bytes], object], /) -> None: ...
-
 def csv_cell(text: str, /) -> str: ...
 def default_threads() -> int: ...
 def kernel() -> str: ...

@@ -1,5 +1,5 @@
 """Pickles of selections from 0.1 and 0.2 name this module."""
 
-from sigmafit._api.select import Selection
+from sigmafit._results.selection import Selection
 
 __all__ = ["Selection"]

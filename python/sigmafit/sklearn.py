@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from sigmafit._base.errors import DataError, OptionError, RankWarning, extra
+from sigmafit._base.settings import info
 from sigmafit._results.moments import Moments
 
 extra("sklearn", "sigmafit.sklearn", "sklearn")
@@ -16,9 +17,23 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin  # noqa
 from sklearn.utils import assert_all_finite  # noqa: E402
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data  # noqa: E402
 
+_SLICE_VALUES = 1 << 22
+
+
+def _dense_slices(X: Any) -> Iterator[tuple[slice, Any]]:
+    """A sparse matrix is made dense a few rows at a time."""
+    if isinstance(X, np.ndarray):
+        yield slice(None), X
+        return
+    step = max(_SLICE_VALUES // X.shape[1], 1)
+    for rows in (slice(first, first + step) for first in range(0, X.shape[0], step)):
+        yield rows, X[rows].toarray()
+
 
 class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Least squares on all products of the features up to `degree`, with ridge penalty `alpha`.
+
+    It uses all cores unless `n_jobs` says otherwise.
 
     Attributes:
         coef_: One per term, in the order of `PolynomialFeatures`. Where terms depend on each other,
@@ -28,10 +43,33 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
         fit_: The `sigmafit.Fit`, with its inference. There, dependent terms are aliased.
     """
 
-    def __init__(self, degree: int = 1, alpha: float = 0.0, fit_intercept: bool = True) -> None:
+    n_jobs: int | None = None
+
+    def __init__(
+        self,
+        degree: int = 1,
+        alpha: float = 0.0,
+        fit_intercept: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
         self.degree = degree
         self.alpha = alpha
         self.fit_intercept = fit_intercept
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _threads(self) -> int | None:
+        """As joblib counts: -1 is all cores, and -2 all but one."""
+        jobs = self.n_jobs
+        return (
+            max(int(info()["threads"] + 1 + jobs), 1)
+            if isinstance(jobs, int) and jobs < 0
+            else jobs
+        )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit these rows alone."""
@@ -50,6 +88,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
             X,
             y,
             reset=not moments.columns,
+            accept_sparse="csr",
             multi_output=True,
             y_numeric=True,
             ensure_all_finite=False,
@@ -57,7 +96,11 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
         if sample_weight is not None:
             sample_weight = _check_sample_weight(sample_weight, X, dtype=np.float64)
         with self._in_the_words_of_sklearn(X):
-            moments.update(X, y, weights=sample_weight, missing="raise")
+            for rows, dense in _dense_slices(X):
+                weights = None if sample_weight is None else sample_weight[rows]
+                moments.update(
+                    dense, y[rows], weights=weights, missing="raise", threads=self._threads()
+                )
         with warnings.catch_warnings(action="ignore", category=RankWarning):
             self.fit_ = moments.fit(intercept=self.fit_intercept, ridge=self.alpha)
         shortest = self.fit_._of_least_norm()
@@ -69,9 +112,11 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
     def predict(self, X: Any) -> Any:
         """Fitted values, accurate even where the coefficients cancel."""
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, ensure_all_finite=False)
+        X = validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
         with self._in_the_words_of_sklearn(X):
-            fitted = self.fit_._of_least_norm().predict(X)
+            fit = self.fit_._of_least_norm()
+            parts = [fit.predict(dense, threads=self._threads()) for _, dense in _dense_slices(X)]
+        fitted = np.concatenate(parts) if len(parts) > 1 else parts[0]
         if np.isnan(fitted.sum()):
             self._refuse_non_finite(X)
         return fitted

@@ -49,15 +49,21 @@ struct ResultLayout {
         scalings(probe + terms),
         size(scalings + scaling_size * (model.basis->predictors + 1)) {}
 
-  /// Fills in what does not come from the solver. `target` is its place among those of the sums.
+  /// Fills in what precedes the outcome.
   template <class T>
-  SIGMAFIT_INLINE void describe(T* result, const Monomials& basis, SumsView<const T> sums,
-                                std::size_t target, T used, T left_out) const {
+  SIGMAFIT_INLINE static void count(T* result, SumsView<const T> sums, T used, T left_out) {
     result[rows] = used;
     result[dropped] = left_out;
     result[weight] = sums.values[0].hi;
     result[weight_exponent] = sums.weight_sums->weight_exponent;
     result[log_weights] = sums.weight_sums->log_weights;
+  }
+
+  /// Fills in what does not come from the solver. `target` is its place among those of the sums.
+  template <class T>
+  SIGMAFIT_INLINE void describe(T* result, const Monomials& basis, SumsView<const T> sums,
+                                std::size_t target, T used, T left_out) const {
+    count(result, sums, used, left_out);
     for (std::size_t j = 0; j <= basis.predictors; ++j) {
       const ScalingOf<T>& scaling = sums.scalings[j < basis.predictors ? j : j + target];
       T* to = result + scalings + scaling_size * j;

@@ -21,8 +21,8 @@ void Shard::make_new_members() {
   for (std::size_t m = 0; m < count; ++m) members_.push_back(sums + m * plan_.member_size());
 }
 
-double* Shard::member(Key key) {
-  const std::size_t id = keys_.insert(key);
+double* Shard::member_for(std::uint64_t word) {
+  const std::size_t id = keys_.insert(word);
   make_new_members();
   return member(id);
 }
@@ -72,17 +72,14 @@ bool Shard::add_runs(const Block& block, const BlockKeys& keys, ShardWorker& wor
   std::vector<std::uint32_t>& starts = worker.ends;
   starts.assign(1, 0);
   const std::span<const std::uint64_t> words = keys.words();
-  const bool has_bytes = keys.has_bytes();
   for (std::uint32_t i = 1; i < words.size(); ++i) {
-    if (words[i] == words[i - 1] &&
-        (!has_bytes || same_bytes(keys.key(i).bytes, keys.key(i - 1).bytes)))
-      continue;
+    if (words[i] == words[i - 1]) continue;
     starts.push_back(i);
     if (starts.size() > i / shortest_mean_run + 8) return false;
   }
   const std::size_t runs = starts.size();
   std::uint32_t* const ids = worker.ids.reserve(runs);
-  for (std::size_t r = 0; r < runs; ++r) ids[r] = keys_.insert(keys.key(starts[r]));
+  for (std::size_t r = 0; r < runs; ++r) ids[r] = keys_.insert(words[starts[r]]);
   make_new_members();
   // Two lanes must not hold the same group, and rising numbers rule that out.
   if (std::adjacent_find(ids, ids + runs, std::greater_equal()) != ids + runs) return false;
@@ -133,11 +130,7 @@ void Shard::sum_gathered(std::size_t rows, bool has_low, bool weighted, ShardWor
 void Shard::add(const Block& block, const BlockKeys& keys, ShardWorker& worker) {
   const std::size_t rows = keys.count();
   std::uint32_t* const places = worker.ids.reserve(rows);
-  if (keys.has_bytes()) {
-    for (std::size_t i = 0; i < rows; ++i) places[i] = keys_.insert(keys.key(i));
-  } else {
-    keys_.insert_words(keys.words().data(), 1, rows, places);
-  }
+  keys_.insert_words(keys.words().data(), 1, rows, places);
   arrange({places, rows}, worker);
   const bool has_low = has_low_words(block);
   double* to = room_for(rows, worker);
@@ -176,16 +169,8 @@ void Shard::add(std::span<const RoutedRows* const> batches, std::size_t shard,
   std::uint32_t* id = ids;
   for (std::size_t b = 0; b < batches.size(); id += batches[b++]->rows_in(shard)) {
     batches[std::min(b + 4, batches.size() - 1)]->prefetch_rows(shard);
-    batches[std::min(b + 2, batches.size() - 1)]->prefetch_keys(shard);
     const RoutedRows& batch = *batches[b];
-    const double* const first = batch.first_row(shard);
-    if (batch.values_at == 1) {
-      keys_.insert_words(first, batch.width, batch.rows_in(shard), id);
-      continue;
-    }
-    for (std::size_t i = 0; i < batch.rows_in(shard); ++i) {
-      id[i] = keys_.insert(batch.key_with_bytes(first + i * batch.width));
-    }
+    keys_.insert_words(batch.first_row(shard), batch.width, batch.rows_in(shard), id);
   }
   check_size();
   arrange({ids, rows}, worker);
@@ -196,7 +181,7 @@ void Shard::add(std::span<const RoutedRows* const> batches, std::size_t shard,
   double* const values = room_for(rows, worker);
   const std::uint32_t* places = ids;
   for (const RoutedRows* batch : batches) {
-    const double* const first = batch->first_row(shard) + batch->values_at;
+    const double* const first = batch->first_row(shard) + 1;
     const std::size_t count = batch->rows_in(shard);
     const std::size_t width = batch->width;
     const auto gather = [&](double* to, bool is_there, std::size_t cell, double otherwise) {
@@ -211,7 +196,7 @@ void Shard::add(std::span<const RoutedRows* const> batches, std::size_t shard,
       }
     }
     for (; j < words; ++j) gather(values + j * stride, j < columns || batch->has_low, j, 0);
-    if (weighted) gather(values + words * stride, batch->weighted, width - batch->values_at - 1, 1);
+    if (weighted) gather(values + words * stride, batch->weighted, width - 2, 1);
     places += count;
   }
   sum_gathered(rows, has_low, weighted, worker);

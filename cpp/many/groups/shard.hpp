@@ -10,9 +10,8 @@
 
 namespace sigmafit {
 
-struct TooManyGroups : std::exception {
+struct TooManyGroups : Fault {
   explicit TooManyGroups(double estimate) : estimate(estimate) {}
-  [[nodiscard]] const char* what() const noexcept override { return "too many groups"; }
 
   double estimate;
 };
@@ -44,7 +43,7 @@ class Shard {
   double* sums_of(std::size_t id, ShardWorker& worker) const;
 
   /// A key's sums, which are new if the key is.
-  double* member(Key key);
+  double* member_for(std::uint64_t word);
 
   /// Gathers each group's rows, in input order, and adds them to its sums.
   void add(std::span<const RoutedRows* const> batches, std::size_t shard, ShardWorker& worker);

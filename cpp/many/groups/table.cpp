@@ -19,7 +19,7 @@ bool has_few_keys(const BlockKeys& keys) {
   if (keys.count() < 8 * sample_size) return false;
   std::array<std::uint64_t, sample_size> sample{};
   for (std::size_t i = 0; i < sample_size; ++i)
-    sample[i] = keys.key((scrambled(i) >> 32U) * keys.count() >> 32U).word;
+    sample[i] = keys.words()[(scrambled(i) >> 32U) * keys.count() >> 32U];
   std::ranges::sort(sample);
   return std::unique(sample.begin(), sample.end()) - sample.begin() <=
          std::ptrdiff_t{sample_size / 3};
@@ -33,14 +33,11 @@ Schedule worth(std::size_t size, const Schedule& schedule) {
 
 class GroupTable::Router : public Sink {
  public:
-  Router(GroupTable& table, Missing missing, const std::optional<RandomSplit>& dealing,
-         std::size_t threads)
+  Router(GroupTable& table, Missing missing, std::size_t threads)
       : table_(table),
         plan_(table.plan()),
         missing_(missing),
-        dealing_(dealing),
         threads_(threads),
-        first_row_(table.rows_seen_),
         committer_(plan_) {}
 
   [[nodiscard]] std::size_t products_per_row() const override {
@@ -64,11 +61,7 @@ class GroupTable::Router : public Sink {
 
     void consume(const Block& block) override {
       screen_.unusable_rows(block, router_.missing_);
-      if (router_.dealing_) {
-        keys_.deal(router_.first_row_ + block.first_row, block.rows, *router_.dealing_);
-      } else {
-        keys_.read(block, router_.missing_);
-      }
+      keys_.read(block);
       piece_->rows += block.rows;
       piece_->without_key += block.rows - keys_.count();
       if (piece_->summed.add_runs(block, keys_, worker_)) return;
@@ -98,7 +91,7 @@ class GroupTable::Router : public Sink {
   void commit(PieceResult& piece) {
     table_.count_rows(piece.rows, piece.without_key);
     for (std::size_t id = 0; id < piece.summed.keys().size(); ++id) {
-      table_.merge(piece.summed.keys().key(id), piece.summed.sums_of(id, committer_));
+      table_.merge(piece.summed.keys().word(id), piece.summed.sums_of(id, committer_));
     }
     for (auto& batch : piece.routed) {
       table_.waiting_bytes_ += batch->bytes() + 2048;
@@ -112,9 +105,7 @@ class GroupTable::Router : public Sink {
   GroupTable& table_;
   const MemberPlan& plan_;
   Missing missing_;
-  const std::optional<RandomSplit>& dealing_;
   std::size_t threads_;
-  std::uint64_t first_row_;
   ShardWorker committer_;
 };
 
@@ -131,25 +122,24 @@ void GroupTable::adopt(const Layout& layout) {
       shards_.emplace_back(*plan_, member_slabs_).most_groups = most_groups_;
   }
   Layout& known = plan_->layout;
-  if (known.predictors != layout.predictors || known.types.size() != layout.types.size() ||
-      known.keys != layout.keys) {
+  if (known.predictors != layout.predictors || known.types.size() != layout.types.size()) {
     throw std::invalid_argument("the columns are not those of the table");
   }
   merge_types(known.types, layout.types);
 }
 
-void GroupTable::add(Source& source, Missing missing, const std::optional<RandomSplit>& dealing,
+void GroupTable::add(Source& source, Missing missing, RandomSplit* split,
                      const Schedule& schedule) {
-  Layout layout = source.layout();
-  if (dealing) layout.keys = {KeyKind::integer};
-  if (layout.keys.empty()) throw std::invalid_argument("groups need keys");
-  adopt(layout);
-  Router router(*this, missing, dealing, schedule.threads);
-  drive(source, router, schedule);
+  GroupKeys by_keys(levels_, NewLevels::add, missing);
+  StagedSource grouped(source, split ? static_cast<Stage&>(*split) : by_keys);
+  adopt(source.layout());
+  Router router(*this, missing, schedule.threads);
+  drive(grouped, router, schedule);
+  adopt(source.final_layout());
 }
 
-void GroupTable::merge(Key key, double* other) {
-  plan().merge(shards_[shard_of(key.word)].member(key), other);
+void GroupTable::merge(std::uint64_t word, double* other) {
+  plan().merge(shards_[key_word::hash_of(word)].member_for(word), other);
 }
 
 void GroupTable::count_rows(std::uint64_t seen, std::uint64_t without_key) {
@@ -224,26 +214,19 @@ void GroupTable::solve(const std::int64_t* rows, double* results, MemberCounts& 
 }
 
 std::uint64_t GroupTable::predict(const std::int64_t* rows, const double* results, Source& source,
-                                  const Destination& destination, const Schedule& schedule) const {
-  std::vector<KeyKind> kinds = source.layout().keys;
-  if (const auto* csv = std::get_if<CsvWriter>(&destination))
-    kinds.resize(kinds.size() - csv->kept);
-  if (kinds != plan().layout.keys)
-    throw std::invalid_argument("the keys are not those of the table");
+                                  const Destination& destination, const Schedule& schedule) {
   const std::size_t stride = plan().targets() * plan().result_layout().size;
-  const auto make_finder = [&] {
-    return [&, keys = BlockKeys()](const Block& block, const double** found) mutable {
-      keys.read(block, Missing::drop);
-      for (std::size_t i = 0; i < keys.count(); ++i) {
-        const std::size_t shard = shard_of(keys.key(i).word);
-        if (const auto id = shards_[shard].keys().find(keys.key(i))) {
-          found[keys.row(i)] =
-              results + static_cast<std::size_t>(rows[first_group_[shard] + *id]) * stride;
-        }
+  const auto find = [&](const Block& block, const double** found) {
+    for (std::size_t i = 0; i < block.rows; ++i) {
+      const std::size_t shard = key_word::hash_of(block.groups[i]);
+      if (const auto id = shards_[shard].keys().find(block.groups[i])) {
+        found[i] = results + static_cast<std::size_t>(rows[first_group_[shard] + *id]) * stride;
       }
-    };
+    }
   };
-  return predict_by_member(plan(), make_finder, source, destination, schedule);
+  GroupKeys by_keys(levels_, NewLevels::miss, Missing::drop);
+  StagedSource grouped(source, by_keys);
+  return predict_by_member(plan(), find, grouped, destination, schedule);
 }
 
 }  // namespace sigmafit

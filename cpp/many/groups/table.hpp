@@ -12,25 +12,28 @@
 
 #include "many/groups/shard.hpp"
 #include "pass/row_sink.hpp"
+#include "stages/group_keys.hpp"
+#include "stages/random_split.hpp"
 
 namespace sigmafit {
 
 class GroupTable {
  public:
   /// Adding rows throws TooManyGroups as soon as there are plainly more than `most_groups`.
-  explicit GroupTable(const Model& model,
-                      std::size_t most_groups = std::numeric_limits<std::size_t>::max())
-      : model_(model), most_groups_(most_groups) {}
+  GroupTable(const Model& model, std::size_t key_columns,
+             std::size_t most_groups = std::numeric_limits<std::size_t>::max())
+      : model_(model), most_groups_(most_groups), levels_(std::max<std::size_t>(key_columns, 1)) {}
 
-  /// Adds a source's rows by their keys, or by a `dealing` that goes on from the rows so far. The
-  /// first source fixes the columns. After an error the table must be discarded.
-  void add(Source& source, Missing missing, const std::optional<RandomSplit>& dealing,
-           const Schedule& schedule);
+  /// Adds a source's rows by their keys, or by a `split` unless that is null. The first source
+  /// fixes the columns. After an error the table must be discarded.
+  void add(Source& source, Missing missing, RandomSplit* split, const Schedule& schedule);
 
   /// Sums the rows that are still waiting, and numbers the groups. All below need it.
   void finish(const Schedule& schedule);
 
   [[nodiscard]] const MemberPlan& plan() const;
+  GroupLevels& levels() { return levels_; }
+  [[nodiscard]] const GroupLevels& levels() const { return levels_; }
   [[nodiscard]] std::size_t degree_of_sums() const {
     return std::max<std::size_t>(model_.degree, 1);
   }
@@ -38,12 +41,13 @@ class GroupTable {
   [[nodiscard]] std::uint64_t rows_seen() const { return rows_seen_; }
   [[nodiscard]] std::uint64_t rows_without_key() const { return rows_without_key_; }
 
-  /// Calls visit(key, number) for each group in order.
+  /// Calls visit(word, number) for each group in order.
   template <class Visit>
   void for_each_group(Visit visit) const {
     std::size_t group = 0;
     for (const Shard& shard : shards_) {
-      for (std::size_t id = 0; id < shard.keys().size(); ++id) visit(shard.keys().key(id), group++);
+      for (std::size_t id = 0; id < shard.keys().size(); ++id)
+        visit(shard.keys().word(id), group++);
     }
   }
 
@@ -56,12 +60,12 @@ class GroupTable {
   /// Fitted values of each row under its key's results; NaN for a key that the table lacks.
   /// Returns as `predict_by_member` does.
   std::uint64_t predict(const std::int64_t* rows, const double* results, Source& source,
-                        const Destination& destination, const Schedule& schedule) const;
+                        const Destination& destination, const Schedule& schedule);
 
   /// Fixes the columns, or checks them against those fixed before.
   void adopt(const Layout& layout);
   /// Adds to a key's sums. `other` is left in an unspecified state.
-  void merge(Key key, double* other);
+  void merge(std::uint64_t word, double* other);
   void count_rows(std::uint64_t seen, std::uint64_t without_key);
 
  private:
@@ -72,6 +76,7 @@ class GroupTable {
 
   Model model_;
   std::size_t most_groups_;
+  GroupLevels levels_;
   std::optional<MemberPlan> plan_;
   Slabs member_slabs_;
   std::vector<Shard> shards_;

@@ -24,10 +24,28 @@ std::string_view cell_at(const Cells& cells, std::size_t i) {
   return {cells.text + (ends[0] + 1), cells.text + ends[1]};
 }
 
-bool is_missing(std::string_view text, const Spelling& spelling) {
-  const auto spells = [&](const std::string& marker) { return equals_ignoring_case(text, marker); };
-  return text.empty() || std::ranges::any_of(spelling.missing_texts, spells);
-}
+/// Texts that start and end like this are neither trimmed, nor quoted, nor missing.
+class PlainKeys {
+ public:
+  explicit PlainKeys(const Spelling& spelling) {
+    for (const char c : {' ', '\t', '\r', '"'}) lengths_[static_cast<unsigned char>(c)] = ~0U;
+    for (const auto* markers : {&spelling.missing_texts, &spelling.missing_unquoted}) {
+      for (const std::string& marker : *markers) lengths_[place_of(marker[0])] |= bit_of(marker);
+    }
+  }
+
+  [[nodiscard]] bool holds(std::string_view raw) const {
+    return !raw.empty() && (lengths_[place_of(raw.front())] & bit_of(raw)) == 0 &&
+           static_cast<unsigned char>(raw.back()) > '"';
+  }
+
+ private:
+  static std::size_t place_of(char c) { return static_cast<unsigned char>(to_lower(c)); }
+  static std::uint32_t bit_of(std::string_view text) { return 1U << text.size() % 32; }
+
+  std::array<std::uint32_t, 256>
+      lengths_{};  ///< by first letter, those of texts that are not plain
+};
 
 /// Points at 10^0. Each step from there adds an error of about 2^-105.
 const DD* powers_of_ten() {
@@ -46,6 +64,18 @@ const DD* powers_of_ten() {
 }
 
 }  // namespace
+
+bool Spelling::is_missing(std::string_view text, bool is_quoted) const {
+  const auto spells = [&](const std::string& marker) { return equals_ignoring_case(text, marker); };
+  return text.empty() || std::ranges::any_of(missing_texts, spells) ||
+         (!is_quoted && std::ranges::any_of(missing_unquoted, spells));
+}
+
+bool is_ascii(std::string_view text) {
+  unsigned char bits = 0;
+  for (const char c : text) bits |= static_cast<unsigned char>(c);
+  return bits < 0x80;
+}
 
 std::string_view trim_cell(std::string_view raw) {
   raw = trim_blanks(raw);
@@ -66,7 +96,9 @@ std::string unescape(std::string_view raw) {
 std::optional<DD> read_cell(std::string_view raw, const CellFormat& format) {
   const std::string_view text = trim_cell(raw);
   const Spelling& spelling = *format.spelling;
-  if (is_missing(text, spelling)) return DD{missing, 0};
+  if (spelling.is_missing(text)) return DD{missing, 0};
+  if (format.is_truth && equals_ignoring_case(text, "true")) return DD{1, 0};
+  if (format.is_truth && equals_ignoring_case(text, "false")) return DD{0, 0};
   if (format.quantity != Quantity::number) return read_time(text, format.time_format);
   const auto number = read_number(text, format);
   if (!number) return std::nullopt;
@@ -75,9 +107,11 @@ std::optional<DD> read_cell(std::string_view raw, const CellFormat& format) {
 
 std::size_t read_column(const Cells& cells, const CellFormat& format, double* hi, double* lo) {
   const bool is_time = format.quantity != Quantity::number;
+  // With no mark to look for, the kernel reads whole numbers and leaves the rest.
+  const char point = format.doubts_groups ? '\xFF' : format.decimal;
   const bool by_kernel = !is_time && format.symbol.empty();
   const bool any_left =
-      !by_kernel || kernel().text.parse_decimals(cells, format.decimal, powers_of_ten(), hi);
+      !by_kernel || kernel().text.parse_decimals(cells, point, powers_of_ten(), hi);
   std::size_t read = any_left ? 0 : cells.count;
   for (; read < cells.count; ++read) {
     if (by_kernel && !std::isnan(hi[read])) continue;
@@ -99,20 +133,31 @@ void KeyReader::clear() {
   lo_.clear();
   texts_.clear();
   unescaped_.clear();
+  if (recoded_.size() > 100'000) recoded_.clear();
 }
 
-std::size_t KeyReader::append(const Cells& cells, const CellFormat& format) {
+std::size_t KeyReader::append(const Cells& cells, const CellFormat& format, const Recode& recode) {
   if (format.quantity != Quantity::number) {
     const std::size_t before = hi_.size();
     hi_.resize(before + cells.count);
     lo_.resize(before + cells.count);
     return read_column(cells, format, hi_.data() + before, lo_.data() + before);
   }
+  const PlainKeys plain(*format.spelling);
+  texts_.resize(texts_.size() + cells.count);
+  const auto texts = std::span(texts_).last(cells.count);
   for (std::size_t i = 0; i < cells.count; ++i) {
-    const std::string_view raw = cell_at(cells, i);
+    const std::string_view raw = texts[i] = cell_at(cells, i);
+    if (plain.holds(raw)) continue;
     std::string_view text = trim_cell(raw);
     if (std::ranges::find(text, '"') != text.end()) text = unescaped_.emplace_back(unescape(raw));
-    texts_.push_back(is_missing(text, *format.spelling) ? std::string_view() : text);
+    const bool is_missing = format.spelling->is_missing(text, trim_blanks(raw).starts_with('"'));
+    texts[i] = is_missing ? std::string_view() : text;
+  }
+  for (std::string_view& text : texts.first(recode ? texts.size() : 0)) {
+    if (is_ascii(text)) continue;
+    std::string& known = recoded_[std::string(text)];
+    text = known.empty() ? known = recode(text) : known;
   }
   return cells.count;
 }

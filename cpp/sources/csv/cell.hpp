@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "pass/block.hpp"
@@ -14,7 +15,11 @@ namespace sigmafit {
 
 /// What holds for all of a file's columns, in the bytes of its encoding.
 struct Spelling {
-  std::vector<std::string> missing_texts;  ///< in lower case
+  /// For a trimmed cell.
+  [[nodiscard]] bool is_missing(std::string_view text, bool is_quoted = false) const;
+
+  std::vector<std::string> missing_texts;     ///< in lower case
+  std::vector<std::string> missing_unquoted;  ///< likewise, but in quotes they are text
   std::vector<double> missing_values;
   std::vector<std::string> spacers;  ///< marks that can only group digits, such as a no-break space
   std::vector<std::string> minus_signs;
@@ -26,7 +31,14 @@ struct CellFormat {
   char decimal, thousands;  ///< no thousands mark if 0
   std::string symbol;       ///< a currency or percent sign, which is ignored
   std::shared_ptr<const Spelling> spelling;
+  bool is_truth = false;       ///< the numbers are written as true and false
+  bool doubts_groups = false;  ///< refuse `1.234`, since its mark may as well group digits
 };
+
+/// Turns a key that is not ASCII into UTF-8.
+using Recode = std::function<std::string(std::string_view)>;
+
+bool is_ascii(std::string_view text);
 
 /// A cell without the spaces and quotes around it.
 std::string_view trim_cell(std::string_view raw);
@@ -45,14 +57,15 @@ std::size_t read_column(const Cells& cells, const CellFormat& format, double* hi
 class KeyReader {
  public:
   void clear();
-  /// Returns how many cells were read, as `read_column` does.
-  std::size_t append(const Cells& cells, const CellFormat& format);
+  /// Returns how many cells were read, as `read_column` does. `recode` may be empty.
+  std::size_t append(const Cells& cells, const CellFormat& format, const Recode& recode);
   [[nodiscard]] KeyColumn column() const;
 
  private:
   std::vector<double> hi_, lo_;
   std::vector<std::string_view> texts_;
   std::deque<std::string> unescaped_;
+  std::unordered_map<std::string, std::string> recoded_;
 };
 
 /// The nearest float64 to a trimmed number as people write it.

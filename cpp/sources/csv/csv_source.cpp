@@ -1,11 +1,11 @@
 #include "sources/csv/csv_source.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
+#include <bit>
 #include <stdexcept>
-#include <system_error>
+#include <utility>
+
+#include "base/file.hpp"
 
 namespace sigmafit {
 namespace {
@@ -33,18 +33,6 @@ std::size_t guess_record_start(std::string_view text, Dialect dialect) {
   return std::min(end, text.size() - 1) + 1;
 }
 
-void read_exactly(int descriptor, std::uint64_t offset, std::size_t count, char* to) {
-  while (count > 0) {
-    const auto got = pread(descriptor, to, count, static_cast<off_t>(offset));
-    if (got == 0) throw BadText("shrank", 0, 0, {}, {});
-    if (got < 0 && errno != EINTR) throw std::system_error(errno, std::generic_category());
-    const auto advance = static_cast<std::size_t>(std::max<ssize_t>(got, 0));
-    offset += advance;
-    to += advance;
-    count -= advance;
-  }
-}
-
 }  // namespace
 
 class CsvSource::CsvReader : public Source::Reader {
@@ -56,29 +44,12 @@ class CsvSource::CsvReader : public Source::Reader {
         columns_(table_.columns.size()),
         keys_(table_.keys.size()) {}
 
-  void open(const Piece& piece) override {
+  std::size_t open(const Piece& piece) override {
     row_ = row_count_ = 0;
     error_.reset();
-    std::exception_ptr failure;
-    const auto attempt = [&](auto step) {
-      try {
-        if (!failure) step();
-      } catch (...) {
-        failure = std::current_exception();
-      }
-    };
-    attempt([&] { index_body(piece); });
-    {
-      // The relay moves on whatever happens, or later pieces would wait for ever.
-      Relay& relay = source_.relay_;
-      std::unique_lock lock(source_.relay_mutex_);
-      source_.relay_moved_.wait(lock, [&] { return relay.piece == piece.number; });
-      if (!relay.broken) attempt([&] { take_over(relay); });
-      relay.broken = relay.broken || failure || error_;
-      ++relay.piece;
-    }
-    source_.relay_moved_.notify_all();
-    if (failure) std::rethrow_exception(failure);
+    source_.turns_.take(
+        piece.number, [&] { index_body(piece); }, [&] { return take_over(source_.relay_); });
+    return row_count_;
   }
 
   /// An error is held back until the rows before it are consumed, since one of them may be worse.
@@ -87,7 +58,7 @@ class CsvSource::CsvReader : public Source::Reader {
     const std::size_t wanted = std::min(block_rows_for(source_.layout_), row_count_ - row_);
     const std::size_t stride = column_stride(wanted);
     double* const values =
-        values_.reserve(2 * columns_.size() * column_stride(block_rows_for(source_.layout_)));
+        values_.reserve(2 * columns_.size() * column_stride(std::bit_ceil(wanted)));
     for (std::size_t j = 0; j < columns_.size(); ++j) {
       const bool is_time = table_.columns[j].format.quantity != Quantity::number;
       columns_[j] = {values + j * stride,
@@ -113,23 +84,48 @@ class CsvSource::CsvReader : public Source::Reader {
     return &block_;
   }
 
-  void locate(const BadValue& bad) override {
+  void locate(BadValue& bad) override {
     const CsvColumn& column = bad.column < columns_.size()
                                   ? table_.columns[bad.column]
                                   : table_.keys[bad.column - columns_.size()];
-    throw error_at(bad.what(), bad.row - first_row_, column.field);
+    throw error_at(TextProblem::bad_value, bad.row - first_row_, column.field, bad.problem);
   }
 
  private:
   struct Part {
     Records records;
-    std::uint64_t first_line = 0;
+    std::uint64_t first_line = 0, offset = 0;
 
-    [[nodiscard]] BadText error(const char* problem, Record record, std::size_t field) const {
-      const bool is_cell = field < record.fields;
+    [[nodiscard]] BadText error(TextProblem problem, std::string_view text, std::size_t field,
+                                std::string_view cell) const {
+      BadText bad(problem);
+      bad.line = first_line + records.lines_before(cell);
+      bad.offset = offset + static_cast<std::size_t>(text.data() - records.whole_text().data());
+      bad.field = field;
+      bad.cell = cell.substr(0, 200);
+      bad.record = text.substr(0, 2000);
+      return bad;
+    }
+
+    [[nodiscard]] BadText error(TextProblem problem, Record record, std::size_t field) const {
       const std::string_view text = records.text_of(record);
-      const std::string_view cell = is_cell ? records.cell(record.start, field) : text;
-      return {problem, first_line + records.lines_before(cell), field, cell, text};
+      return error(problem, text, field,
+                   field < record.fields ? records.cell(record.start, field) : text);
+    }
+
+    void add_to(CsvNotes& notes) const {
+      const auto line_of = [&](std::size_t r) {
+        return first_line + records.lines_before_record(r);
+      };
+      notes.next_line += records.whole_lines();
+      notes.passed_over_count += records.passed_over().size();
+      for (const auto r : records.passed_over()) {
+        if (notes.passed_over.size() < 1000) notes.passed_over.push_back(line_of(r));
+      }
+      for (const auto r : records.totals()) {
+        if (notes.totals.size() == 16) break;
+        notes.totals.emplace_back(line_of(r), records.text_of(records.record(r)));
+      }
     }
   };
 
@@ -139,14 +135,14 @@ class CsvSource::CsvReader : public Source::Reader {
 
   void index_body(const Piece& piece) {
     const std::size_t full = source_.piece_bytes_;
-    char* text = body().records.allocate(full + 1);
-    std::size_t size = 0;
-    if (const auto* file = std::get_if<FileRange>(&source_.bytes_)) {
-      const std::uint64_t offset = file->begin + piece.number * full;
-      size = std::min<std::uint64_t>(full, file->end - offset);
-      read_exactly(file->descriptor, offset, size, text);
-    } else {
-      size = static_cast<const std::string*>(piece.contents.get())->copy(text, full);
+    const auto* file = std::get_if<FileRange>(&source_.bytes_);
+    std::size_t size = piece.end - piece.begin;
+    char* text = body().records.allocate(size + 1);
+    if (file == nullptr) {
+      static_cast<const std::string*>(piece.contents.get())->copy(text, size);
+    } else if (!move_all(pread, file->descriptor, std::span(text, size),
+                         file->begin + piece.begin)) {
+      throw BadText(TextProblem::shrank);
     }
     is_last_ = size < full;
     if (is_last_) text[size++] = table_.dialect.terminator;
@@ -154,6 +150,7 @@ class CsvSource::CsvReader : public Source::Reader {
     seam_bytes_ = guess_record_start(text_, table_.dialect);
     body().records.scan(seam_bytes_, size);
     body().records.find_rows(table_.shape);
+    is_ascii_ = !table_.find_recoding || is_ascii(text_);
   }
 
   void index_seam(const std::string& unfinished, std::size_t bytes) {
@@ -163,7 +160,8 @@ class CsvSource::CsvReader : public Source::Reader {
     seam().records.find_rows(table_.shape);
   }
 
-  void take_over(Relay& relay) {
+  /// Returns whether there is anything to hand on.
+  bool take_over(Relay& relay) {
     index_seam(relay.unfinished, seam_bytes_);
     const bool guessed_right = seam().records.tail().empty();
     if (!guessed_right) {
@@ -172,8 +170,9 @@ class CsvSource::CsvReader : public Source::Reader {
     }
     first_row_ = relay.row;
     for (Part& part : parts_) {
-      part.first_line = relay.line;
-      relay.line += part.records.whole_lines();
+      part.first_line = relay.notes.next_line;
+      part.offset = std::exchange(relay.offset, relay.offset + part.records.whole_text().size());
+      part.add_to(relay.notes);
       if (error_) continue;
       row_count_ += part.records.rows().size();
       if (const auto& flaw = part.records.flaw()) {
@@ -182,18 +181,26 @@ class CsvSource::CsvReader : public Source::Reader {
     }
     relay.row += row_count_;
 
-    const Records& ending = (guessed_right ? body() : seam()).records;
+    if (table_.find_recoding && !relay.recode && !(is_ascii_ && is_ascii(relay.unfinished))) {
+      const std::string whole =
+          std::string(seam().records.whole_text()).append(body().records.whole_text());
+      if (!is_ascii(whole)) relay.recode = table_.find_recoding(whole);
+    }
+    recode_ = relay.recode.value_or(nullptr);
+
+    const Part& last = guessed_right ? body() : seam();
+    const Records& ending = last.records;
     const std::string_view tail = ending.tail();
     if (!error_ && (tail.size() > max_record_bytes || (is_last_ && !tail.empty()))) {
       const Record record = ending.tail_record();
       const std::size_t finished = record.fields == 0 ? 0 : ending.text_of(record).size() + 1;
       const std::string_view cell = tail.substr(finished);
       const bool is_open = cell.find(table_.dialect.terminator) != std::string_view::npos;
-      const auto lines = std::ranges::count(tail.substr(0, finished), table_.dialect.terminator);
-      error_.emplace(is_open ? "open_quote" : "long_record", relay.line + lines, record.fields,
-                     cell, tail);
+      error_ = last.error(is_open ? TextProblem::open_quote : TextProblem::long_record, tail,
+                          record.fields, cell);
     }
     relay.unfinished = tail;
+    return !error_;
   }
 
   std::pair<Part&, std::size_t> place_of(std::size_t row) {
@@ -202,9 +209,13 @@ class CsvSource::CsvReader : public Source::Reader {
     return {body(), row - seam_rows};
   }
 
-  BadText error_at(const char* problem, std::size_t row, std::size_t field) {
+  BadText error_at(TextProblem problem, std::size_t row, std::size_t field,
+                   BadValue::Problem value_problem = {}) {
     const auto [part, index] = place_of(row);
-    return part.error(problem, {part.records.rows()[index], table_.shape.width}, field);
+    const Records& records = part.records;
+    BadText bad = part.error(problem, records.record_from(records.rows()[index]), field);
+    bad.value_problem = value_problem;
+    return bad;
   }
 
   void convert_tile(std::size_t most, double* values, std::size_t stride) {
@@ -217,7 +228,7 @@ class CsvSource::CsvReader : public Source::Reader {
       if (read == count) return;
       count = read;
       row_count_ = row_ + read;
-      error_ = error_at("text", row_count_, field);
+      error_ = error_at(TextProblem::not_a_value, row_count_, field);
     };
     for (std::size_t j = 0; j < columns_.size(); ++j) {
       double* hi = values + j * stride;
@@ -226,8 +237,9 @@ class CsvSource::CsvReader : public Source::Reader {
       });
     }
     for (std::size_t j = 0; j < keys_.size(); ++j) {
-      convert(table_.keys[j].field,
-              [&](const Cells& cells) { return keys_[j].append(cells, table_.keys[j].format); });
+      convert(table_.keys[j].field, [&](const Cells& cells) {
+        return keys_[j].append(cells, table_.keys[j].format, recode_);
+      });
     }
     row_ += count;
   }
@@ -237,7 +249,8 @@ class CsvSource::CsvReader : public Source::Reader {
   std::array<Part, 2> parts_;
   std::string_view text_;
   std::size_t seam_bytes_ = 0;
-  bool is_last_ = false;
+  bool is_last_ = false, is_ascii_ = true;
+  Recode recode_;
 
   std::uint64_t first_row_ = 0;
   std::size_t row_ = 0, row_count_ = 0;  ///< within the piece
@@ -253,7 +266,7 @@ class CsvSource::CsvReader : public Source::Reader {
 CsvSource::CsvSource(Bytes bytes, CsvTable table, std::size_t piece_bytes)
     : bytes_(std::move(bytes)),
       table_(std::move(table)),
-      layout_{{}, table_.predictors, table_.weighted, {}},
+      layout_{{}, table_.predictors, table_.weighted, table_.keys.size()},
       piece_bytes_(piece_bytes != 0 ? piece_bytes : default_piece_bytes(table_.columns.size())) {
   for (const auto& [field, format] : table_.columns) {
     if (field >= table_.shape.width) throw std::invalid_argument("no such field");
@@ -265,9 +278,8 @@ CsvSource::CsvSource(Bytes bytes, CsvTable table, std::size_t piece_bytes)
   if (layout_.weighted) layout_.types.pop_back();
   for (const auto& [field, format] : table_.keys) {
     if (field >= table_.shape.width) throw std::invalid_argument("no such field");
-    layout_.keys.push_back(format.quantity == Quantity::number ? KeyKind::text : KeyKind::integer);
   }
-  relay_.line = table_.first_line;
+  relay_.notes.next_line = table_.first_line;
 }
 
 std::size_t CsvSource::plan(std::size_t /*products_per_row*/) {
@@ -283,10 +295,11 @@ bool CsvSource::claim(Piece& piece) {
     size = std::min<std::uint64_t>(piece_bytes_, file->end - file->begin - claimed_bytes_);
   } else {
     auto text = std::make_shared<std::string>(std::get<Stream>(bytes_)(piece_bytes_));
-    size = text->size();
+    size = std::min(text->size(), piece_bytes_);
     piece.contents = std::move(text);
   }
-  claimed_bytes_ += size;
+  piece.begin = claimed_bytes_;
+  piece.end = claimed_bytes_ += size;
   exhausted_ = size < piece_bytes_;
   return true;
 }

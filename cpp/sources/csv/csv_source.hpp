@@ -1,14 +1,13 @@
 // A source over delimited text, whose layout is known. No table is built.
 #pragma once
 
-#include <condition_variable>
 #include <functional>
-#include <mutex>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "pass/driver.hpp"
+#include "pass/turns.hpp"
 #include "sources/csv/cell.hpp"
 #include "sources/csv/records.hpp"
 
@@ -38,23 +37,28 @@ struct CsvTable {
   std::size_t predictors;
   bool weighted;
   std::vector<CsvColumn> keys;  ///< read as text, unless their format is a time's
+  /// If set, it is shown the first records that are not ASCII, and says how to recode the keys.
+  std::function<Recode(std::string_view)> find_recoding;
 };
 
 /// Text that cannot be read or fitted. Long texts are cut short.
-struct BadText : std::exception {
-  BadText(const char* problem, std::uint64_t line, std::size_t field, std::string_view cell,
-          std::string_view record)
-      : problem(problem),
-        line(line),
-        field(field),
-        cell(cell.substr(0, 200)),
-        record(record.substr(0, 2000)) {}
-  [[nodiscard]] const char* what() const noexcept override { return problem; }
+struct BadText : Fault {
+  explicit BadText(TextProblem problem) : problem(problem) {}
 
-  const char* problem;  ///< a BadValue's, a Flaw's, "text" or "shrank"
-  std::uint64_t line;
-  std::size_t field;  ///< for "width", how many there are
+  TextProblem problem;
+  BadValue::Problem value_problem{};  ///< for `bad_value`
+  std::uint64_t line = 0;
+  std::uint64_t offset = 0;  ///< of the record, from the source's first byte
+  std::size_t field = 0;     ///< for `width`, how many there are
   std::string cell, record;
+};
+
+/// What a pass has seen besides its rows. Each list holds only the first few.
+struct CsvNotes {
+  std::uint64_t next_line = 0;
+  std::uint64_t passed_over_count = 0;
+  std::vector<std::uint64_t> passed_over;
+  std::vector<std::pair<std::uint64_t, std::string>> totals;  ///< each one's line and text
 };
 
 /// Pieces are fixed stretches of bytes. A thread guesses where its piece's first whole record
@@ -71,18 +75,17 @@ class CsvSource : public Source {
   [[nodiscard]] std::uint64_t progress() const override { return claimed_bytes_; }
   std::unique_ptr<Reader> reader() override;
 
-  /// After a pass, the number of the line after the last.
-  [[nodiscard]] std::uint64_t next_line() const { return relay_.line; }
+  [[nodiscard]] const CsvNotes& notes() const { return relay_.notes; }
 
  private:
   class CsvReader;
 
   /// What each piece hands to the next.
   struct Relay {
-    std::size_t piece = 0;
-    std::uint64_t row = 0, line = 0;
+    std::uint64_t row = 0, offset = 0;
     std::string unfinished;
-    bool broken = false;  ///< an earlier piece failed, so there is nothing to hand on
+    CsvNotes notes;
+    std::optional<Recode> recode;  ///< once a text that is not ASCII has shown the encoding
   };
 
   Bytes bytes_;
@@ -92,8 +95,7 @@ class CsvSource : public Source {
   std::uint64_t claimed_bytes_ = 0;
   bool exhausted_ = false;
 
-  std::mutex relay_mutex_;
-  std::condition_variable relay_moved_;
+  Turns turns_;
   Relay relay_;
 };
 

@@ -50,6 +50,10 @@ std::optional<double> take_magnitude(Scanner& in, const CellFormat& format) {
   std::string digits;
   if (!take_whole_part(in, format, digits)) return std::nullopt;
   const std::string_view fraction = in.take(format.decimal) ? in.take_digits() : "";
+  if (format.doubts_groups && fraction.size() == 3 && !digits.empty() && digits.size() <= 3 &&
+      digits[0] != '0' && in.rest.find_first_of("eE") == std::string_view::npos) {
+    return std::nullopt;
+  }
   digits += fraction;
   if (digits.empty()) return std::nullopt;
 

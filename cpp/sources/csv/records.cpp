@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <limits>
 
 #include "kernels/dispatch.hpp"
 #include "sources/csv/cell.hpp"
+#include "sources/csv/scanner.hpp"
 
 namespace sigmafit {
 namespace {
@@ -15,6 +17,20 @@ bool starts_like_comment(std::string_view record) {
   const auto is_letter = [](char c) { return c >= 'A' && c <= 'Z'; };
   return record.starts_with('#') && !(record.size() > 1 && is_letter(record[1])) &&
          !record.starts_with("#n/a");
+}
+
+/// It may read into the text's padding, and takes no branch that depends on the label.
+bool starts_like_total(const char* cell) {
+  const auto word_at = [](const char* text) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, text, sizeof word);
+    return word | 0x2020202020202020U;  // in lower case
+  };
+  const std::uint64_t start = word_at(cell + (*cell == '"' ? 1 : 0));
+  // A hyphen and a space differ only in these bits.
+  const std::uint64_t either = std::uint64_t{'-' ^ ' '} << 24U;
+  return (start << 24U == word_at("total   ") << 24U) | (start == word_at("subtotal")) |
+         ((start | either) == word_at("sub-tota")) | (start == word_at("grand to"));
 }
 
 /// Whether a field is one quoted text, with every quote inside it doubled.
@@ -58,12 +74,18 @@ void Records::scan(std::size_t begin, std::size_t end) {
   row_storage_.reserve(room);
   kernel().text.find_fields(text_.data(), text_.size(), dialect_, index_);
   rows_ = {};
+  passed_over_.clear();
+  totals_.clear();
   flaw_.reset();
 }
 
 Record Records::record(std::size_t r) const {
   const std::uint32_t start = r == 0 ? 0 : index_.records[r - 1];
   return {start, index_.records[r] - start};
+}
+
+Record Records::record_from(std::uint32_t start) const {
+  return {start, *std::ranges::upper_bound(std::span(index_.records, count()), start) - start};
 }
 
 std::string_view Records::text_of(Record record) const {
@@ -88,11 +110,10 @@ std::size_t Records::lines_before(std::string_view cell) const {
   return static_cast<std::size_t>(std::count(text_.data(), cell.data(), dialect_.terminator));
 }
 
-std::size_t Records::whole_lines() const {
-  const std::uint32_t* quoted = index_.multiline;
-  const auto* in_tail =
-      std::lower_bound(quoted, quoted + index_.multiline_count, tail_record().start);
-  return count() + static_cast<std::size_t>(in_tail - quoted);
+std::size_t Records::lines_before_record(std::size_t r) const {
+  const std::span quoted(index_.multiline, index_.multiline_count);
+  const auto end = std::ranges::lower_bound(quoted, r == 0 ? 0 : index_.records[r - 1]);
+  return r + static_cast<std::size_t>(end - quoted.begin());
 }
 
 bool Records::is_blank(std::string_view text) const {
@@ -112,29 +133,73 @@ std::uint32_t Records::first_runaway_quote() const {
   return std::numeric_limits<std::uint32_t>::max();
 }
 
+/// Whether there are several lines, of which each would be a row if quotes were plain text, as
+/// ditto marks are.
+bool Records::holds_rows(std::string_view text, const RowShape& shape) const {
+  std::size_t lines = 0;
+  for (std::size_t start = 0; shape.value_field && start <= text.size(); ++lines) {
+    const std::size_t end = std::min(text.find(dialect_.terminator, start), text.size());
+    const std::string_view line = text.substr(start, end - start);
+    std::size_t fields = 0;
+    for (std::size_t from = 0, to = 0; from <= line.size(); from = to + 1) {
+      to = std::min(line.find(dialect_.separator, from), line.size());
+      const std::string_view cell = line.substr(from, to - from);
+      if (dialect_.separator == ' ' && cell.empty()) continue;
+      if (fields++ == *shape.value_field && std::ranges::none_of(cell, is_digit)) return false;
+    }
+    if (fields != shape.width) return false;
+    start = end + 1;
+  }
+  return lines > 1;
+}
+
+/// If not, it has been passed over or is a flaw.
+bool Records::is_row(std::uint32_t r, const RowShape& shape) {
+  const Record current = record(r);
+  const std::string_view text = text_of(current);
+  const Record excess{static_cast<std::uint32_t>(current.start + shape.width),
+                      current.fields - shape.width};
+  const bool fits =
+      current.fields == shape.width ||
+      (current.fields > shape.width && (shape.is_ragged || is_blank(text_of(excess))));
+  // Separators or quotes with nothing between them make a row of missing values.
+  const bool is_nothing =
+      is_blank(text) && (!fits || ((current.fields == 1 || dialect_.separator == ' ') &&
+                                   text.find('"') == std::string_view::npos));
+  if (is_nothing || (starts_like_comment(text) && (shape.value_field == 0U || !fits))) {
+    passed_over_.push_back(r);
+    return false;
+  }
+  if (!fits) flaw_ = {TextProblem::width, current, current.fields};
+  return fits;
+}
+
 void Records::find_rows(const RowShape& shape) {
   std::uint32_t* const rows = row_storage_.reserve(0);
   std::size_t found = 0;
   const std::uint32_t runaway = first_runaway_quote();
-  for (std::size_t r = 0; r < count() && !flaw_; ++r) {
+  std::span multiline(index_.multiline, index_.multiline_count);
+  const std::size_t label_field = shape.label_field.value_or(shape.width);
+  for (std::uint32_t r = 0; r < count(); ++r) {
     const Record current = record(r);
+    const std::size_t end = current.start + current.fields;
     const std::string_view text = text_of(current);
-    if (runaway < current.start + current.fields) {
-      flaw_ = {"open_quote", current, runaway - current.start};
-    } else if (text.size() > max_record_bytes) {
-      flaw_ = {"long_record", current, 0};
-    } else if (!is_blank(text)) {
-      const auto excess = Record{static_cast<std::uint32_t>(current.start + shape.width),
-                                 current.fields - shape.width};
-      const bool fits = current.fields == shape.width ||
-                        (current.fields > shape.width && is_blank(text_of(excess)));
-      if (starts_like_comment(text) && (shape.starts_with_value || !fits)) continue;
-      if (fits) {
-        rows[found++] = current.start;
-      } else {
-        flaw_ = {"width", current, current.fields};
+    if (!multiline.empty() && multiline.front() < end) {
+      if (holds_rows(text, shape))
+        flaw_ = {TextProblem::quoted_rows, current, multiline.front() - current.start};
+      if (runaway < end) flaw_ = {TextProblem::open_quote, current, runaway - current.start};
+      while (!multiline.empty() && multiline.front() < end) multiline = multiline.subspan(1);
+    }
+    if (text.size() > max_record_bytes && !flaw_) flaw_ = {TextProblem::long_record, current, 0};
+    // Nearly all rows have the right width, and start with neither a blank nor a comment's mark.
+    const bool is_usual = current.fields == shape.width && !text.empty() && text[0] > '#';
+    if (!flaw_ && (is_usual || is_row(r, shape))) {
+      rows[found++] = current.start;
+      if (label_field < shape.width && starts_like_total(cell(current.start, label_field).data())) {
+        totals_.push_back(r);
       }
     }
+    if (flaw_) break;
   }
   rows_ = {rows, found};
 }

@@ -70,7 +70,7 @@ class TimeReader {
       case 'a':
       case 'A': return take_name(day_names) != 0;
       case 'H': has_clock_ = true; return take_number(hour_, fewest, 2, 0, 23);
-      case 'I': has_clock_ = true; return take_number(hour_, fewest, 2, 1, 12);
+      case 'I': has_clock_ = has_short_clock_ = true; return take_number(hour_, fewest, 2, 1, 12);
       case 'M': return take_number(minute_, fewest, 2, 0, 59);
       case 'S':
         return take_number(second_, fewest, 2, 0, 60) &&
@@ -93,9 +93,8 @@ class TimeReader {
 
   bool take_meridiem() {
     const bool afternoon = in_.take_word("pm");
-    if (!(afternoon || in_.take_word("am")) || hour_ > 12) return false;
-    hour_ = hour_ % 12 + (afternoon ? 12 : 0);
-    return true;
+    if (afternoon || in_.take_word("am")) half_day_ = afternoon ? 12 : 0;
+    return half_day_.has_value();
   }
 
   bool take_zone() {
@@ -138,7 +137,10 @@ class TimeReader {
     const std::int64_t months = std::int64_t{year_ - 1970} * 12 + month_ - 1;
     const std::int64_t day = days_before_month(months) + day_ - 1;
     if (day_ > 28 && day >= days_before_month(months + months_spanned_)) return std::nullopt;
-    const std::int64_t seconds = ((day * 24 + hour_) * 60 + minute_ - zone_minutes_) * 60 + second_;
+    if (half_day_ && hour_ > 12) return std::nullopt;
+    // Without AM or PM, strptime takes a 12-hour clock to show the morning.
+    const int hour = half_day_ || has_short_clock_ ? hour_ % 12 + half_day_.value_or(0) : hour_;
+    const std::int64_t seconds = ((day * 24 + hour) * 60 + minute_ - zone_minutes_) * 60 + second_;
     return two_product(static_cast<double>(seconds), nanoseconds_per_second) +
            DD{static_cast<double>(nanosecond_), 0};
   }
@@ -146,8 +148,9 @@ class TimeReader {
   Scanner in_;
   int year_ = 1970, month_ = 1, day_ = 1, hour_ = 0, minute_ = 0, second_ = 0, nanosecond_ = 0;
   int zone_minutes_ = 0;
-  int months_spanned_ = 1;  ///< by the period within which `day_` counts
-  bool has_clock_ = false;
+  int months_spanned_ = 1;       ///< by the period within which `day_` counts
+  std::optional<int> half_day_;  ///< the hour at which it starts
+  bool has_clock_ = false, has_short_clock_ = false;
 };
 
 }  // namespace

@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 
 from sigmafit import _core
+from sigmafit._base.arrays import Array
 from sigmafit._base.errors import DataError, OptionError, times_as_weights
-from sigmafit._base.options import Missing, checked_model, missing_policy
+from sigmafit._base.options import MissingOption, checked_model, missing_policy
 from sigmafit._base.progress import Progress
 from sigmafit._base.settings import thread_limit
-from sigmafit._data.arrays import Array, Values, as_array
-from sigmafit._data.cells import is_frame, library_of
-from sigmafit._data.faults import PROBLEMS, explain
+from sigmafit._data.arrays import Values, as_array
+from sigmafit._data.column import library_of
+from sigmafit._data.faults import explain, warn_of_inestimable
+from sigmafit._data.memory import is_frame
 from sigmafit._model.columns import Columns, unnamed_columns
 from sigmafit._results.fits import Fits
 
@@ -45,18 +47,16 @@ def _joined(parts: tuple[Array, ...]) -> Values:
     return parts[0] if len(parts) == 1 else (parts[0], parts[1])
 
 
-def _explain_in_series(fault: _core.Fault, columns: Columns, length: int) -> DataError:
-    if fault.args[0] not in PROBLEMS:
-        return explain(fault, columns)
-    problem, column, row, value = fault.args
-    return DataError(
-        f"series {row // length}, row {row % length}, column {columns.name(column)!r}: "
-        f"{PROBLEMS[problem].format(value)}"
-    )
+def _explain_in_series(fault: _core.Fault, columns: Columns, length: int) -> BaseException:
+    series = getattr(fault.args[0], "row", 0) // max(length, 1)
+    place = f"series {series}" if isinstance(fault.args[0], _core.BadValue) else ""
+    return explain(fault.args[0], columns, place, -series * length)
 
 
 class BatchFits(Fits):
-    def predict(self, x: Any = None, *, by: Any = None, data: Any = None) -> Array:
+    _noun = "series"
+
+    def predict(self, x: Any = None, *, by: Any = None, data: Any = None) -> Any:
         """Fitted values as `(b, n)`, for `x` of shape `(n,)`, `(b, n)` or `(b, n, p)`."""
         if by is not None or data is not None:
             raise OptionError("a batch predicts from x alone")
@@ -68,12 +68,13 @@ class BatchFits(Fits):
             )
         source = (_joined(tuple(part.reshape(-1, width) for part in parts)), None, None)
         try:
-            predicted = _core.predict_in_turn(
+            values, inestimable, _ = _core.predict_in_turn(
                 source, thread_limit(None), None, self._plan, self._results, length
             )
         except _core.Fault as fault:
             raise _explain_in_series(fault, self._columns, length) from None
-        return self._predicted(predicted).reshape(len(self), length)
+        warn_of_inestimable(inestimable)
+        return values.reshape(len(self), length)
 
 
 def fit_batch(
@@ -84,7 +85,7 @@ def fit_batch(
     weights: Any = None,
     intercept: bool = True,
     ridge: float = 0.0,
-    missing: Missing = "drop",
+    missing: MissingOption = "drop",
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Fits:
@@ -124,7 +125,7 @@ def fit_batch(
             raise _explain_in_series(fault, columns, length) from None
         bar.advance(count)
     fits = BatchFits(plan, results, counts, columns, index)
-    fits._warn_of_independent("series")
+    fits._warn_of_independent()
     return fits
 
 

@@ -1,18 +1,20 @@
 """A fit for each group, or for each window, of the same rows."""
 
 import math
+from functools import partial
 from typing import Any
 
 from sigmafit import _core
-from sigmafit._base.errors import MissingWarning, OptionError, warn
-from sigmafit._base.options import Missing, checked_model, missing_policy, whole_number
+from sigmafit._base.errors import OptionError
+from sigmafit._base.options import MissingOption, checked_model, missing_policy, whole_number
 from sigmafit._base.progress import Progress
 from sigmafit._base.settings import thread_limit
-from sigmafit._data.faults import explain, no_rows, warn_of_missing_keys
-from sigmafit._data.rows import gather
-from sigmafit._data.sample import sample_of
-from sigmafit._model.columns import Columns
-from sigmafit._results.fits import Fits, GroupFits, RollingFits
+from sigmafit._data.faults import explained
+from sigmafit._data.gather import gather
+from sigmafit._data.roles import Request
+from sigmafit._results.fits import RollingFits
+from sigmafit._results.groups import GroupFits, GroupSums
+from sigmafit._results.saved import Origin
 
 
 def fit_groups(
@@ -25,35 +27,28 @@ def fit_groups(
     weights: Any = None,
     intercept: bool = True,
     ridge: float = 0.0,
-    missing: Missing = "drop",
+    missing: MissingOption = "drop",
     threads: int | None = None,
     progress: bool | None = None,
 ) -> GroupFits:
     """A fit for each key, in one pass. The other arguments are those of `fit`.
 
     Args:
-        by: Whole numbers, text or dates: an array, a list of arrays, or with `data` the names of
+        by: Numbers, text, dates or categories: an array, a list of arrays, or with `data` the names of
             one or more columns. Rows with a missing key are left out and counted.
     """
-    limit = thread_limit(threads)
-    with gather(x, y, weights, data, by=by) as rows:
+    with gather(data, Request(x, y, weights, by)) as rows:
         if not rows.columns.by:
             raise OptionError("by must give at least one column of keys")
         model = checked_model(degree, intercept, ridge, len(rows.columns.x))
-        table = _core.GroupTable(model)
-        rows.add_to_groups(table, model, missing_policy(missing), limit, progress)
-    return finish_groups(table, rows.key_dtypes, rows.is_file, rows.columns, limit)
-
-
-def finish_groups(
-    table: _core.GroupTable, key_dtypes: list[Any], from_file: bool, columns: Columns, threads: int
-) -> GroupFits:
-    table.finish(threads)
-    if len(table) == 0:
-        raise no_rows(table.rows_without_key)
-    fits = GroupFits(table, key_dtypes, from_file, columns, threads)
-    warn_of_missing_keys(table.rows_without_key)
-    fits._warn_of_independent("groups")
+        sums = GroupSums.of_rows(
+            rows, model, missing_policy(missing), thread_limit(threads), progress
+        )
+        fits = GroupFits(sums, rows.columns, Origin(rows.table.remarks), threads)
+        if not fits._counts.used.any():
+            raise rows.why_no_rows(int(fits._counts.dropped.max()) + fits.n_without_key)
+    fits._warn_of_missing_keys()
+    fits._warn_of_independent()
     return fits
 
 
@@ -68,10 +63,10 @@ def fit_rolling(
     weights: Any = None,
     intercept: bool = True,
     ridge: float = 0.0,
-    missing: Missing = "drop",
+    missing: MissingOption = "drop",
     threads: int | None = None,
     progress: bool | None = None,
-) -> Fits:
+) -> RollingFits:
     """A fit for the window that ends at each row. The other arguments are those of `fit`.
 
     Args:
@@ -80,39 +75,21 @@ def fit_rolling(
             expanding, the number of terms.
     """
     size = 2**62 if window is None else whole_number(window, "window", 1, 2**62)
-    limit = thread_limit(threads)
-    with gather(x, y, weights, data) as rows:
+    limit, policy = thread_limit(threads), missing_policy(missing)
+    with gather(data, Request(x, y, weights)) as rows:
         columns = rows.columns
         model = checked_model(degree, intercept, ridge, len(columns.x))
         if min_rows is None:
             terms = math.comb(len(columns.x) + model.degree, model.degree) - (not model.intercept)
             min_rows = terms if window is None else size
         min_rows = whole_number(min_rows, "min_rows", 1, size)
-        source, count = rows.whole_source, rows.count
-        if source is None:
-            # Windows look back at earlier rows. The results are far larger than this copy.
-            values, row_weights, _ = sample_of(rows, 0, limit, progress)
-            count = len(row_weights)
-            source = (
-                values[: len(columns.x)],
-                values[len(columns.x) :],
-                None if weights is None else row_weights,
-            )
-    with Progress(progress, count, " windows") as bar:
-        try:
-            plan, results, counts = _core.fit_rolling(
-                source, size, min_rows, model, missing_policy(missing), limit, bar.watcher()
-            )
-        except _core.Fault as fault:
-            raise explain(fault, columns) from None
-        bar.advance(len(results))
-    fits = RollingFits(plan, results, counts, columns, rows.index)
-    used, dropped = fits._used, fits._dropped
-    if not used.any():
-        raise no_rows(len(fits) if dropped.any() else 0)
-    if dropped.any():
-        warn(
-            "rows with missing values were left out of their windows; see n_dropped", MissingWarning
-        )
-    fits._warn_of_members("windows")
+        # Windows look back at earlier rows. The results are far larger than a copy of those.
+        held = rows.run(partial(_core.hold_rows, missing=policy), limit, progress and None)
+        with Progress(progress, len(held), " windows") as bar, explained(columns):
+            found = _core.fit_rolling(held, size, min_rows, model, policy, limit, bar.watcher())
+            bar.advance(len(held))
+        fits = RollingFits(*found, columns, rows.table.index)
+        if not fits._counts.used.any():
+            raise rows.why_no_rows(len(fits) if fits._counts.dropped.any() else 0)
+    fits._warn_of_windows()
     return fits

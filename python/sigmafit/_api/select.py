@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from numbers import Integral, Real
@@ -11,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from sigmafit import _core
+from sigmafit._base.arrays import Array
 from sigmafit._base.errors import DataError, OptionError
 from sigmafit._base.options import (
     MAX_FOLDS,
-    Missing,
-    Model,
+    MissingOption,
     checked_degree,
     checked_intercept,
     checked_ridge,
@@ -23,76 +22,19 @@ from sigmafit._base.options import (
     whole_number,
 )
 from sigmafit._base.settings import thread_limit
-from sigmafit._data.arrays import Array
-from sigmafit._data.faults import explain, no_rows, warn_of_dropped, warn_of_missing_keys
-from sigmafit._data.rows import gather
+from sigmafit._core import Model
+from sigmafit._data.faults import explained, no_rows, warn_of_dropped, warn_of_missing_keys
+from sigmafit._data.gather import gather
+from sigmafit._data.keys import KeyType, sorted_keys
+from sigmafit._data.roles import Request
 from sigmafit._model.columns import Columns, listing
-from sigmafit._results.estimates import plain
 from sigmafit._results.fit import Fit
-from sigmafit._results.keys import sorted_keys
-from sigmafit._results.moments import Moments
+from sigmafit._results.saved import Origin
+from sigmafit._results.selection import Selection
 from sigmafit._results.statistics import checked_range
 
 _MOST_DEFAULT_TERMS = 200
 _TRUTHS = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Selection:
-    """The chosen model, and the errors of all that were tried.
-
-    The tables are `(degrees, ridges)`, after a leading axis if there are several targets.
-    """
-
-    degree: int
-    ridge: float
-    fit: Fit
-    """The chosen model, fitted on all rows."""
-    degrees: tuple[int, ...]
-    ridges: tuple[float, ...]
-    train_mse: Array
-    validation_mse: Array
-    validation_se: Array
-    """The standard error of `validation_mse` over the folds; NaN with a holdout."""
-    scheme: str
-    """How the rows were split, and by which rule the model was chosen."""
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Pickles from before `validation_se` lack it."""
-        unknown = np.full_like(state["validation_mse"], np.nan)
-        vars(self).update({"validation_se": unknown} | state)
-
-    def summary(self) -> str:
-        """The errors as a table, and then the chosen fit."""
-        from sigmafit._report.summary import as_text, selection_parts
-
-        return as_text(selection_parts(self))
-
-    def plot(self, *, ax: Any = None) -> Any:
-        """Training and validation error against degree, or at one degree against ridge.
-
-        Returns the matplotlib axes.
-        """
-        from sigmafit._report.plot import plot_selection
-
-        return plot_selection(self, ax)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The attributes as plain values, ready for JSON."""
-        return {name: plain(value) for name, value in vars(self).items()} | {
-            "fit": self.fit.to_dict()
-        }
-
-    def _repr_html_(self) -> str:
-        from sigmafit._report.summary import as_html, selection_parts
-
-        return as_html(selection_parts(self))
-
-    def __str__(self) -> str:
-        return self.summary()
-
-    def __repr__(self) -> str:
-        return f"<Selection of degree {self.degree}, ridge {self.ridge:g}>"
 
 
 def _grid(values: Any, name: str) -> list[Any]:
@@ -160,12 +102,12 @@ def _relative_errors(
     columns: Columns,
 ) -> tuple[Array, Array]:
     """Mean squared errors over `scale**2` as (fold, model, side, target), and those pooled."""
-    try:
-        errors = np.array([_core.validate(training, held, models) for training, held in pairs])
-    except _core.Fault as fault:
-        raise DataError(
-            f"all usable rows for {columns.y[fault.args[1]]!r} are in one fold"
-        ) from None
+    for training, _ in pairs:
+        if not training.rows().all():
+            raise DataError(
+                f"all usable rows for {columns.y[int(training.rows().argmin())]!r} are in one fold"
+            )
+    errors = np.array([_core.validate(training, held, models) for training, held in pairs])
     errors = (errors.reshape(len(pairs), len(models), 2, -1) / scale) ** 2
     weights, exponents = (
         np.array([[get(side) for side in pair] for pair in pairs])
@@ -188,7 +130,7 @@ def select(
     seed: int = 0,
     weights: Any = None,
     intercept: bool = True,
-    missing: Missing = "drop",
+    missing: MissingOption = "drop",
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Selection:
@@ -204,10 +146,10 @@ def select(
 
     The other arguments are those of `fit`.
     """
-    dealing, labels = _split(folds, holdout, seed)
+    dealt, labels = _split(folds, holdout, seed)
     ridge_grid = tuple(dict.fromkeys(map(checked_ridge, _grid(ridges, "ridges"))))
     limit = thread_limit(threads)
-    with gather(x, y, weights, data, by=labels) as rows:
+    with gather(data, Request(x, y, weights, labels)) as rows:
         columns = rows.columns
         if len(columns.by) > 1:
             raise OptionError("folds or holdout must be one array, or with data= one column's name")
@@ -217,41 +159,39 @@ def select(
             wanted = _grid(degrees, "degrees")
         degree_grid = tuple(dict.fromkeys(checked_degree(d, len(columns.x)) for d in wanted))
         intercept = checked_intercept(intercept, min(degree_grid) * len(columns.x) > 0)
-        summed_degree = max(degree_grid)
-        table = _core.GroupTable(Model(summed_degree, intercept, 0.0), MAX_FOLDS)
-        deal = partial(
-            _core.add_groups, table=table, missing=missing_policy(missing), dealing=dealing
+        table = _core.GroupTable(Model(max(degree_grid), intercept, 0.0), 1, MAX_FOLDS)
+        split = _core.RandomSplit(*dealt) if dealt else None
+        rows.run(
+            partial(_core.add_groups, table=table, missing=missing_policy(missing), split=split),
+            limit,
+            progress,
         )
-        list(rows.run(deal, limit, progress))
-    try:
+    with explained(columns):
         table.finish(limit)
-    except _core.Fault as fault:
-        raise explain(fault, columns) from None
-    if dealing and table.rows_seen < dealing[0]:
+    if dealt and table.rows_seen < dealt[0]:
         raise DataError(
-            f"{dealing[0]:,} folds need at least as many rows, and there are {table.rows_seen:,}"
+            f"{dealt[0]:,} folds need at least as many rows, and there are {table.rows_seen:,}"
         )
     if holdout is None and not 2 <= len(table) <= MAX_FOLDS:
         raise DataError(f"folds need from 2 to {MAX_FOLDS:,} distinct labels, not {len(table):,}")
-    keys, order = sorted_keys(table, [np.dtype("i8")] if dealing else rows.key_dtypes, False)
+    key_type = KeyType(np.dtype("i8")) if dealt else rows.wanted.key_types[0]
+    keys, order = sorted_keys(table, [key_type])
     parts = [table.moments_of(group) for group in order]
     pairs = (
         _each_against_the_rest(parts) if holdout is None else [_held_out(keys[0].tolist(), parts)]
     )
     total = pairs[0][0].plus(pairs[0][1])
     if not total.rows().all():
-        raise no_rows(total.dropped().max())
+        target = int(total.rows().argmin())
+        raise no_rows(total.dropped()[target], f" for {columns.y[target]!r}" * (len(columns.y) > 1))
 
     if degrees is None:
         training_rows = min(int(training.rows().min()) for training, _ in pairs)
         degree_grid = degree_grid[: len(_default_degrees(len(columns.x), training_rows / 2))]
 
     # From the simplest model to the most flexible.
-    models = [
-        Model(d, intercept, r)
-        for d in sorted(degree_grid)
-        for r in sorted(ridge_grid, reverse=True)
-    ]
+    candidates = [(d, r) for d in sorted(degree_grid) for r in sorted(ridge_grid, reverse=True)]
+    models = [Model(d, intercept, r) for d, r in candidates]
     spread = total.spread()[:, -1]
     scale = np.where(spread > 0, spread, 1)
     with np.errstate(all="ignore"):
@@ -261,21 +201,19 @@ def select(
         by_fold = errors[:, best, 1]
         slack = _standard_errors(np.nansum(by_fold, axis=-1) / (~np.isnan(by_fold)).sum(axis=-1))
         # Errors of perfect fits differ only by rounding.
-        degree, _, ridge = models[
-            int(np.argmax(scores <= scores[best] + np.nan_to_num(slack) + 1e-26))
-        ]
-        places = [[models.index(Model(d, intercept, r)) for r in ridge_grid] for d in degree_grid]
+        chosen = int(np.argmax(scores <= scores[best] + np.nan_to_num(slack) + 1e-26))
+        places = [[candidates.index((d, r)) for r in ridge_grid] for d in degree_grid]
         train, validation, error = (
             np.moveaxis(relative[places] * scale * scale, -1, 0)
             for relative in (pooled[:, 0], pooled[:, 1], _standard_errors(errors[:, :, 1]))
         )
     checked_range(validation, np.moveaxis(pooled[places, 1], -1, 0), "validation_mse")
-    warn_of_missing_keys(table.rows_without_key)
+    warn_of_missing_keys(table.rows_without_key, bool(key_type and key_type.from_file))
     warn_of_dropped(total.rows(), total.dropped(), columns)
-    fit = Moments._of(total, columns._replace(by=()), summed_degree).fit(
-        degree=degree, intercept=intercept, ridge=ridge
+    fit = Fit._of(
+        total, columns._replace(by=()), models[chosen], Origin(rows.table.remarks), True, threads
     )
-    how = f"dealt with seed {seed}" if dealing else f"given by {listing(columns.by)}"
+    how = f"dealt with seed {seed}" if dealt else f"given by {listing(columns.by)}"
     if holdout is None:
         scheme = (
             f"{len(parts):,} folds {how}; the simplest model within one standard error of the best"
@@ -283,4 +221,6 @@ def select(
     else:
         scheme = f"a holdout of {pairs[0][1].rows().max():,} rows {how}; the best model"
     train, validation, error = (t[0] if columns.single else t for t in (train, validation, error))
-    return Selection(degree, ridge, fit, degree_grid, ridge_grid, train, validation, error, scheme)
+    return Selection(
+        *candidates[chosen], fit, degree_grid, ridge_grid, train, validation, error, scheme
+    )

@@ -1,17 +1,22 @@
 """The functions that take data and return results."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from sigmafit import _core
-from sigmafit._base.errors import DataError
-from sigmafit._base.options import DROP_JOINTLY, Missing, checked_model, missing_policy
+from sigmafit._base.arrays import Array
+from sigmafit._base.errors import DataError, OptionError
+from sigmafit._base.options import MissingOption, checked_degree, checked_model, missing_policy
 from sigmafit._base.settings import thread_limit
-from sigmafit._data.arrays import Array
-from sigmafit._data.faults import explain, no_rows, warn_of_dropped
-from sigmafit._data.rows import gather, small_columns
-from sigmafit._model.columns import Columns
+from sigmafit._data.faults import warn_of_dropped
+from sigmafit._data.gather import gather, plain_columns
+from sigmafit._data.roles import Request
+from sigmafit._data.rows import Rows
 from sigmafit._results.fit import Fit
-from sigmafit._results.moments import Moments, accumulate
+from sigmafit._results.moments import Moments
+from sigmafit._results.saved import Origin
+
+if TYPE_CHECKING:
+    from sigmafit._results.correlations import Correlations
 
 
 def fit(
@@ -23,7 +28,7 @@ def fit(
     weights: Any = None,
     intercept: bool = True,
     ridge: float = 0.0,
-    missing: Missing = "drop",
+    missing: MissingOption = "drop",
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Fit:
@@ -47,26 +52,36 @@ def fit(
         OptionError: Another argument is not valid.
     """
     limit, policy = thread_limit(threads), missing_policy(missing)
-    columns = small_columns(x, y, weights) if data is None and progress is None else None
-    try:
-        if columns is not None and y is not None:
-            model = checked_model(degree, intercept, ridge, len(columns.x))
-            solved = _core.fit((x, y, weights), limit, model, policy, columns.single)
+    columns = plain_columns(x, y, weights, degree) if data is None and progress is None else None
+    if columns is not None and y is not None:
+        model = checked_model(degree, intercept, ridge, len(columns.x))
+        try:
+            solution, params, noteworthy = _core.fit(
+                (x, y, weights), limit, model, policy, columns.single
+            )
+        except _core.Fault:
+            pass  # the general path has the words for it
         else:
-            with gather(x, y, weights, data) as rows:
-                columns = rows.columns
-                model = checked_model(degree, intercept, ridge, len(columns.x))
-                sums = rows.accumulate(model.degree, policy, limit, progress)
-            solved = _core.solve(sums, model, columns.single, limit)
-    except _core.Fault as fault:
-        assert columns is not None
-        raise explain(fault, columns) from None
-    solution, params, noteworthy = solved
-    result = Fit(solution, params, columns)
-    if noteworthy:
-        warn_of_dropped(solution.moments.rows(), solution.moments.dropped(), columns)
-        result._warn_of_terms()
-    return result
+            result = Fit(solution, params, columns)
+            if noteworthy:
+                warn_of_dropped(solution.moments.rows(), solution.moments.dropped(), columns)
+                result._warn_of_terms()
+            return result
+    with gather(data, Request(x, y, weights)) as rows:
+        model = checked_model(degree, intercept, ridge, len(rows.columns.x))
+        sums = _usable_sums(rows, model.degree, policy, limit, progress)
+    return Fit._of(sums, rows.columns, model, Origin(rows.table.remarks), True, threads)
+
+
+def _usable_sums(
+    rows: Rows, degree: int, missing: _core.Missing, threads: int, progress: bool | None
+) -> _core.Moments:
+    sums = rows.moments(degree, missing, threads, progress)
+    used, dropped = sums.rows(), sums.dropped()
+    if not any(used.tolist()):
+        raise rows.why_no_rows(int(dropped.max()))
+    warn_of_dropped(used, dropped, rows.columns)
+    return sums
 
 
 def moments(
@@ -76,7 +91,7 @@ def moments(
     data: Any = None,
     degree: int = 1,
     weights: Any = None,
-    missing: Missing = "drop",
+    missing: MissingOption = "drop",
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Moments:
@@ -100,34 +115,43 @@ def corr(
     Two vectors give a float. Otherwise the result is a matrix of `x`'s columns by `y`'s, or by
     themselves if there is no `y`.
     """
-    found = correlate(x, y, weights, data, threads, progress)
-    return found.matrix.item() if found.of_two_vectors else found.matrix.copy()
+    with gather(data, Request(x, y, weights, needs_target=False)) as rows:
+        of_two_vectors = rows.is_vector and rows.columns.single and bool(rows.columns.y)
+        matrix = _correlate(rows, threads, progress)[0]
+    return matrix.item() if of_two_vectors else matrix
 
 
-class Correlations(NamedTuple):
-    matrix: Array
-    columns: Columns
-    n: int
-    of_two_vectors: bool
+def correlations(
+    x: Any = None,
+    *,
+    data: Any = None,
+    weights: Any = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> "Correlations":
+    """`corr` of `x`'s columns with their names, as a table to print. `data` may be a `Moments`."""
+    from sigmafit._results.correlations import Correlations
+
+    if isinstance(data, Moments):
+        if x is not None or weights is not None or len(data.y_names) > 1:
+            raise OptionError(
+                "sums give the correlations of all their columns, and with one target only"
+            )
+        matrix = data.corr().reshape(len(data.columns), -1)
+        return Correlations(data.columns, int(data._filled().sums.rows()[0]), matrix)
+    with gather(data, Request(x, None, weights, needs_target=False)) as rows:
+        matrix, count = _correlate(rows, threads, progress)
+    return Correlations(rows.columns.x, count, matrix)
 
 
-def correlate(
-    x: Any, y: Any, weights: Any, data: Any, threads: int | None, progress: bool | None
-) -> Correlations:
-    with gather(x, y, weights, data, "optional") as rows:
-        columns = rows.columns
-        if not columns.x:
-            raise DataError("x has no columns")
-        # Predictors are multiplied with each other and targets are not, so the narrow side is x.
-        swapped = 0 < len(columns.y) < len(columns.x)
-        if swapped:
-            rows.swap()
-        sums = accumulate(rows, 1, DROP_JOINTLY, threads, progress)
-    if not sums.rows().any():
-        raise no_rows(sums.dropped()[0])
-    warn_of_dropped(sums.rows(), sums.dropped(), rows.columns)
+def _correlate(rows: Rows, threads: int | None, progress: bool | None) -> tuple[Array, int]:
+    columns = rows.columns
+    if not columns.x:
+        raise DataError("x has no columns")
+    # Predictors are multiplied with each other and targets are not, so the narrow side is x.
+    if is_swapped := 0 < len(columns.y) < len(columns.x):
+        rows.swap()
+    degree = checked_degree(1, len(rows.columns.x))
+    sums = _usable_sums(rows, degree, _core.Missing.DROP_JOINTLY, thread_limit(threads), progress)
     matrix = sums.cross_correlation() if columns.y else sums.correlation()[0]
-    of_two_vectors = rows.is_vector and columns.single and bool(columns.y)
-    return Correlations(
-        matrix.T if swapped else matrix, columns, int(sums.rows()[0]), of_two_vectors
-    )
+    return (matrix.T if is_swapped else matrix).copy(), int(sums.rows()[0])

@@ -6,8 +6,20 @@ from importlib import import_module
 from typing import Any
 
 
+def printable(text: str) -> str:
+    """Users' text with control characters spelt out, so that it cannot steer a terminal."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    )
+
+
 class Error(Exception):
     """The base of all errors that sigmafit raises."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class DataError(Error, ValueError):
@@ -50,7 +62,7 @@ def warn(message: str, category: type[Warning]) -> None:
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("sigmafit."):
         level, frame = level + 1, frame.f_back
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(printable(message), category, stacklevel=level)
 
 
 def unreadable(path: str, error: OSError) -> DataError:

@@ -2,27 +2,18 @@
 
 import math
 from numbers import Integral, Real
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from sigmafit._base.errors import OptionError
-from sigmafit._core import MAX_DEGREE, MAX_TERMS
+from sigmafit._core import MAX_DEGREE, MAX_TERMS, Missing, Model
 
-Missing: TypeAlias = Literal["drop", "raise"]
+MissingOption: TypeAlias = Literal["drop", "raise"]
 
 MAX_FOLDS = 100_000
 
-# The values of the core's `Missing`.
-DROP, DROP_JOINTLY, RAISE = range(3)
-
-
-class Model(NamedTuple):
-    degree: int
-    intercept: bool
-    ridge: float
-
-
+_POLICIES = {"drop": Missing.DROP, "raise": Missing.RAISE}
 _PLAIN = Model(1, True, 0.0)
 
 
@@ -79,9 +70,7 @@ def checked_intercept(intercept: bool, has_other_terms: bool) -> bool:
     return bool(intercept)
 
 
-def missing_policy(missing: Missing) -> int:
-    if missing == "drop":
-        return DROP
-    if missing == "raise":
-        return RAISE
+def missing_policy(missing: MissingOption) -> Missing:
+    if isinstance(missing, str) and missing in _POLICIES:
+        return _POLICIES[missing]
     raise OptionError(f'missing must be "drop" or "raise", not {missing!r}')

@@ -1,15 +1,49 @@
 """Writing files so that nothing is lost."""
 
 import fcntl
+import io
 import os
-import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 from sigmafit._base.errors import OptionError
 
 Path: TypeAlias = str | os.PathLike[str]
+
+
+def identity_of(file: Any) -> object:
+    """The same for all names of one file, and for anything that has it open."""
+    try:
+        status = os.stat(file if isinstance(file, str | os.PathLike) else file.fileno())
+    except (OSError, AttributeError, ValueError):
+        return object()
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else object()
+
+
+@contextmanager
+def writing_csv(out: Any) -> Iterator[Any]:
+    """A path is replaced whole or not at all, and a binary file stays open."""
+    if not isinstance(out, str | os.PathLike):
+        if isinstance(out, io.TextIOBase) or not hasattr(out, "write"):
+            raise OptionError(
+                f'out must be a path or a file opened with "wb", not {type(out).__name__}'
+            )
+        yield out
+        getattr(out, "flush", list)()
+        return
+    suffix = os.path.splitext(out)[1][1:].lower()
+    if suffix in ("sigmafit", "parquet", "xlsx", "zip"):
+        raise OptionError(f"the output is CSV, so it cannot be named {os.fspath(out)}")
+    with replacing(out) as file:
+        if suffix in ("gz", "bz2", "xz", "zst"):
+            from xopen import xopen
+
+            with xopen(file, "wb", threads=0, format=suffix) as compressed:
+                yield compressed
+        else:
+            yield file
 
 
 def _is_stream(path: Path) -> bool:
@@ -49,7 +83,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     try:
         with open(temporary, "xb") as file:
             with suppress(FileNotFoundError):
-                shutil.copymode(target, temporary)
+                os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
             yield file
             file.flush()
             os.fsync(file.fileno())

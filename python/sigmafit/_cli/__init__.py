@@ -10,15 +10,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import sigmafit as sf
-from sigmafit._cli.parser import make_parser
-from sigmafit._report.summary import printable
+from sigmafit._cli.inputs import find_among
+from sigmafit._cli.parser import parse
 
 BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
 
 
 def _report(kind: str, message: object) -> None:
     if sys.stderr is not None:
-        print(f"sigmafit: {kind}: {printable(str(message))}", file=sys.stderr)
+        # As an Error's text, it has its control characters spelt out.
+        print(f"sigmafit: {kind}: {sf.Error(message)}", file=sys.stderr)
 
 
 @contextmanager
@@ -36,10 +37,12 @@ def _ending_tidily() -> Iterator[None]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = make_parser().parse_args(argv)
+    args = parse(argv)
     try:
         if sys.stdout is None and not getattr(args, "output", None):
             raise sf.DataError("standard output is closed")
+        if source := find_among(1, [*getattr(args, "files", ()), getattr(args, "model", "")]):
+            raise sf.OptionError(f"standard output would write into the input {source}")
         with _ending_tidily(), warnings.catch_warnings(record=True, action="always") as caught:
             result = args.run(args)
         for warning in caught:

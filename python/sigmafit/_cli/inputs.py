@@ -1,21 +1,20 @@
 """The files of a command: data files, and saved ones that are merged with them."""
 
 import argparse
+import glob
 import os
 import sys
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import sigmafit as sf
-from sigmafit import _core
-from sigmafit._api.many import finish_groups
-from sigmafit._base.options import Model, checked_model, missing_policy
-from sigmafit._base.settings import thread_limit
-from sigmafit._data.faults import explain
-from sigmafit._data.files import files_of, identity_of, refuse_repeats
-from sigmafit._data.rows import gather_like
-from sigmafit._model.columns import Columns, find_column, listing
-from sigmafit._results.fits import GroupFits
+
+_CSV_OPTIONS = (
+    *("sep", "decimal", "thousands", "header", "skip_rows", "skip_footer", "na", "encoding"),
+    *("date_format", "ragged", "row_labels", "keep_na_keys"),
+)
 
 
 def is_saved(file: str) -> bool:
@@ -23,143 +22,130 @@ def is_saved(file: str) -> bool:
 
 
 def _expanded(files: Sequence[str]) -> list[str]:
-    return [path for path, _ in files_of(list(files), sf.CSV(None))]
+    found = (
+        [file] if os.path.lexists(file) else sorted(glob.glob(file, recursive=True)) or [file]
+        for file in files
+    )
+    return [path for paths in found for path in paths]
+
+
+def _identity(file: str | int) -> object:
+    with suppress(OSError):
+        if os.path.isfile(file):
+            return os.stat(file)[1:3]
+    return object()
+
+
+def find_among(file: str | int, files: Sequence[str]) -> str | None:
+    """The name by which `files` hold a path or a descriptor, if they do."""
+    wanted = _identity(file)
+    return next(
+        (path for path in _expanded(files) if _identity(0 if path == "-" else path) == wanted), None
+    )
 
 
 def data_of(args: argparse.Namespace) -> sf.CSV:
     """The files that hold rows."""
-    names = ("sep", "decimal", "thousands", "header", "skip_rows", "skip_footer", "na", "encoding")
-    options = {name: getattr(args, name) for name in (*names, "date_format")}
     if "-" in args.files and sys.stdin is None:
         raise sf.DataError("standard input is closed")
     files = [sys.stdin.buffer if file == "-" else file for file in args.files if not is_saved(file)]
-    return sf.CSV(files, **options)
-
-
-def check_paths(
-    files: Sequence[str], outputs: Sequence[str | None], save: str | None = None
-) -> None:
-    """A saved file may be replaced by its own update, but data must never be."""
-    paths = _expanded(files)
-    refuse_repeats((path, sf.CSV(None)) for path in paths)
-    inputs = {identity_of(0 if path == "-" else path): path for path in paths}
-    for output in filter(None, [*outputs, save]):
-        source = inputs.get(identity_of(output))
-        if source is not None and not (output is save and is_saved(source)):
-            raise sf.OptionError(f"the output {output} would overwrite the input {source}")
-    if (source := inputs.get(identity_of(1))) is not None and os.path.isfile(source):
-        raise sf.OptionError(f"standard output would write into the input {source}")
-
-
-def is_update(args: argparse.Namespace) -> bool:
-    """Whether `--save` names one of the inputs."""
-    return bool(args.save) and identity_of(args.save) in map(identity_of, _expanded(args.files))
-
-
-def can_be_read_twice(files: Sequence[str]) -> bool:
-    return "-" not in files and all(
-        os.path.isfile(path) or not os.path.exists(path) for path in _expanded(files)
-    )
+    return sf.CSV(files, **{name: getattr(args, name) for name in _CSV_OPTIONS})
 
 
 def _load_all(args: argparse.Namespace) -> list[Any]:
-    loaded = [sf.load(path) for path in _expanded([file for file in args.files if is_saved(file)])]
-    if len({isinstance(item, GroupFits) for item in loaded}) > 1:
+    loaded: dict[object, Any] = {}
+    for path in _expanded([file for file in args.files if is_saved(file)]):
+        if _identity(path) in loaded:
+            raise sf.OptionError(f"{path} is named twice, and would count twice")
+        loaded[_identity(path)] = sf.load(path)
+    items = list(loaded.values())
+    if len({isinstance(item, sf.GroupFits) for item in items}) > 1:
         raise sf.DataError("saved groups cannot be merged with a saved single fit")
-    return loaded
+    if filled := [item for item in items if item.y_names]:
+        _check_flags(args, filled)
+    return items
 
 
-def _check_flags(args: argparse.Namespace, all_columns: list[Columns], x_is_fixed: bool) -> None:
-    columns = all_columns[0]
-    if len({(c.weights and c.weights.casefold()) for c in all_columns}) > 1:
+def _check_flags(args: argparse.Namespace, loaded: list[Any]) -> None:
+    def plain(names: Sequence[str]) -> list[str]:
+        return [name.strip().casefold() for name in names]
+
+    first = loaded[0]
+    if len({(item.weights_name or "").casefold() for item in loaded}) > 1:
         raise sf.DataError("the saved files are not weighted by the same column")
     flags = {
-        "-y": (getattr(args, "y", None), columns.y),
+        "-y": (getattr(args, "y", None), first.y_names),
         "--weights": (
             args.weights and [args.weights],
-            (columns.weights,) if columns.weights else (),
+            [first.weights_name] if first.weights_name else [],
         ),
-        "--by": (getattr(args, "by", None), columns.by),
-        "-x": (args.x if x_is_fixed else None, columns.x),
+        "--by": (getattr(args, "by", None), getattr(first, "by_names", ())),
+        "-x": (args.x if isinstance(first, sf.GroupFits) else None, first.x_names),
     }
     for flag, (given, saved) in flags.items():
-        if given and [name.strip().casefold() for name in given] != [
-            name.strip().casefold() for name in saved
-        ]:
+        if given and plain(given) != plain(saved):
+            theirs = ", ".join(map(repr, saved)) or "none"
             raise sf.OptionError(
-                f"the saved sums cannot serve {flag} {listing(given)}: theirs is {listing(saved)}"
+                f"the saved sums cannot serve {flag} {', '.join(map(repr, given))}: theirs is "
+                f"{theirs}"
             )
 
 
-def _option(models: list[Any], name: str, given: Any, default: Any) -> Any:
-    saved = {getattr(model, name) for model in models}
+def _option(loaded: list[Any], name: str, given: Any, default: Any) -> Any:
+    saved = {getattr(item, name) for item in loaded if not isinstance(item, sf.Moments)}
     if given is None and len(saved) > 1:
-        raise sf.OptionError(f"the saved fits differ in their {name}; set it with a flag")
+        raise sf.OptionError(
+            f"the saved fits differ in their {name.removeprefix('has_')}; set it with a flag"
+        )
     return given if given is not None else saved.pop() if saved else default
+
+
+def _update(total: Any, args: argparse.Namespace) -> bool:
+    """Returns whether there were any files of rows."""
+    if (data := data_of(args)).path:
+        missing = getattr(args, "missing", "drop")
+        total.update(data=data, missing=missing, threads=args.threads, progress=args.progress)
+    return bool(data.path)
 
 
 def merged_moments(args: argparse.Namespace, loaded: list[Any] | None = None) -> sf.Moments:
     loaded = loaded or _load_all(args)
-    if isinstance(loaded[0], GroupFits):
+    if isinstance(loaded[0], sf.GroupFits):
         raise sf.OptionError("saved groups serve only fit and predict")
-    parts = [item.moments if isinstance(item, sf.Fit) else item for item in loaded]
-    total = sum(parts, sf.Moments())
-    _check_flags(
-        args,
-        [part._filled().columns for part in parts if part.columns] or [total._filled().columns],
-        False,
-    )
-    if (data := data_of(args)).path:
-        total.update(
-            data=data,
-            missing=getattr(args, "missing", "drop"),
-            threads=args.threads,
-            progress=args.progress,
-        )
+    total: sf.Moments = sum((getattr(item, "moments", item) for item in loaded), sf.Moments())
+    if not total.columns:
+        raise sf.DataError("no usable rows: the saved sums are empty")
+    _update(total, args)
     return total
 
 
-def merged_fit(args: argparse.Namespace) -> sf.Fit | GroupFits:
+def merged_fit(args: argparse.Namespace) -> sf.Fit | sf.GroupFits:
     """With the saved columns, weights and options, unless a flag overrides an option."""
     loaded = _load_all(args)
-    models = [item._model for item in loaded if not isinstance(item, sf.Moments)]
-    degree = _option(models, "degree", args.degree, None)
-    intercept = _option(models, "intercept", False if args.no_intercept else None, True)
-    ridge = _option(models, "ridge", args.ridge, 0.0)
-    if isinstance(loaded[0], GroupFits):
-        return _merged_groups(args, loaded, checked_model(degree, intercept, ridge, 1))
+    degree = _option(loaded, "degree", args.degree, None)
+    intercept = _option(loaded, "has_intercept", False if args.no_intercept else None, True)
+    ridge = _option(loaded, "ridge", args.ridge, 0.0)
+    if isinstance(loaded[0], sf.GroupFits):
+        if other := next((fits for fits in loaded if fits.degree != degree), None):
+            raise sf.OptionError(f"saved groups serve only their own degree, {other.degree}")
+        with warnings.catch_warnings(action="ignore"):
+            first, *rest = (
+                fits
+                if (fits.has_intercept, fits.ridge) == (intercept, ridge)
+                else fits.refit(intercept=intercept, ridge=ridge)
+                for fits in loaded
+            )
+        groups: sf.GroupFits = sum(rest, first)
+        return groups if _update(groups, args) else groups.refit()
     moments = merged_moments(args, loaded)
-    names = moments._filled().columns.x
-    x = args.x and [find_column(name, names, "the saved file") for name in args.x]
-    if x and len(set(x)) < len(names) and is_update(args):
+    fit = moments.fit(degree=degree, x=args.x, intercept=intercept, ridge=ridge)
+    if (
+        len(set(fit.x_names)) < len(set(moments.x_names))
+        and args.save
+        and find_among(args.save, args.files)
+    ):
         raise sf.OptionError(
             f"with -x, {args.save} would lose the sums of its other predictors; give --save "
             "another name"
         )
-    return moments.fit(degree=degree, x=x, intercept=intercept, ridge=ridge)
-
-
-def _merged_groups(args: argparse.Namespace, loaded: list[GroupFits], model: Model) -> GroupFits:
-    first, threads = loaded[0], thread_limit(args.threads)
-    columns = first._columns
-    _check_flags(args, [fits._columns for fits in loaded], x_is_fixed=True)
-    table = _core.GroupTable(model)
-    for fits in loaded:
-        if fits._model.degree != model.degree:
-            raise sf.OptionError(f"saved groups serve only their own degree, {fits._model.degree}")
-        if (fits._columns.x, fits._columns.y, fits._columns.by) != (
-            columns.x,
-            columns.y,
-            columns.by,
-        ):
-            raise sf.DataError("the saved groups are of different columns")
-        first._check_keys(fits._key_dtypes)
-        try:
-            table.add_bytes(fits._groups.to_bytes())
-        except _core.Fault as fault:
-            raise explain(fault, columns) from None
-    if (data := data_of(args)).path:
-        with gather_like(columns, None, None, columns.weights, data, by=columns.by) as rows:
-            first._check_keys(rows.key_dtypes)
-            rows.add_to_groups(table, model, missing_policy(args.missing), threads, args.progress)
-    return finish_groups(table, first._key_dtypes, first._from_file, columns, threads)
+    return fit

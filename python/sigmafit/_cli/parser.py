@@ -1,11 +1,12 @@
 """The command line's arguments."""
 
 import argparse
+from collections.abc import Sequence
 from typing import Any
 
 import sigmafit as sf
+from sigmafit import NameOrPosition
 from sigmafit._cli import commands
-from sigmafit._model.columns import NameOrPosition
 
 _EXAMPLES = """examples:
   sigmafit fit points.csv                          two numeric columns need no option
@@ -32,6 +33,7 @@ def _add_file_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--weights", type=NameOrPosition, metavar="COL", help="the rows' weights")
 
     _add_reading_arguments(parser)
+    _add_running_arguments(parser)
 
 
 def _add_reading_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +49,16 @@ def _add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     add("--na", action="append", default=[], metavar="TEXT", help="a cell that means missing")
     add("--encoding", metavar="NAME", help="such as utf-8 or cp1250")
     add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+    add("--ragged", action="store_true", help="take any row that reaches the wanted fields")
+    add(
+        "--row-labels",
+        action=argparse.BooleanOptionalAction,
+        help="whether rows start with a label that has no name",
+    )
+    add("--keep-na-keys", action="store_true", help="take NA, None and the like as keys")
 
+
+def _add_running_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("running").add_argument
     add("--threads", type=int, metavar="N", help="at most this many (default: all cores)")
     add(
@@ -74,7 +85,21 @@ def _add_model_arguments(parser: argparse.ArgumentParser) -> Any:
     return add
 
 
-def make_parser() -> argparse.ArgumentParser:
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = _make_parser()
+    args, rest = parser.parse_known_args(argv)
+    # Files may also follow an option, as they do when a pattern expands after one.
+    takes_more = args.run in (commands.fit, commands.select, commands.corr)
+    if unknown := [
+        word for word in rest if not takes_more or (word.startswith("-") and word != "-")
+    ]:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    if rest:
+        args.files += rest
+    return args
+
+
+def _make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="sigmafit",
         description="Least squares on files of any size, in one pass.",
@@ -128,6 +153,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--level", type=float, default=0.95, help="of the interval (default: 0.95)")
     add("-o", dest="output", metavar="OUT.csv", help="default: standard output")
     _add_reading_arguments(predict)
+    _add_running_arguments(predict)
 
     select = command("select", commands.select, "choose a degree and a ridge by validation")
     add = _add_model_arguments(select)
@@ -145,5 +171,11 @@ def make_parser() -> argparse.ArgumentParser:
     add("--holdout", type=float, metavar="F", help="validate on this share of the rows")
 
     _add_file_arguments(command("corr", commands.corr, "print the correlations between columns"))
+    peek = command("peek", commands.peek, "show how a file is read")
+    peek.add_argument("files", nargs=1, metavar="FILE", help="CSV or Parquet; - for standard input")
+    peek.add_argument(
+        "--rows", type=int, default=5, metavar="N", help="how many to show (default: 5)"
+    )
+    _add_reading_arguments(peek)
     command("info", commands.info, "print the version, the vector kernel and the number of threads")
     return parser

@@ -6,15 +6,23 @@ from numbers import Complex, Integral, Number, Real
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sigmafit._base.arrays import Array
 from sigmafit._base.errors import DataError
+from sigmafit._core import Quantity
 
-Array: TypeAlias = NDArray[Any]
 Values: TypeAlias = Array | tuple[Array, Array]
 """An array, alone or with a mask of its missing values."""
 
 _KIND_NAMES = {"U": "text", "S": "text", "T": "text", "c": "complex numbers", "V": "records"}
+_QUANTITIES = dict.fromkeys("fiub", Quantity.NUMBER) | {
+    "M": Quantity.TIME_STAMP,
+    "m": Quantity.DURATION,
+}
+
+
+def quantity_of(dtype: "np.dtype[Any]") -> Quantity | None:
+    return _QUANTITIES.get(dtype.kind)
 
 
 def as_array(value: object, name: str) -> tuple[Array, Values]:
@@ -27,7 +35,9 @@ def as_array(value: object, name: str) -> tuple[Array, Values]:
         array = np.asarray(value)
     except ValueError as error:
         raise DataError(f"{name} is not a rectangular array of numbers") from error
-    if isinstance(value, list | tuple) and _needs_care(array):
+    if isinstance(value, list | tuple) and array.ndim > 1 and any(map(np.ma.is_masked, value)):
+        value = np.ma.array(array, mask=list(map(np.ma.getmaskarray, value)))
+    elif isinstance(value, list | tuple) and _needs_care(array):
         array = np.asarray(value, dtype=object)
     mask = getattr(value, "_mask", None) if isinstance(value, np.ndarray) else None
     if array.dtype.kind == "O":
@@ -100,7 +110,7 @@ def is_absent(cell: object) -> bool:
 
 
 def _dtype_for(kind: type) -> str | None:
-    if issubclass(kind, dt.date | np.datetime64):
+    if issubclass(kind, dt.date | np.datetime64) or kind.__name__ == "Period":
         return "M8"
     if issubclass(kind, dt.timedelta | np.timedelta64):
         return "m8"
@@ -122,6 +132,7 @@ def _convert(cells: Array, dtype: str | None, name: str) -> Array:
 
 
 def _numpy_time(time: Any) -> Any:
+    time = getattr(time, "start_time", time)  # of a pandas period
     if hasattr(time, "to_numpy"):  # pandas keeps nanoseconds, in UTC
         return time.to_numpy()
     if isinstance(time, dt.datetime) and time.tzinfo is not None:
@@ -131,8 +142,3 @@ def _numpy_time(time: Any) -> Any:
         if isinstance(time, dt.timedelta | np.timedelta64)
         else np.datetime64(time)
     )
-
-
-def stacked(parts: list[Array]) -> Array:
-    """The parts end to end. A lone part is not copied."""
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)

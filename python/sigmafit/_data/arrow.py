@@ -1,79 +1,105 @@
-"""Anything that exports an Arrow stream as a call's data."""
+"""Anything that gives its rows in Arrow's batches as a table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from sigmafit import _core
 from sigmafit._base.errors import DataError
-from sigmafit._base.progress import Progress
-from sigmafit._data.cells import is_frame, library_of
-from sigmafit._data.roles import Request, Roles
-from sigmafit._data.rows import Result, Rows, Work
+from sigmafit._data.column import ArrowColumn, Column, arrow_key_type
+from sigmafit._data.keys import KeyType
+from sigmafit._data.memory import MemoryTable, part_of, stored_by_pandas
+from sigmafit._data.table import ColumnType, Part, Table, Wanted
+
+# Small batches are read together, since each part costs a few calls in Python.
+_PART_ROWS = 1 << 16
 
 
-def check_fields(
-    fields: Sequence[tuple[str, str, int | None, bool]], roles: Roles, keys: int | None = None
-) -> None:
-    """Checks the Arrow types of the columns and of the first `keys` keys."""
-    for j in roles.in_order + roles.keys[:keys]:
-        name, format, quantity, is_text = fields[j]
-        if quantity is None and not (is_text and j not in roles.in_order):
-            what = "text" if is_text else f"values of Arrow type {format!r}"
-            raise DataError(
-                f"column {name!r} holds {what}; only real numbers and times can be fitted"
+class BatchTable(Table):
+    def __init__(self, stream: _core.ArrowStream) -> None:
+        """The stream gives the schema."""
+        self._fields = stream.fields()
+        self.names = [field.name for field in self._fields]
+        self._index_names, self._category_names = stored_by_pandas(stream.metadata("pandas"))
+
+    def types_of(self, columns: list[int]) -> list[ColumnType]:
+        labels = self._index_names | self._category_names
+        return [ColumnType(self._fields[j].quantity, self.names[j] in labels) for j in columns]
+
+    def is_category(self, column: int) -> bool:
+        return self.names[column] in self._category_names
+
+    def width_of(self, column: int) -> int | None:
+        return self._fields[column].width
+
+    def key_type(self, column: int) -> KeyType | None:
+        return arrow_key_type(self._fields[column], f"column {self.names[column]!r}")
+
+    def batches(self, columns: list[int], wanted: Wanted, threads: int) -> Iterator[list[Column]]:
+        """At least one, of these columns."""
+        raise NotImplementedError
+
+    def parts(self, wanted: Wanted, threads: int) -> Iterator[Part]:
+        columns, first_row = list(dict.fromkeys(wanted.values + wanted.keys)), 0
+        for batch in self.batches(columns, wanted, threads):
+            part = part_of(
+                dict(zip(columns, batch, strict=True)).__getitem__, wanted, self.place, first_row
             )
+            first_row += part.size
+            yield part
 
 
-class ArrowRows(Rows):
-    """Read in place by the core, with its chunks and its nulls."""
+class StreamTable(BatchTable):
+    is_rereadable = False
 
-    note = ""
+    def __init__(self, data: Any) -> None:
+        self._stream = _core.ArrowStream(data.__arrow_c_stream__())
+        super().__init__(self._stream)
 
-    def __init__(self, data: Any, request: Request) -> None:
-        self.place = "the table"
-        # Exporting a polars frame can copy columns, so only the chosen ones are exported.
-        self._frame = data if library_of(data) == "polars" and hasattr(data, "to_series") else None
-        self.count = len(data) if is_frame(data) and hasattr(type(data), "__len__") else None
-        self._stream = self._open(data if self._frame is None else data.head(0))
-        self._fields = self._stream.fields()
-        self.names = [name for name, *_ in self._fields]
-        self._use(request.resolve(self))
-        check_fields(self._fields, self._roles)
+    def _open(self, columns: list[int]) -> tuple[_core.ArrowStream, list[int]]:
+        """A stream, and the columns' places in it."""
+        return self._stream, columns
 
-    def _open(self, data: Any) -> _core.ArrowStream:
-        try:
-            return _core.ArrowStream(data.__arrow_c_stream__())
-        except _core.Fault as fault:
-            raise self.explain(fault) from None
+    def batches(self, columns: list[int], wanted: Wanted, threads: int) -> Iterator[list[Column]]:
+        stream, places = self._open(columns)
+        while True:
+            yield (batch := _read(stream, places, _PART_ROWS))
+            if batch[0].shape[0] < _PART_ROWS:
+                return
 
-    def _use(self, roles: Roles) -> None:
-        self._roles, self.columns, self.is_vector = roles, roles.columns, roles.is_vector
-        self._is_weighted = roles.weights is not None
-        self.key_dtypes = roles.key_dtypes([self._fields[j][2] for j in roles.keys])
+    def whole(self) -> MemoryTable:
+        """For a stream that is passed as `x` or `y` itself."""
+        columns = _read(*self._open(list(range(len(self.names)))), 2**62)
+        return MemoryTable(self.names, columns.__getitem__)
 
-    def quantity(self, column: int) -> int | None:
-        return self._fields[column][2]
 
-    def swap(self) -> None:
-        self._use(self._roles.swapped())
+def _read(stream: _core.ArrowStream, places: list[int], rows: int) -> list[Column]:
+    return [ArrowColumn(c, f"column {c.field.name!r}") for c in stream.read(places, rows)]
 
-    def run(self, work: Work[Result], threads: int, progress: bool | None) -> Iterator[Result]:
-        roles, stream = self._roles, self._stream
-        values, keys = roles.in_order, roles.keys
-        if self._frame is not None:
-            chosen = sorted({*values, *keys})
-            is_all = len(chosen) == len(self.names)
-            stream = self._open(
-                self._frame if is_all else self._frame[[self.names[j] for j in chosen]]
-            )
-            values, keys = ([chosen.index(j) for j in part] for part in (values, keys))
-        source = stream.source(values, len(roles.x), self._is_weighted, keys, self.count)
-        with Progress(progress, self.count, " rows") as bar:
-            try:
-                if self.count is not None:  # a table in memory, which can then be read twice
-                    source.hold_all()
-                result = work(source, threads, bar.watcher())
-            except _core.Fault as fault:
-                raise self.explain(fault) from None
-            bar.advance(self.count or 0)
-        yield result
+
+class LazyFrameTable(StreamTable):
+    """polars computes only the wanted columns, a batch at a time."""
+
+    is_rereadable = True
+
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+        with _as_data_error():
+            super().__init__(frame.collect_schema().to_frame())
+
+    def _open(self, columns: list[int]) -> tuple[_core.ArrowStream, list[int]]:
+        import polars
+
+        with _as_data_error():
+            batches = self._frame.select(polars.nth(columns)).collect_batches()
+            return _core.ArrowStream(batches.__arrow_c_stream__()), list(range(len(columns)))
+
+
+@contextmanager
+def _as_data_error() -> Iterator[None]:
+    import polars
+
+    try:
+        yield
+    except polars.exceptions.PolarsError as error:
+        raise DataError(f"the polars query failed: {error}") from None

@@ -1,61 +1,75 @@
 """Words for what the core reports by number."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from sigmafit import _core
 from sigmafit._base.errors import DataError, MissingWarning, RankWarning, warn
 from sigmafit._base.options import MAX_FOLDS
+from sigmafit._core import Quantity, ValueProblem
 from sigmafit._model.columns import Columns, listing
 
-_QUANTITIES = ("plain numbers", "time stamps", "durations")
+QUANTITIES = {
+    Quantity.NUMBER: "plain numbers",
+    Quantity.TIME_STAMP: "time stamps",
+    Quantity.DURATION: "durations",
+}
 PROBLEMS = {
-    "missing": 'a missing value; missing="drop" leaves such rows out',
-    "infinite": "{} is infinite and cannot be fitted; make it missing to leave the row out",
-    "negative_weight": "the weight {} is negative",
-    "bad_key": "the key {} is not a whole number of 64 bits, or a date from 1678 to 2261",
-    "overflow": "the residual is beyond the range of float64",
+    ValueProblem.MISSING: 'a missing value; missing="drop" leaves such rows out',
+    ValueProblem.INFINITE: "{} is infinite and cannot be fitted; make it missing to leave the row out",
+    ValueProblem.NEGATIVE_WEIGHT: "the weight {} is negative",
+    ValueProblem.OVERFLOW: "the residual is beyond the range of float64",
 }
 
 
 def explain(
-    fault: _core.Fault,
+    cause: _core.Cause,
     columns: Columns,
     place: str = "",
     first_row: int = 0,
     is_weighted: bool = True,
-) -> DataError:
-    problem, column, *details = fault.args
-    if problem == "too_many_groups":
-        return DataError(
-            f"folds need from 2 to {MAX_FOLDS:,} distinct labels, and there are "
-            f"{round(details[0], -4):,.0f} or so; folds=5 deals the rows instead"
-        )
-    if problem == "stream":
-        # Arrow's interface carries only the text of its producer's exception.
-        if b"KeyboardInterrupt" in details[0] or details[0].startswith(b"INTERRUPT"):
-            raise KeyboardInterrupt from None
-        return DataError(f"the Arrow stream failed: {details[0].decode(errors='replace')}")
-    if problem == "no_rows":
-        return no_rows(details[0], "" if columns.single else f" for {columns.y[column]!r}")
-    name = columns.name(column, is_weighted)
-    if problem == "quantity":
-        expected, found = (_QUANTITIES[code] for code in details)
-        where = f"in {place}" if place else "here"
-        return DataError(f"column {name!r} was fitted as {expected}, but {where} holds {found}")
-    row, value = details
-    where = f"{place}, " if place else ""
-    return DataError(
-        f"{where}row {first_row + row}, column {name!r}: {PROBLEMS[problem].format(value)}"
-    )
+) -> BaseException:
+    match cause:
+        case _core.BadValue(row=row, column=column):
+            where = f"{place and place + ', '}row {first_row + row}"
+            problem = PROBLEMS[cause.problem].format(cause.value)
+            return DataError(f"{where}, column {columns.name(column, is_weighted)!r}: {problem}")
+        case _core.WrongQuantity(column=column, expected=expected, found=found):
+            return DataError(
+                f"column {columns.name(column)!r} was fitted as {QUANTITIES[expected]}, but "
+                f"{f'in {place}' if place else 'here'} holds {QUANTITIES[found]}"
+            )
+        case _core.TooManyGroups(estimate=estimate):
+            return DataError(
+                f"folds need from 2 to {MAX_FOLDS:,} distinct labels, and there are "
+                f"{round(estimate, -4):,.0f} or so; folds=5 deals the rows instead"
+            )
+        case _core.StreamFailure(message=message):
+            # Arrow's interface carries only the text of its producer's exception.
+            if b"KeyboardInterrupt" in message or message.startswith(b"INTERRUPT"):
+                return KeyboardInterrupt()
+            return DataError(f"the Arrow data cannot be read: {message.decode(errors='replace')}")
+    assert isinstance(cause, _core.NoRows)
+    return no_rows(cause.dropped)
 
 
-def no_rows(dropped: int, whose: str = "") -> DataError:
+@contextmanager
+def explained(columns: Columns) -> Iterator[None]:
+    """For work on sums. A pass over rows explains its own faults."""
+    try:
+        yield
+    except _core.Fault as fault:
+        raise explain(fault.args[0], columns) from None
+
+
+def no_rows(dropped: int, more: str = "") -> DataError:
     why = (
         f"{dropped:,} had a missing value"
         if dropped
         else "the data is empty, or all its weights are 0"
     )
-    return DataError(f"no usable rows{whose}: {why}")
+    return DataError(f"no usable rows: {why}{more}")
 
 
 def warn_of_dropped(used: Any, dropped: Any, columns: Columns, note: str = "") -> None:
@@ -84,6 +98,10 @@ def warn_of_inestimable(count: int) -> None:
         )
 
 
-def warn_of_missing_keys(count: int) -> None:
+def warn_of_missing_keys(count: int, is_from_file: bool) -> None:
     if count:
-        warn(f"left out {count:,} rows whose key or label is missing", MissingWarning)
+        remedy = "; if NA or None is a key in the file, set keep_na_keys=True (--keep-na-keys)"
+        warn(
+            f"left out {count:,} rows whose key or label is missing{remedy * is_from_file}",
+            MissingWarning,
+        )

@@ -1,133 +1,210 @@
-"""Files as a call's data."""
+"""Files as one table. The first with rows settles the columns, and the others line up by name."""
 
 import glob
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any, NamedTuple
 
-from sigmafit import _core
-from sigmafit._base.errors import FileMissing, OptionError, unreadable
-from sigmafit._base.progress import Progress
-from sigmafit._data.csv.file import CsvFile
+from sigmafit._base.errors import DataError, FileMissing, OptionError, unreadable
+from sigmafit._base.output import identity_of
+from sigmafit._core import Quantity
 from sigmafit._data.csv.options import CSV
-from sigmafit._data.roles import Request
-from sigmafit._data.rows import Result, Rows, Work
+from sigmafit._data.csv.table import CsvTable, Siblings
+from sigmafit._data.csv.text import Text
+from sigmafit._data.keys import KeyType, joined_types
+from sigmafit._data.table import ColumnType, Part, Table, Wanted
+from sigmafit._model.columns import find_column
 
-if TYPE_CHECKING:
-    from sigmafit._data.parquet import ParquetFile
+
+class File(NamedTuple):
+    source: Any
+    """A path, a binary file or a `ParquetFile`."""
+    options: CSV
+    constants: Mapping[str, Any] = {}
+    """The columns that its folders give it."""
 
 
-def files_of(data: Any, options: CSV) -> Iterator[tuple[Any, CSV]]:
+def files_of(data: Any, options: CSV) -> Iterator[File]:
     if isinstance(data, CSV):
         yield from files_of(data.path, data)
     elif isinstance(data, list | tuple):
         for item in data:
             yield from files_of(item, options)
     elif hasattr(data, "read"):
-        yield data, options
+        yield File(data, options)
     elif isinstance(data, str | os.PathLike):
         path = os.path.expanduser(os.fsdecode(data))
         is_pattern = any(c in path for c in "*?[") and not os.path.lexists(path)
         paths = sorted(glob.glob(path, recursive=True)) if is_pattern else [path]
-        if not paths:
+        if not is_pattern and os.path.isdir(path):
+            from sigmafit._data.parquet import files_in
+
+            files = [File(found, options, constants) for found, constants in files_in(path)]
+        else:
+            files = [File(found, options) for found in paths]
+        if not files:
             raise FileMissing(f"no file matches {path}")
-        yield from ((found, options) for found in paths)
+        yield from files
     else:
         raise OptionError(
             f"data must be a path, a binary file or sf.CSV, not {type(data).__name__}"
         )
 
 
-def identity_of(file: str | int) -> object:
-    """The same for all names of one file. It may be given by a descriptor."""
-    try:
-        status = os.stat(file)
-    except OSError:
-        return file if isinstance(file, int) else os.path.realpath(file)
-    return status.st_dev, status.st_ino
-
-
-def refuse_repeats(files: Iterable[tuple[Any, CSV]]) -> None:
-    """Different lines of one file, such as two tables, may both be read."""
+def _sizes_of(files: Iterable[File]) -> list[int]:
+    """0 for what cannot be opened again. Different lines of one file may both be read."""
     seen: dict[object, Any] = {}
-    for file, options in files:
-        source = identity_of(file) if isinstance(file, str) else id(file)
-        if (part := (source, options.skip_rows, options.skip_footer or 0)) in seen:
+    sizes = []
+    for source, options, _ in files:
+        name = getattr(source, "name", source)
+        try:
+            status = os.stat(source) if isinstance(source, str) else None
+        except OSError as error:
+            raise unreadable(source, error) from None
+        identity = (status.st_dev, status.st_ino) if status else id(source)
+        if (lines := (identity, options.skip_rows, options.skip_footer or 0)) in seen:
             raise OptionError(
-                f"{getattr(file, 'name', file)} is named twice (also as {seen[part]}), and would "
-                "count twice; name it once, or use weights="
+                f"{name} is named twice (also as {seen[lines]}), and would count twice; name it "
+                "once, or use weights="
             )
-        seen[part] = getattr(file, "name", file)
+        seen[lines] = name
+        sizes.append(status.st_size if status else 0)
+    return sizes
 
 
-def _size_of(file: Any) -> int:
-    """0 where it is not known."""
-    try:
-        return os.stat(file).st_size if isinstance(file, str) else 0
-    except OSError as error:
-        raise unreadable(file, error) from None
-
-
-def _open(file: Any, options: CSV, request: Request, closer: ExitStack) -> "CsvFile | ParquetFile":
-    if isinstance(file, str) and os.path.isfile(file) and os.access(file, os.R_OK):
-        with open(file, "rb") as head:
-            if head.read(4) == b"PAR1":
-                from sigmafit._data.parquet import ParquetFile
-
-                return ParquetFile(file, closer)
-    return CsvFile(file, options, request, closer)
-
-
-class FileRows(Rows):
-    """The first file settles the columns, and the others line up with it by name."""
-
-    _kept = 0
-
-    def __init__(self, data: Any, request: Request) -> None:
+class FileTable(Table):
+    def __init__(self, data: Any, wanted_names: list[str]) -> None:
         self._files = list(files_of(data, CSV(None)))
         if not self._files:
             raise OptionError("data is an empty list of files")
-        refuse_repeats(self._files)
-        self._sizes = [_size_of(file) for file, _ in self._files]
+        self._sizes = _sizes_of(self._files)
+        self.is_rereadable = all(self._sizes)
+        self.size = sum(self._sizes) * self.is_rereadable
+        self._wanted_names, self._siblings = wanted_names, Siblings()
+        self._kept: dict[int, Table] = {}
+        """The first table, and streams that had to be opened before their turn."""
         with ExitStack() as closer:
-            self._first = _open(*self._files[0], request, closer)
-            self._roles = request.resolve(self._first)
-            self._key_quantities = [self._first.key_quantity(j) for j in self._roles.keys]
-            self._closer = closer.pop_all()
-        self.columns = self._roles.columns
-        self.key_dtypes = self._roles.key_dtypes(self._key_quantities)
-        self.is_file = isinstance(self._first, CsvFile)
-        self.is_vector = self._roles.is_vector
+            for number in range(len(self._files)):
+                self.first = self._kept[number] = self._open(number, closer)
+                if self.first.count != 0 or not isinstance(self.first, CsvTable):
+                    break
+            else:
+                raise DataError(f"{self.first.place} has a header but no rows of data")
+            self._number, self._closer = number, closer.pop_all()
+        self.names, self.place, self.note = self.first.names, self.first.place, self.first.note
+        if len(self._files) == 1:
+            self.count, self.has_one_part = self.first.count, isinstance(self.first, CsvTable)
 
     def close(self) -> None:
         self._closer.close()
 
-    def keep_as_text(self, count: int) -> None:
-        """Read the last keys as plain text, to be copied to the output."""
-        self._kept = count
-        self._key_quantities[len(self._key_quantities) - count :] = [None] * count
+    def holds(self, path: Any) -> bool:
+        sources = (file.source for file in self._files)
+        return identity_of(path) in map(identity_of, sources)
 
-    def swap(self) -> None:
-        self._roles = self._roles.swapped()
-        self.columns = self._roles.columns
+    def _is_parquet(self, number: int) -> bool:
+        source = self._files[number].source
+        if self._sizes[number] == 0 or not os.access(source, os.R_OK) or os.path.isdir(source):
+            return hasattr(source, "read_row_group")
+        with open(source, "rb", buffering=0) as file:
+            return file.read(4) == b"PAR1"
 
-    def run(self, work: Work[Result], threads: int, progress: bool | None) -> Iterator[Result]:
-        with Progress(progress, sum(self._sizes) if all(self._sizes) else None, "B") as bar:
-            file, roles = self._first, self._roles
-            for number, (path, options) in enumerate(self._files):
-                if number > 0:
-                    self.close()
-                    request = Request.by_names(self.columns)
-                    file = _open(path, options, request, self._closer)
-                    roles = request.resolve(file)
-                self.place = file.place
-                source = file.source(roles, self._key_quantities, self._kept, threads)
-                try:
-                    result = work(source, threads, bar.watcher(file.stored_bytes_read))
-                except _core.Fault as fault:
-                    is_general = fault.args[0] in ("quantity", "too_many_groups")
-                    raise (self if is_general else file).explain(fault) from None
-                file.check_last_row(source)
-                bar.advance(self._sizes[number] or file.stored_bytes_read(0))
-                yield result
+    def _open(self, number: int, closer: ExitStack, text: Text | None = None) -> Table:
+        source, options, constants = self._files[number]
+        if text is None and self._is_parquet(number):
+            from sigmafit._data.parquet import ParquetTable
+
+            return ParquetTable(source, constants)
+        return CsvTable(
+            text or Text(source, options, closer),
+            options,
+            self._wanted_names,
+            self._siblings,
+            partial(self._after, number),
+            source if self._sizes[number] else None,
+        )
+
+    def _after(self, number: int) -> Iterator[Table]:
+        for later in range(number + 1, len(self._files)):
+            if later not in self._kept and not self._sizes[later]:
+                self._kept[later] = self._open(later, self._closer)
+            with ExitStack() as closer:
+                yield self._kept.get(later) or self._open(later, closer)
+
+    def _first_known(self, column: int, found: Any, unknown: Any, ask: Any) -> Any:
+        """Parquet gives a column of nulls no type, so a later file has to."""
+        if not isinstance(self.first, CsvTable):
+            later = self._after(self._number)
+            while found == unknown and (table := next(later, None)):
+                found = ask(table, find_column(self.names[column], table.names, table.place))
+        return found
+
+    def types_of(self, columns: list[int]) -> list[ColumnType]:
+        unknown = ColumnType(Quantity.UNKNOWN)
+        return [
+            self._first_known(j, found, unknown, lambda table, k: table.types_of([k])[0])
+            for j, found in zip(columns, self.first.types_of(columns), strict=True)
+        ]
+
+    def key_type(self, column: int) -> KeyType | None:
+        found: KeyType | None = self._first_known(
+            column, self.first.key_type(column), None, lambda table, k: table.key_type(k)
+        )
+        return found
+
+    def is_category(self, column: int) -> bool:
+        return self.first.is_category(column)
+
+    def width_of(self, column: int) -> int | None:
+        return self.first.width_of(column)
+
+    def parts(self, wanted: Wanted, threads: int) -> Iterator[Part]:
+        self._wanted_names = [self.names[j] for j in wanted.values + wanted.keys]
+        self._siblings.plan = None
+        for number in range(len(self._files)):
+            with ExitStack() as closer:
+                yield from self._parts_of(number, wanted, threads, closer)
+
+    def _parts_of(
+        self, number: int, wanted: Wanted, threads: int, closer: ExitStack
+    ) -> Iterator[Part]:
+        """A part that outlives this takes the open file over."""
+        (source, options, _), size = self._files[number], self._sizes[number]
+        table = self._kept.get(number)
+        if table is None:
+            text = None if self._is_parquet(number) else Text(source, options, closer)
+            if part := text and self._siblings.part_like_the_last(text, options):
+                part.size = size
+                part.closer.enter_context(closer.pop_all())
+                yield part
+                return
+            table = self._open(number, closer, text)
+        if table is not self.first:
+            wanted = wanted.renumbered(
+                lambda j: find_column(self.names[j], table.names, table.place, table.note)
+            )
+            self._check_like_the_first(table, wanted)
+        if table.count == 0 and table is not self.first:
+            return
+        for part in table.parts(wanted, threads):
+            if isinstance(table, CsvTable):
+                part.size = size
+                part.closer.enter_context(closer.pop_all())
+            else:
+                part.scale = size / max(table.count or 0, 1)
+                part.size = int(part.size * part.scale)
+            yield part
+
+    def _check_like_the_first(self, table: Table, wanted: Wanted) -> None:
+        named = wanted.keys[: len(wanted.key_types)]
+        if not isinstance(table, CsvTable):
+            try:
+                joined_types(
+                    wanted.key_types,
+                    list(map(table.key_type, named)),
+                    [table.names[j] for j in named],
+                )
+            except DataError as error:
+                raise DataError(f"{table.place}: {error}") from None

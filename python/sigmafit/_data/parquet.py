@@ -1,131 +1,161 @@
-"""A Parquet file, as an Arrow stream of its wanted columns."""
+"""A Parquet file as a table. Only the wanted columns are read."""
 
 import os
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import contextmanager
 from typing import Any
+
+import numpy as np
 
 from sigmafit import _core
 from sigmafit._base.errors import DataError, extra
-from sigmafit._data.arrow import check_fields
-from sigmafit._data.faults import explain
-from sigmafit._data.roles import Roles
+from sigmafit._data.arrow import BatchTable
+from sigmafit._data.column import Column, NumpyColumn, column_of
+from sigmafit._data.table import Wanted
 
 # Row groups up to this many values are read whole, side by side, and so many of those at once.
-_WHOLE_VALUES, _VALUES_AHEAD = 2_200_000, 7_000_000
+_WHOLE_VALUES, _VALUES_AHEAD = 3_300_000, 10_000_000
 _BATCH_VALUES = 500_000
 
 
-class ParquetFile:
-    note = ""
-    _stop: BaseException | None = None
-    """What ended the reading through no fault of the file. Arrow passes on only its text."""
+def files_in(folder: str) -> list[tuple[str, dict[str, Any]]]:
+    """Each file with the columns that folders such as `site=a` give it, as Arrow's scalars."""
+    arrow, datasets = (
+        extra(m, "a folder of Parquet", "parquet") for m in ("pyarrow", "pyarrow.dataset")
+    )
+    try:
+        dataset = datasets.dataset(folder, format="parquet", partitioning="hive")
+    except (OSError, arrow.ArrowException) as error:
+        raise DataError(
+            f"{folder} is a folder, but not of Parquet files ({error}); for others, use a pattern "
+            f"such as {os.path.join(folder, '*.csv')}"
+        ) from None
+    known = [
+        (f.path, datasets.get_partition_keys(f.partition_expression))
+        for f in dataset.get_fragments()
+    ]
+    fields = [field for field in dataset.schema if any(field.name in keys for _, keys in known)]
+    return [
+        (path, {field.name: arrow.scalar(keys.get(field.name), field.type) for field in fields})
+        for path, keys in sorted(known, key=lambda pair: pair[0])
+    ]
 
-    def __init__(self, path: str, closer: ExitStack) -> None:
+
+class ParquetTable(BatchTable):
+    def __init__(self, file: Any, constants: Mapping[str, Any]) -> None:
+        """`file` is a path or a `pyarrow.parquet.ParquetFile`."""
         self._arrow = extra("pyarrow", "reading Parquet", "parquet")
         self._parquet = extra("pyarrow.parquet", "reading Parquet", "parquet")
-        self.place = path
-        self._closer = closer
+        self._file, self._metadata = file, None
+        self.place = file if isinstance(file, str) else "the Parquet file"
+        with self._opened() as opened:
+            self._schema, self._metadata = opened.schema_arrow, opened.metadata
+            self._int96 = {c.path for c in opened.schema if c.physical_type == "INT96"}
+        self._constants = {k: v for k, v in constants.items() if k not in self._schema.names}
+        schema = self._schema
+        for name, value in self._constants.items():
+            schema = schema.append(self._arrow.field(name, value.type))
+        self.count = self._metadata.num_rows
+        empty = self._arrow.RecordBatchReader.from_batches(schema, [])
+        super().__init__(_core.ArrowStream(empty.__arrow_c_stream__()))
+
+    @contextmanager
+    def _opened(self, **options: Any) -> Iterator[Any]:
         try:
-            self._file = closer.enter_context(self._open(buffer_size=1 << 18))
-            self._schema = self._file.schema_arrow
+            if not isinstance(self._file, str):
+                yield self._file
+                return
+            with self._parquet.ParquetFile(
+                self._file,
+                metadata=self._metadata,
+                pre_buffer=False,
+                page_checksum_verification=True,
+                **options,
+            ) as file:
+                yield file
+        except MemoryError:
+            raise
         except (OSError, self._arrow.ArrowException) as error:
-            raise DataError(f"{path}: the Parquet file is cut off or damaged ({error})") from None
-        self._size = os.path.getsize(path)
-        self._fields = _core.ArrowStream(self._schema.empty_table().__arrow_c_stream__()).fields()
-        self.names = [name for name, *_ in self._fields]
+            cause = str(error).partition("\n")[0]
+            raise DataError(
+                f"{self.place}: the Parquet file is cut off or damaged ({cause})"
+            ) from None
 
-    def _open(self, **options: Any) -> Any:
-        return self._parquet.ParquetFile(
-            self.place, pre_buffer=False, page_checksum_verification=True, **options
-        )
-
-    def quantity(self, column: int) -> int | None:
-        """pandas' own index is a row label."""
-        return None if self.names[column].startswith("__index_level_") else self._fields[column][2]
-
-    def key_quantity(self, column: int) -> int | None:
-        return self._fields[column][2]
-
-    def source(
-        self, roles: Roles, key_quantities: Sequence[int | None], kept: int, threads: int
-    ) -> _core.ArraySource:
-        """The last `kept` keys become text."""
-        self._roles = roles
-        keys = roles.keys[: len(roles.keys) - kept]
-        check_fields(self._fields, roles, len(keys))
-        if list(map(self.key_quantity, keys)) != list(key_quantities[: len(keys)]):
-            raise DataError(f"{self.place}: the keys are not of the kind that they were before")
-        wanted = [self.names[j] for j in roles.in_order + roles.keys]
-        if any(self.names.count(name) > 1 for name in wanted):
+    def batches(self, columns: list[int], wanted: Wanted, threads: int) -> Iterator[list[Column]]:
+        names = [self.names[j] for j in columns]
+        if any(self.names.count(name) > 1 for name in names):
             raise DataError(f"{self.place} has several columns of the same name")
-        fields = [self._schema.field(name) for name in wanted]
-        fields[len(fields) - kept :] = [
-            f.with_type(self._arrow.string()) for f in fields[len(fields) - kept :]
+        stored = [name for name in names if name not in self._constants]
+        texts = [
+            self.names[j]
+            for j in wanted.keys
+            if self._fields[j].is_text and self.names[j] in stored
         ]
-        schema = self._arrow.schema(fields)
-        batches = self._closer.enter_context(
-            closing(self._batches(list(dict.fromkeys(wanted)), threads or _core.default_threads()))
-        )
+        tables = self._tables(stored, threads or _core.default_threads(), read_dictionary=texts)
+        if self._int96.intersection(stored):
+            tables = self._without_wrapping(
+                tables, [name for name in stored if name in self._int96]
+            )
+        for table in tables if self.count else [self._schema.empty_table()]:
+            yield [self._column(table, name) for name in names]
 
-        def arranged() -> Iterator[Any]:
-            try:
-                for batch in batches:
-                    yield self._arrow.record_batch([batch[name] for name in wanted], schema=schema)
-            except (KeyboardInterrupt, SystemExit, MemoryError) as error:
-                self._stop = error
-                raise
+    def _column(self, table: Any, name: str) -> Column:
+        label = f"column {name!r}"
+        if name not in self._constants:
+            return column_of(table[name], label)
+        value = self._constants[name]
+        if value.is_valid:
+            return NumpyColumn(np.broadcast_to(value.as_py(), table.num_rows), label)
+        return column_of(self._arrow.nulls(table.num_rows), label)
 
-        stream = _core.ArrowStream(
-            self._arrow.RecordBatchReader.from_batches(schema, arranged()).__arrow_c_stream__()
-        )
-        places = list(range(len(wanted)))
-        split = len(roles.in_order)
-        return stream.source(
-            places[:split],
-            len(roles.x),
-            roles.weights is not None,
-            places[split:],
-            self._file.metadata.num_rows,
-        )
+    def _without_wrapping(self, tables: Iterator[Any], names: list[str]) -> Iterator[Any]:
+        """Spark's old time stamps reach further than nanoseconds do, and have more digits than
+        microseconds, so both are read."""
+        coarse = self._tables(names, 1, coerce_int96_timestamp_unit="us")
+        for table, other in zip(tables, coarse, strict=True):
+            columns = {name: table[name] for name in table.column_names}
+            for name in names:
+                if (
+                    np.abs(other[name].cast("int64").fill_null(0).to_numpy()) > 2**63 // 1000
+                ).any():
+                    columns[name] = other[name]
+            yield self._arrow.table(columns)
 
-    def _batches(self, names: list[str], threads: int) -> Generator[Any, None, None]:
-        metadata = self._file.metadata
+    def _tables(self, names: list[str], threads: int, **options: Any) -> Iterator[Any]:
+        metadata: Any = self._metadata
         groups = range(metadata.num_row_groups)
-        largest = max((metadata.row_group(g).num_rows for g in groups), default=0) * len(names)
-        if largest > _WHOLE_VALUES:
-            for group in groups:
-                yield from self._file.iter_batches(
-                    _BATCH_VALUES // len(names) + 1, [group], names, threads > 1
-                )
+        width = max(len(names), 1)
+        largest = max((metadata.row_group(g).num_rows for g in groups), default=0) * width
+        if largest > _WHOLE_VALUES or self._int96 or not isinstance(self._file, str):
+            rows = 1 << 16 if self._int96 else _BATCH_VALUES // width + 1
+            with self._opened(buffer_size=1 << 18, **options) as file:
+                for group in groups:
+                    yield from file.iter_batches(rows, [group], names, threads > 1)
             return
 
         def read(group: int) -> Any:
-            with self._open(metadata=metadata) as file:
-                return file.read_row_group(group, names, use_threads=False).to_batches()
+            with self._opened(**options) as file:
+                return file.read_row_group(group, names, use_threads=False)
 
+        if len(groups) == 1 and largest < _BATCH_VALUES:
+            yield read(0)
+            return
         ahead = min(2 * threads, _VALUES_AHEAD // (largest + 1))
         with ThreadPoolExecutor(threads) as pool:
             pending: deque[Future[Any]] = deque()
             for group in groups:
                 pending.append(pool.submit(read, group))
                 if len(pending) >= ahead:
-                    yield from pending.popleft().result()
+                    yield pending.popleft().result()
             while pending:
-                yield from pending.popleft().result()
+                yield pending.popleft().result()
 
-    def stored_bytes_read(self, rows: int) -> int:
-        return int(self._size * rows // max(self._file.metadata.num_rows, 1))
-
-    def check_last_row(self, source: Any) -> None:
-        """Only text files have footers."""
-
-    def explain(self, fault: _core.Fault) -> DataError:
-        if self._stop is not None:
-            raise self._stop from None
-        if fault.args[0] == "stream":
-            cause = fault.args[2].decode(errors="replace").partition("\n")[0]
-            return DataError(f"{self.place} could not be read: {cause}")
-        return explain(fault, self._roles.columns, self.place, 0, self._roles.weights is not None)
+    def first_rows(self, count: int) -> list[list[Any]]:
+        with self._opened() as file:
+            batch = next(file.iter_batches(max(count, 1)), self._schema.empty_table())[:count]
+        constants = [value.as_py() for value in self._constants.values()]
+        return [
+            [*row, *constants] for row in zip(*(c.to_pylist() for c in batch.columns), strict=True)
+        ]

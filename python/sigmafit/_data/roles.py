@@ -1,100 +1,59 @@
-"""Which columns of a table are the predictors, the targets and the weights."""
+"""Which columns of a table are the predictors, the targets, the weights and the keys."""
 
+import re
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, Protocol
+from numbers import Integral
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from sigmafit._base.errors import DataError, OptionError, times_as_weights
-from sigmafit._model.columns import (
-    NUMBER,
-    Columns,
-    Selector,
-    find_column,
-    is_selector,
-    listing,
-    selectors,
-)
-
-Targets = Literal["required", "optional"]
+from sigmafit._base.errors import DataError, OptionError
+from sigmafit._core import Quantity
+from sigmafit._data.table import Table, Wanted
+from sigmafit._model.columns import Columns, Selector, find_column, is_selector, listing, selectors
 
 # What pandas and R call the column that numbers the rows.
 _ROW_LABELS = ("", "Unnamed: 0", "rownames", "row.names")
-
-
-class Table(Protocol):
-    @property
-    def names(self) -> Sequence[str]: ...
-    @property
-    def place(self) -> str:
-        """What messages call it."""
-
-    @property
-    def note(self) -> str:
-        """What to add when a name is not found."""
-
-    def quantity(self, column: int) -> int | None:
-        """None for a column that holds neither numbers nor times."""
-
-
-class Roles(NamedTuple):
-    x: list[int]
-    y: list[int]
-    weights: int | None
-    keys: list[int]
-    columns: Columns
-    is_vector: bool
-    """Whether `x` was one column, as opposed to a list."""
-
-    @property
-    def in_order(self) -> list[int]:
-        return self.x + self.y + ([] if self.weights is None else [self.weights])
-
-    @staticmethod
-    def key_dtypes(quantities: Sequence[int | None]) -> list[Any]:
-        """The dtypes of keys that come without one; None for text."""
-        return [None if q is None else np.dtype(("i8", "M8[ns]", "m8[ns]")[q]) for q in quantities]
-
-    def swapped(self) -> "Roles":
-        return self._replace(x=self.y, y=self.x, columns=self.columns.swapped())
+_ELEMENT = re.compile(r"(.*)\[(\d+)\]", re.S)
 
 
 class Request(NamedTuple):
-    """The columns as the caller gave them."""
+    """The columns as the caller gave them: values, or with `data` names and positions."""
 
-    x: Any
-    y: Any
-    weights: Any
-    by: Any
-    targets: Targets
-
-    @classmethod
-    def by_names(cls, columns: Columns) -> "Request":
-        return cls(columns.x, columns.y, columns.weights, columns.by, "optional")
+    x: Any = None
+    y: Any = None
+    weights: Any = None
+    by: Any = None
+    needs_target: bool = True
+    keep: Sequence[Selector] = ()
 
     @property
     def given(self) -> list[Selector]:
         return [s for part in self[:4] if part is not None for s in selectors(part)]
 
     @property
-    def names(self) -> list[str]:
-        return [name for name in self.given if isinstance(name, str)]
+    def key_values(self) -> list[Any]:
+        """Without `data`, `by` is one column or a list of them."""
+        by = self.by
+        is_several = (
+            isinstance(by, list | tuple)
+            and len(by) > 0
+            and (
+                isinstance(by[0], list | tuple)
+                or (hasattr(by[0], "__len__") and not isinstance(by[0], str | bytes))
+            )
+        )
+        return [] if by is None else list(by) if is_several else [by]
 
-    def resolve(self, table: Table) -> Roles:
-        def find(wanted: Selector) -> int:
-            return find_column(wanted, table.names, table.place, table.note)
+    def resolve(self, table: Table) -> tuple[Wanted, Columns]:
+        def find(wanted: Any) -> list[int]:
+            return [] if wanted is None else [j for s in selectors(wanted) for j in _find(s, table)]
 
+        self._check_labels(getattr(table, "labels", ()))
         if self.weights is not None and not is_selector(self.weights):
             raise OptionError("with data=, weights must name one column")
-        weights = None if self.weights is None else find(self.weights)
-        if weights is not None and table.quantity(weights) not in (NUMBER, None):
-            raise times_as_weights()
-        x = None if self.x is None else list(map(find, selectors(self.x)))
-        y = [] if self.y is None else list(map(find, selectors(self.y)))
-        if self.y is not None and not y and self.targets == "required":
+        weights = next(iter(find(self.weights)), None)
+        x, y, keys = find(self.x), find(self.y), find(self.by)
+        if self.y is not None and not y and self.needs_target:
             raise OptionError("y names no column")
-
-        keys = [] if self.by is None else list(map(find, selectors(self.by)))
         # An array of labels would otherwise pass for a list of positions.
         is_labels = getattr(getattr(self.by, "dtype", None), "kind", "") in tuple("iufb")
         if (is_labels and not is_selector(self.by)) or (
@@ -103,8 +62,8 @@ class Request(NamedTuple):
             raise OptionError("with data=, keys and labels are given by the names of their columns")
 
         left_out: list[int] = []
-        if x is None or (not y and self.targets == "required"):
-            taken = {*(x or ()), *y, weights, *keys}
+        if self.x is None or (not y and self.needs_target):
+            taken = {*x, *y, weights, *keys}
             free = [j for j in range(len(table.names)) if j not in taken]
             x, y = self._complete(table, x, y, free)
             left_out = sorted({*free} - {*x, *y})
@@ -112,29 +71,53 @@ class Request(NamedTuple):
         def named(positions: list[int]) -> tuple[str, ...]:
             return tuple(table.names[j] for j in positions)
 
-        columns = Columns(
-            named(x),
-            named(y),
-            single=self.y is None or is_selector(self.y),
+        def elements(positions: list[int]) -> tuple[str, ...]:
+            return tuple(name for j in positions for name in element_names(table, j))
+
+        kept = find(self.keep)
+        return Wanted(x, y, weights, keys + kept, len(kept)), Columns(
+            elements(x),
+            elements(y),
+            single=(self.y is None or is_selector(self.y)) and len(elements(y)) < 2,
             x_named=True,
             y_named=True,
             weights=None if weights is None else table.names[weights],
             left_out=named(left_out),
             by=named(keys),
         )
-        return Roles(x, y, weights, keys, columns, is_selector(self.x))
+
+    def _check_labels(self, labels: Sequence[Any]) -> None:
+        for given in self.given:
+            if not isinstance(given, str) and isinstance(given, Integral):
+                places = [
+                    j
+                    for j, label in enumerate(labels)
+                    if isinstance(label, Integral) and label == given
+                ]
+                if places and places[-1] != given:
+                    raise DataError(
+                        f"{given} could be a position or a label, and here they differ; "
+                        f"write {str(given)!r} for the label"
+                    )
 
     def _complete(
-        self, table: Table, x: list[int] | None, y: list[int], free: list[int]
+        self, table: Table, x: list[int], y: list[int], free: list[int]
     ) -> tuple[list[int], list[int]]:
         """Fill in what was left out from the numeric columns, or failing those, a time."""
-        quantities = {
-            j: table.quantity(j) for j in free if j > 0 or table.names[0] not in _ROW_LABELS
-        }
-        numbers = [j for j, quantity in quantities.items() if quantity == NUMBER]
-        times = [j for j, quantity in quantities.items() if quantity not in (NUMBER, None)]
-        if not y and self.targets == "required":
-            pair = (x or []) + (times if x is None and len(numbers) == 1 else []) + numbers
+        free = [
+            j
+            for j in free
+            if (j > 0 or table.names[0] not in _ROW_LABELS) and table.width_of(j) is None
+        ]
+        types = [
+            (j, t.quantity)
+            for j, t in zip(free, table.types_of(free), strict=True)
+            if not t.is_label
+        ]
+        numbers = [j for j, quantity in types if quantity == Quantity.NUMBER]
+        times = [j for j, quantity in types if quantity in (Quantity.TIME_STAMP, Quantity.DURATION)]
+        if not y and self.needs_target:
+            pair = x + (times if self.x is None and len(numbers) == 1 else []) + numbers
             if len(pair) != 2 or not numbers:
                 found = listing([table.names[j] for j in numbers])
                 raise DataError(
@@ -148,3 +131,18 @@ class Request(NamedTuple):
                 f"{listing(table.names)}"
             )
         return numbers or times, y
+
+
+def element_names(table: Table, column: int) -> list[str]:
+    name, width = table.names[column], table.width_of(column)
+    return [name] if width is None else [f"{name}[{i}]" for i in range(width)]
+
+
+def _find(wanted: Selector, table: Table) -> list[int]:
+    """A column of several numbers is read whole, and answers to the name of its first."""
+    element = isinstance(wanted, str) and wanted.endswith("]") and _ELEMENT.fullmatch(wanted)
+    if element and wanted not in table.names and element[1] in table.names:
+        column = table.names.index(element[1])
+        if table.width_of(column) is not None:
+            return [column] if element[2] == "0" else []
+    return [find_column(wanted, table.names, table.place, table.note)]

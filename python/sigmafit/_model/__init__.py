@@ -1,0 +1,1 @@
+"""What a model is: its columns and its terms."""

@@ -10,12 +10,9 @@ from sigmafit._base.errors import DataError, OptionError
 
 Selector: TypeAlias = str | int
 
-NUMBER, TIME_STAMP, DURATION = range(3)
-"""The core's quantities."""
-
 
 class NameOrPosition(str):
-    """A word from the command line, which is a position if it is digits and not a name."""
+    """A column as typed on a command line: a position if it is digits and not a name."""
 
 
 class Columns(NamedTuple):
@@ -34,13 +31,31 @@ class Columns(NamedTuple):
     def swapped(self) -> "Columns":
         return self._replace(x=self.y, y=self.x)
 
-    def check_widths(self, given: "Columns") -> None:
+    def mismatch(self, given: "Columns") -> DataError | None:
         for name, expected, found in (("x", self.x, given.x), ("y", self.y, given.y or self.y)):
             if len(found) != len(expected):
-                raise DataError(
+                return DataError(
                     f"{name} must have the shape (n, {len(expected)}), for the columns "
                     f"{listing(expected)}, but has {len(found)} in each row"
                 )
+        return None
+
+    def with_names_of(self, given: "Columns") -> "Columns":
+        """New rows go by their names where both sides have names, and otherwise by position."""
+        if not (self.x_named and given.x_named):
+            return self
+        return self._replace(x=given.x, y=given.y if self.y_named and given.y_named else self.y)
+
+    def comparable(self) -> tuple[list[str], list[str]]:
+        """The predictors and the targets. An unnamed vector is a matrix of one column."""
+        x, y = (
+            [
+                name.strip().casefold() if named else name + "0" * (name in ("x", "y"))
+                for name in names
+            ]
+            for names, named in ((self.x, self.x_named), (self.y, self.y_named))
+        )
+        return x, y
 
     def name(self, column: int, is_weighted: bool = True) -> str:
         """The core counts the predictors, the targets, any weights and then the keys."""
@@ -69,9 +84,13 @@ def listing(names: Sequence[object], limit: int = 12) -> str:
     return ", ".join(map(repr, names[:limit])) + more if names else "none"
 
 
+def is_same_name(one: str, other: str) -> bool:
+    return one.strip().casefold() == other.strip().casefold()
+
+
 def find_column(wanted: Selector, names: Sequence[str], place: str, note: str = "") -> int:
     """The position of a column given by name or position. `place` says where, for messages."""
-    if isinstance(wanted, Integral) and not isinstance(wanted, bool):
+    if not isinstance(wanted, str | bool) and isinstance(wanted, Integral):
         if 0 <= wanted < len(names):
             return int(wanted)
         raise DataError(f"{place} has no column {wanted}: its {len(names)} columns count from 0")
@@ -79,7 +98,7 @@ def find_column(wanted: Selector, names: Sequence[str], place: str, note: str = 
         raise _not_a_selector(wanted)
     plain = wanted.strip().casefold()
     found = [j for j, name in enumerate(names) if name == wanted] or [
-        j for j, name in enumerate(names) if name.strip().casefold() == plain
+        j for j, name in enumerate(names) if is_same_name(name, wanted)
     ]
     if len(found) == 1:
         return found[0]

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from sigmafit import _core
+from sigmafit._base.arrays import Array, plain
 from sigmafit._base.errors import OptionError
-from sigmafit._base.options import Model
-from sigmafit._data.arrays import Array
+from sigmafit._core import Model
 from sigmafit._model.columns import Columns
+from sigmafit._report.tables import Reported
 from sigmafit._results.statistics import Statistics, Variance
 
 _REPORTED = (
@@ -22,10 +23,29 @@ def _statistic(name: str, doc: str) -> property:
     return property(lambda self: self._shaped(getattr(self._statistics, name)), doc=doc)
 
 
-class Estimates:
+class Named:
     __slots__ = ()
 
     _columns: Columns
+
+    @property
+    def x_names(self) -> tuple[str, ...]:
+        """The names of the predictors."""
+        return self._columns.x
+
+    @property
+    def y_names(self) -> tuple[str, ...]:
+        """The names of the targets."""
+        return self._columns.y
+
+    @property
+    def weights_name(self) -> str | None:
+        """The column of `data` that held the weights, if one did."""
+        return self._columns.weights
+
+
+class Estimates(Named, Reported):
+    __slots__ = ()
 
     @property
     def _fitted(self) -> _core.Solution | _core.MemberPlan:
@@ -33,7 +53,22 @@ class Estimates:
 
     @property
     def _model(self) -> Model:
-        return Model(*self._fitted.model)
+        return self._fitted.model
+
+    @property
+    def degree(self) -> int:
+        """As it was given."""
+        return self._model.degree
+
+    @property
+    def ridge(self) -> float:
+        """As it was given."""
+        return self._model.ridge
+
+    @property
+    def has_intercept(self) -> bool:
+        """The `intercept` that was given."""
+        return self._model.intercept
 
     @property
     def _statistics(self) -> Statistics:
@@ -118,12 +153,3 @@ class Estimates:
             "variance": {name: plain(part) for name, part in self.variance._asdict().items()},
             "r2_centred": plain(self._shaped(self._statistics.is_centred)),
         }
-
-
-def plain(value: Any) -> Any:
-    """A value as JSON can hold it."""
-    if isinstance(value, np.ndarray):
-        return np.where(np.isfinite(value), value, np.array(None)).tolist()
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return None if isinstance(value, float) and not np.isfinite(value) else value

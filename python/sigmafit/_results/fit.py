@@ -1,20 +1,28 @@
 """The result of a fit."""
 
+from contextlib import nullcontext
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from sigmafit import _core
+from sigmafit._base.arrays import Array, plain
 from sigmafit._base.errors import OptionError, RangeWarning, RankWarning, warn
-from sigmafit._base.options import Model
+from sigmafit._base.output import Path
 from sigmafit._base.settings import thread_limit
-from sigmafit._data.arrays import Array, is_one_value
-from sigmafit._data.faults import explain, warn_of_dropped, warn_of_inestimable
-from sigmafit._data.rows import Predicted, Work, gather_like, joined, small_columns, total
+from sigmafit._core import Model
+from sigmafit._data.arrays import is_one_value
+from sigmafit._data.faults import explained, warn_of_dropped, warn_of_inestimable
+from sigmafit._data.gather import gather, plain_columns
+from sigmafit._data.roles import Request
+from sigmafit._data.table import Work
 from sigmafit._model.columns import Columns, listing
-from sigmafit._results.estimates import Estimates, plain
-from sigmafit._results.saved import Saveable, Saved
+from sigmafit._report.tables import Section
+from sigmafit._results.estimates import Estimates
+from sigmafit._results.format import Saved, fields_of
+from sigmafit._results.per_row import Delivery, Predicted
+from sigmafit._results.saved import UNKNOWN_ORIGIN, Origin, Saveable
 from sigmafit._results.statistics import Statistics, checked_range
 
 if TYPE_CHECKING:
@@ -33,7 +41,7 @@ class _FitStatistics(Statistics):
     """Errors and covariances take a longer solve, which waits until they are wanted."""
 
     def __init__(self, solution: _core.Solution, params: Array) -> None:
-        super().__init__(Model(*solution.model), solution.outcomes(), params)
+        super().__init__(solution.model, solution.outcomes(), params)
         self._solution = solution
 
     @cached_property
@@ -52,10 +60,24 @@ class Fit(Estimates, Saveable):
     `(n, k)`. What is undefined is NaN.
     """
 
-    __slots__ = ("_columns", "_least_norm_once", "_params", "_solution", "_statistics_once")
+    __slots__ = (
+        "_columns",
+        "_least_norm_once",
+        "_origin",
+        "_params",
+        "_solution",
+        "_statistics_once",
+    )
     _kind = "fit"
 
-    def __init__(self, solution: _core.Solution, params: Array, columns: Columns) -> None:
+    def __init__(
+        self,
+        solution: _core.Solution,
+        params: Array,
+        columns: Columns,
+        origin: Origin = UNKNOWN_ORIGIN,
+    ) -> None:
+        self._origin = origin
         self._solution = solution
         self._params = params
         self._columns = columns
@@ -63,14 +85,20 @@ class Fit(Estimates, Saveable):
         self._least_norm_once: Fit | None = None
 
     @classmethod
-    def _of(cls, sums: _core.Moments, columns: Columns, model: Model, warns: bool = False) -> "Fit":
-        try:
+    def _of(
+        cls,
+        sums: _core.Moments,
+        columns: Columns,
+        model: Model,
+        origin: Origin = UNKNOWN_ORIGIN,
+        warns: bool = False,
+        threads: int | None = None,
+    ) -> "Fit":
+        with explained(columns):
             solution, params, noteworthy = _core.solve(
-                sums, model, columns.single, thread_limit(None)
+                sums, model, columns.single, thread_limit(threads)
             )
-        except _core.Fault as fault:
-            raise explain(fault, columns) from None
-        fit = cls(solution, params, columns)
+        fit = cls(solution, params, columns, origin)
         if warns and noteworthy:
             fit._warn_of_terms()
         return fit
@@ -106,11 +134,13 @@ class Fit(Estimates, Saveable):
     def aliased(self) -> tuple[Any, ...]:
         """The terms that earlier terms already explain. They count as 0 in `predict`."""
         terms = self.terms
-        found = tuple(
-            tuple(terms[t] for t in np.flatnonzero(row))
-            for row in np.isnan(np.atleast_2d(self._params))
-        )
+        found = tuple(tuple(terms[t] for t in np.flatnonzero(row)) for row in self._is_aliased())
         return found[0] if self._columns.single else found
+
+    def _is_aliased(self) -> Array:
+        """By target and term. A target without rows has no fit at all."""
+        flags: Array = np.isnan(self._statistics.params) & (self._statistics.n > 0)[:, None]
+        return flags
 
     @property
     def cov_params(self) -> Any:
@@ -131,28 +161,65 @@ class Fit(Estimates, Saveable):
         """The sufficient statistics behind the fit. Updating them leaves the fit as it is."""
         from sigmafit._results.moments import Moments
 
-        return Moments._of(self._solution.moments, self._columns, self._model.degree)
+        origin = self._origin.plus(UNKNOWN_ORIGIN)
+        return Moments._of(self._solution.moments, self._columns, self._model.degree, origin)
 
-    def predict(self, x: Any = None, *, data: Any = None) -> Any:
-        """Fitted values; NaN for a row with a missing predictor. One number gives one number."""
-        columns = small_columns(x, None, None) if data is None else None
+    def predict(
+        self,
+        x: Any = None,
+        *,
+        data: Any = None,
+        out: Any = None,
+        keep: Any = (),
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Any:
+        """Fitted values; NaN for a row with a missing predictor. One number gives one number.
+
+        Args:
+            out: A path or a binary file. The values go there as CSV, in constant memory.
+            keep: Columns of `data` to copy to `out`.
+        """
+        is_plain = data is None and out is None and progress is None and keep == ()
+        columns = plain_columns(x, None, None, 1) if is_plain else None
         if columns is not None and len(columns.x) == len(self._columns.x):
             try:
                 values, inestimable = _core.predict(
-                    (x, None, None), thread_limit(None), None, self._solution
+                    (x, None, None), thread_limit(threads), None, self._solution
                 )
-            except _core.Fault as fault:
-                raise explain(fault, columns) from None
-            if inestimable:
-                warn_of_inestimable(inestimable)
-            return values[:, 0] if self._columns.single else values
+            except _core.Fault:
+                pass  # the general path has the words for it
+            else:
+                if inestimable:
+                    warn_of_inestimable(inestimable)
+                return values[:, 0] if self._columns.single else values
         work = partial(_core.predict, solution=self._solution)
-        return self._per_row(work, x, None, None, data)[0]
+        found = self._per_row(
+            work,
+            Request(x, needs_target=False),
+            data,
+            Delivery(out, keep, threads, progress),
+            ["predicted"],
+        )
+        return found and found[0]
 
-    def residuals(self, x: Any = None, y: Any = None, *, data: Any = None) -> Any:
+    def residuals(
+        self,
+        x: Any = None,
+        y: Any = None,
+        *,
+        data: Any = None,
+        out: Any = None,
+        keep: Any = (),
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Any:
         """`y - predict(x)`, without cancellation."""
         work = partial(_core.predict, solution=self._solution)
-        return self._per_row(work, x, y, None, data, with_targets=True)[0]
+        found = self._per_row(
+            work, Request(x, y), data, Delivery(out, keep, threads, progress), ["residual"]
+        )
+        return found and found[0]
 
     def interval(
         self,
@@ -162,16 +229,28 @@ class Fit(Estimates, Saveable):
         kind: str = "confidence",
         level: float = 0.95,
         weights: Any = None,
-    ) -> tuple[Any, Any]:
+        out: Any = None,
+        keep: Any = (),
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Any:
         """`(lower, upper)` for the mean at each row, or with `kind="prediction"` a new value.
 
         Both are NaN at a row where aliased terms leave the mean unknown. A prediction interval of a
-        weighted fit needs the `weights` of the new rows.
+        weighted fit needs the `weights` of the new rows. `out` gets the fitted values too.
         """
-        _, lower, upper = self._per_row(
-            self._interval_work(kind, level, weights), x, None, weights, data
+        work, request = (
+            self._interval_work(kind, level, weights),
+            Request(x, None, weights, needs_target=False),
         )
-        return lower, upper
+        found = self._per_row(
+            work,
+            request,
+            data,
+            Delivery(out, keep, threads, progress),
+            ["predicted", "lower", "upper"],
+        )
+        return found and (found[1], found[2])
 
     def _interval_work(self, kind: str, level: float, weights: Any) -> Work[Predicted]:
         if kind not in ("confidence", "prediction"):
@@ -191,13 +270,11 @@ class Fit(Estimates, Saveable):
         self, x: Any = None, y: Any = None, *, data: Any = None, weights: Any = None
     ) -> Score:
         """R², mean squared error and row count on other data. R² is scikit-learn's."""
-        with gather_like(self._columns, x, y, weights, data) as rows:
+        with gather(data, Request(x, y, weights), self._columns) as rows:
             work = partial(_core.residual_moments, solution=self._solution)
-            sums = total(rows, work, thread_limit(None), None)
-        try:
+            sums = rows.sums(work, thread_limit(None), None)
+        with explained(self._columns):
             n, dropped, error, spread = _core.scores_of(sums)
-        except _core.Fault as fault:
-            raise explain(fault, self._columns) from None
         warn_of_dropped(n, dropped, self._columns)
         with np.errstate(all="ignore"):
             r2 = np.where(spread > 0, 1 - (error / spread) ** 2, error == 0)
@@ -211,13 +288,13 @@ class Fit(Estimates, Saveable):
     def _per_row(
         self,
         work: Work[Predicted],
-        x: Any,
-        y: Any,
-        weights: Any,
+        request: Request,
         data: Any,
-        with_targets: bool = False,
-    ) -> list[Any]:
-        """Each result that `work` has for every row and target."""
+        delivery: Delivery,
+        kinds: list[str],
+    ) -> list[Any] | None:
+        """Each kind of result that `work` has for every row and target."""
+        x, y, weights = request[:3]
         is_scalar = data is None and is_one_value(x)
         if is_scalar:
             x, y, weights = (
@@ -226,46 +303,52 @@ class Fit(Estimates, Saveable):
             )
         elif data is None and is_one_value(weights):
             weights = np.broadcast_to(weights, len(x))
-        with gather_like(self._columns, x, y, weights, data, with_targets) as rows:
-            values, inestimable = joined(rows.run(work, thread_limit(None), None))
-        targets = len(self._columns.y)
-        results = [
-            values[:, first : first + targets] for first in range(0, values.shape[1], targets)
-        ]
-        # An interval says so itself, by being NaN.
-        if len(results) == 1:
-            warn_of_inestimable(inestimable)
-        if is_scalar:
+        with gather(
+            data, request._replace(x=x, y=y, weights=weights, keep=delivery.kept), self._columns
+        ) as rows:
+            results = delivery.run(work, rows, self._columns.y, kinds)
+        if results and is_scalar:
             return [self._shaped(result[0]) for result in results]
-        return [result[:, 0] for result in results] if self._columns.single else results
+        return [result[:, 0] for result in results] if results and self._columns.single else results
 
-    def summary(self) -> str:
-        """The fit as a table."""
-        from sigmafit._report.summary import as_text, fit_parts
+    def _sections(self) -> list[Section]:
+        from sigmafit._results.summary import FitSummary
 
-        return as_text(fit_parts(self))
+        summary = FitSummary(self._columns, self.terms, self._solution, self._statistics)
+        return [*summary.sections(), list(self._origin.remarks)]
 
-    def _repr_html_(self) -> str:
-        from sigmafit._report.summary import as_html, fit_parts
-
-        return as_html(fit_parts(self))
-
-    def plot(self, x: Any = None, y: Any = None, *, data: Any = None, ax: Any = None) -> Any:
+    def plot(
+        self,
+        x: Any = None,
+        y: Any = None,
+        *,
+        data: Any = None,
+        ax: Any = None,
+        out: Path | None = None,
+    ) -> Any:
         """Points, curve and confidence band; for several predictors, observed against fitted.
 
-        Large data is shown by a uniform sample. Returns the matplotlib axes.
+        Large data is shown by a uniform sample. Returns the matplotlib axes. `out` also saves the
+        picture.
         """
-        from sigmafit._report.plot import plot_fit
+        from sigmafit._report.plots import canvas
+        from sigmafit._results.picture import draw_fit
 
-        return plot_fit(self, x, y, data, ax)
+        has_rows = x is not None or y is not None or data is not None
+        band = self._interval_work("confidence", 0.95, None) if len(self._columns.x) == 1 else None
+        if not (has_rows or band):
+            raise OptionError("a plot of several predictors needs the rows: pass x and y, or data=")
+        with (
+            gather(data, Request(x, y), self._columns) if has_rows else nullcontext() as rows,
+            canvas(ax, out) as axes,
+        ):
+            draw_fit(axes, self._solution, self._columns, rows, band)
+        return axes
 
     def to_dict(self) -> dict[str, Any]:
         """The fit as plain values, ready for JSON. NaN and infinity become `None`."""
         covariance = plain(self.cov_params)  # first, since its solve serves the errors too
         return super().to_dict() | {"aliased": plain(self.aliased), "cov_params": covariance}
-
-    def __str__(self) -> str:
-        return self.summary()
 
     def __repr__(self) -> str:
         with np.printoptions(precision=6, threshold=12, linewidth=10**6):
@@ -274,18 +357,18 @@ class Fit(Estimates, Saveable):
 
     def _saved(self) -> Saved:
         return Saved(
-            self._kind, self._model._asdict(), self._columns, self._solution.moments.to_bytes()
+            self._kind, fields_of(self._model), self._columns, self._solution.moments.to_bytes()
         )
 
-    def _restore(self, saved: Saved) -> None:
+    def _restore(self, saved: Saved, origin: Origin) -> None:
         sums, columns = saved.sums()
         solution, params, _ = _core.solve(
             sums, saved.fitted_model(), columns.single, thread_limit(None)
         )
-        Fit.__init__(self, solution, params, columns)
+        Fit.__init__(self, solution, params, columns, origin)
 
     def _warn_of_terms(self) -> None:
-        is_aliased = np.isnan(np.atleast_2d(self._params)).any(axis=0)
+        is_aliased: Any = self._is_aliased().any(axis=0)
         if names := [term for term, flag in zip(self.terms, is_aliased, strict=True) if flag]:
             warn(
                 f"no coefficient for {listing(names)}: explained by earlier terms (a constant or "

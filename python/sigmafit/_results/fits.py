@@ -1,32 +1,44 @@
 """The result of many fits."""
 
-import operator
-import os
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from sigmafit import _core
-from sigmafit._base.errors import DataError, OptionError, RangeWarning, RankWarning, extra, warn
-from sigmafit._base.options import Model
-from sigmafit._base.settings import thread_limit
-from sigmafit._data.arrays import Array
-from sigmafit._data.faults import no_rows, warn_of_dropped, warn_of_inestimable
-from sigmafit._data.rows import Predicted, Work, gather_like, joined
+from sigmafit._base.arrays import Array
+from sigmafit._base.errors import (
+    DataError,
+    MissingWarning,
+    OptionError,
+    RangeWarning,
+    RankWarning,
+    extra,
+    warn,
+)
+from sigmafit._base.output import Path, writing_csv
+from sigmafit._data.faults import no_rows, warn_of_dropped
+from sigmafit._data.gather import gather
+from sigmafit._data.roles import Request
 from sigmafit._model.columns import Columns, listing
+from sigmafit._report.tables import Section, as_csv, as_text, cells_of
 from sigmafit._results.estimates import Estimates
-from sigmafit._results.fit import Fit
-from sigmafit._results.keys import sorted_keys
-from sigmafit._results.saved import Saveable, Saved
-from sigmafit._results.statistics import OUTCOME_FIELDS, Statistics
+from sigmafit._results.per_row import Delivery, Predicted
+from sigmafit._results.statistics import Statistics
+
+
+class MemberCounts(NamedTuple):
+    used: Array
+    dropped: Array
+    degenerate: int
+    is_out_of_range: bool
 
 
 class _MemberStatistics(Statistics):
     def __init__(self, plan: _core.MemberPlan, results: Array) -> None:
         terms = len(plan.factors())
         params, self._errors = (results[..., at : at + terms] for at in plan.result_places)
-        super().__init__(Model(*plan.model), results[..., :OUTCOME_FIELDS], params)
+        super().__init__(plan.model, results, params)
 
     def _unit_errors(self) -> Array:
         return self._errors
@@ -34,6 +46,8 @@ class _MemberStatistics(Statistics):
 
 class Fits(Estimates):
     """`Fit`'s statistics as arrays with a leading axis of members. What is undefined is NaN."""
+
+    _noun: ClassVar[str]
 
     def __init__(
         self,
@@ -45,7 +59,7 @@ class Fits(Estimates):
     ) -> None:
         """`index` holds pandas' label of each member, if there are any."""
         self._index = index
-        self._used, self._dropped, self._degenerate, self._is_out_of_range = counts
+        self._counts = MemberCounts(*counts)
         results.flags.writeable = False
         self._plan = plan
         self._results = results
@@ -68,11 +82,11 @@ class Fits(Estimates):
     def __repr__(self) -> str:
         return f"<{len(self):,} Fits of {listing(self._columns.y, 3)} on {listing(self.terms, 6)}>"
 
-    def predict(self, x: Any = None, *, by: Any = None, data: Any = None) -> Array:
+    def predict(self, x: Any = None, *, by: Any = None, data: Any = None) -> Any:
         """Fitted values, with the arguments shaped as in the fit."""
         raise NotImplementedError
 
-    def save(self, path: "str | os.PathLike[str]") -> None:
+    def save(self, path: Path) -> None:
         """Only groups keep their sums, so only they can be saved."""
         raise OptionError("batches and windows keep no sums to save; see to_frame and to_dict")
 
@@ -105,26 +119,46 @@ class Fits(Estimates):
             index = index.repeat(targets)
         return extra("pandas", "to_frame", "pandas").DataFrame(dict(self._table()), index=index)
 
-    def _predicted(self, predicted: Predicted) -> Array:
-        warn_of_inestimable(predicted[1])
-        values: Array = self._shaped(predicted[0])
-        return values
+    def to_csv(self, out: Any = None) -> Any:
+        """The columns of `to_frame` as CSV: written to a path or a binary file, or else returned."""
+        text = as_csv(self._table())
+        if out is None:
+            return text
+        with writing_csv(out) as file:
+            file.write(text.encode())
+        return None
 
-    def _warn_of_independent(self, noun: str) -> None:
-        """For members that share no rows."""
-        if not self._used.any():
-            raise no_rows(int(self._dropped.max()))
-        warn_of_dropped(self._used, self._dropped, self._columns)
-        self._warn_of_members(noun)
+    def summary(self, max_rows: int | None = 40) -> str:
+        """The first rows of `to_frame` as text to read, or with `None` all."""
+        return as_text(self._sections(max_rows))
 
-    def _warn_of_members(self, noun: str) -> None:
-        if count := self._degenerate:
+    def _sections(self, max_rows: int | None = 40) -> list[Section]:
+        table = self._table()
+        columns = [[name, *cells_of(values[:max_rows], ".6g")] for name, values in table]
+        more = len(table[0][1]) - (len(columns[0]) - 1)
+        return [
+            list(map(list, zip(*columns, strict=True))),
+            [f"and {more:,} more rows"] * (more > 0),
+        ]
+
+    def _warn_of_independent(self, known: MemberCounts | None = None) -> None:
+        """For members that share no rows. The `known` rows have been warned of."""
+        used, dropped = self._counts[:2]
+        if known:
+            used, dropped = used - known.used, dropped - known.dropped
+        elif not used.any():
+            raise no_rows(int(dropped.max()))
+        warn_of_dropped(used, dropped, self._columns)
+        self._warn_of_members()
+
+    def _warn_of_members(self) -> None:
+        if count := self._counts.degenerate:
             warn(
-                f"{count:,} of {len(self):,} {noun} have NaN coefficients: too few usable rows, "
-                "or a constant or repeated column",
+                f"{count:,} of {len(self):,} {self._noun} have NaN coefficients: too few usable "
+                "rows, or a constant or repeated column",
                 RankWarning,
             )
-        if self._is_out_of_range:
+        if self._counts.is_out_of_range:
             warn(
                 "a coefficient is outside the range of float64, and is given as 0 or infinity",
                 RangeWarning,
@@ -132,158 +166,48 @@ class Fits(Estimates):
 
 
 class RollingFits(Fits):
-    def predict(self, x: Any = None, *, by: Any = None, data: Any = None) -> Array:
-        """The fitted value of each row, under the window that ends there."""
+    _noun = "windows"
+
+    def predict(
+        self,
+        x: Any = None,
+        *,
+        by: Any = None,
+        data: Any = None,
+        out: Any = None,
+        keep: Any = (),
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Any:
+        """The fitted value of each row, under the window that ends there.
+
+        The other arguments are those of `Fit.predict`.
+        """
         if by is not None:
             raise OptionError("by= is for fits of groups")
-        done = 0
+        delivery = Delivery(out, keep, threads, progress)
+        in_turn = partial(
+            _core.predict_in_turn, plan=self._plan, results=self._results, rows_each=1
+        )
 
         def work(source: Any, threads: int, watcher: Any) -> Predicted:
-            nonlocal done
-            results = self._results[done:]
-            part = _core.predict_in_turn(source, threads, watcher, self._plan, results, 1)
-            done += len(part[0])
-            return part
-
-        with gather_like(self._columns, x, None, None, data, with_targets=False) as rows:
-            predicted = joined(rows.run(work, thread_limit(None), None))
-        if done != len(self):
-            raise DataError(
-                f"x must have a row for each of the {len(self):,} windows, not {done:,}"
-            )
-        return self._predicted(predicted)
-
-
-class GroupFits(Saveable, Fits):
-    """A fit per key. These keep their sums, so each can be had as a whole `Fit`."""
-
-    _kind = "groups"
-
-    def __init__(
-        self,
-        table: _core.GroupTable,
-        key_dtypes: list[Any],
-        from_file: bool,
-        columns: Columns,
-        threads: int,
-    ) -> None:
-        self._groups = table
-        self._key_dtypes, self._from_file = key_dtypes, from_file
-        self._keys, order = sorted_keys(table, key_dtypes, from_file)
-        self._order = order
-        self._places = np.empty_like(order)
-        self._places[order] = np.arange(len(order))
-        super().__init__(table.plan, *table.solve(self._places, threads), columns)
-
-    @cached_property
-    def keys(self) -> Array:
-        """The sorted keys; tuples if there are several key columns."""
-        keys = self._keys[0]
-        if len(self._keys) > 1:
-            parts = (
-                list(column) if column.dtype.kind in "Mm" else column.tolist()
-                for column in self._keys
-            )
-            keys = np.fromiter(zip(*parts, strict=True), object, len(self))
-        keys.flags.writeable = False
-        return keys
-
-    @property
-    def n_without_key(self) -> int:
-        """The number of rows left out for a missing key."""
-        return self._groups.rows_without_key
-
-    def __getitem__(self, place: int) -> Fit:
-        """The whole fit of the group at this place among the keys."""
-        sums = self._groups.moments_of(self._order[operator.index(place)])
-        return Fit._of(sums, self._columns._replace(by=()), self._model)
-
-    def get(self, key: Any, default: Any = None) -> Any:
-        """The whole fit of this key, or `default` if there is none."""
-        parts = key if isinstance(key, tuple) else (key,)
-        if len(parts) != len(self._keys):
-            return default
-        start, stop = 0, len(self)
-        for part, column in zip(parts, self._keys, strict=True):
-            try:
-                wanted = _like(part, column)
-                start, stop = (
-                    start + int(column[start:stop].searchsorted(wanted, side))
-                    for side in ("left", "right")
+            values, inestimable, count = in_turn(source, threads, watcher)
+            if count != len(self):
+                raise DataError(
+                    f"x must have a row for each of the {len(self):,} windows, not {count:,}"
                 )
-            except (TypeError, ValueError, OverflowError):
-                return default
-        return self[start] if start < stop else default
+            return values, inestimable
 
-    def predict(self, x: Any = None, *, by: Any = None, data: Any = None) -> Array:
-        """The fitted value of each row under its key's fit; NaN for a missing or unknown key."""
-        if by is None and data is None:
-            raise OptionError("by is required, to say which group each row is in")
-        kinds = self._groups.text_keys()
-        if data is None and kinds == [True] and np.asarray(by).dtype.kind in "iu":
-            by = np.asarray(by).astype(str)  # whole numbers that a file spelt
-        by = self._columns.by if by is None else by
-        with gather_like(self._columns, x, None, None, data, with_targets=False, by=by) as rows:
-            self._check_keys(rows.key_dtypes)
-            return self._predicted(joined(rows.run(self._predict_work(), thread_limit(None), None)))
+        with gather(
+            data, Request(x, needs_target=False, keep=delivery.kept), self._columns
+        ) as rows:
+            found = delivery.run(work, rows, self._columns.y, ["predicted"])
+        return found and self._shaped(found[0])
 
-    def _check_keys(self, dtypes: list[Any]) -> None:
-        def kinds(found: list[Any]) -> list[str]:
-            return ["text" if d is None else d.kind if d.kind in "Mm" else "number" for d in found]
-
-        if kinds(dtypes) != kinds(self._key_dtypes):
-            raise DataError(
-                f"the keys must be like the fitted {listing(self._columns.by)}: text, whole "
-                "numbers or dates as they were (a CSV file's keys are text or dates)"
+    def _warn_of_windows(self) -> None:
+        if self._counts.dropped.any():
+            warn(
+                "rows with missing values were left out of their windows; see n_dropped",
+                MissingWarning,
             )
-
-    def _predict_work(self) -> Work[Predicted]:
-        return partial(
-            _core.predict_groups, table=self._groups, places=self._places, results=self._results
-        )
-
-    def _saved(self) -> Saved:
-        keys = {
-            "key_dtypes": [None if d is None else d.str for d in self._key_dtypes],
-            "from_file": self._from_file,
-        }
-        return Saved(
-            self._kind, self._model._asdict() | keys, self._columns, self._groups.to_bytes()
-        )
-
-    def _restore(self, saved: Saved) -> None:
-        table = _core.GroupTable(saved.fitted_model())
-        table.add_bytes(saved.payload)
-        table.finish(1)
-        columns = saved.columns_for(table.plan.predictors, table.plan.targets)
-        dtypes = [None if name is None else np.dtype(name) for name in saved.model["key_dtypes"]]
-        if (
-            not all(d is None or d.kind in "biufMm" for d in dtypes)
-            or len(columns.by) != len(dtypes)
-            or [d is None for d in dtypes] != table.text_keys()
-        ):
-            raise ValueError("its keys do not match their types")
-        GroupFits.__init__(
-            self, table, dtypes, saved.model["from_file"], columns, thread_limit(None)
-        )
-
-    def _key_columns(self) -> list[tuple[str, Array]]:
-        return list(zip(self._columns.by, self._keys, strict=True))
-
-    def to_dict(self) -> dict[str, Any]:
-        keys = {
-            name: (c.astype(str) if c.dtype.kind in "Mm" else c).tolist()
-            for name, c in self._key_columns()
-        }
-        return {"keys": keys, "n_without_key": self.n_without_key, **super().to_dict()}
-
-
-def _like(key: Any, column: Array) -> Any:
-    """A key in the column's own type. A file's whole numbers answer to their text too."""
-    if column.dtype.kind in "Mm":
-        return np.datetime64(key) if column.dtype.kind == "M" else np.timedelta64(key)
-    if column.dtype.kind == "O":
-        return str(key)
-    if isinstance(key, str) and str(int(key)) != key:
-        raise ValueError(key)
-    return int(key) if isinstance(key, str) else key
+        self._warn_of_members()

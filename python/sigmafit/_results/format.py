@@ -5,13 +5,14 @@ import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from sigmafit import _core
 from sigmafit._base.errors import DataError
+from sigmafit._base.options import checked_model
 from sigmafit._base.settings import configured_threads
+from sigmafit._core import Model
 from sigmafit._model.columns import Columns
-from sigmafit._results.saved import Saved
 
 MAGIC = b"\x89SIGMAFIT\r\n\x1a"
 VERSION = 1
@@ -21,9 +22,46 @@ _CHECKSUM = struct.Struct("<I")
 CHECKSUM_BYTES = _CHECKSUM.size
 
 
+_COLUMN_FIELDS = ("x", "y", "single", "x_named", "y_named", "weights", "left_out", "by")
+
+
+class Saved(NamedTuple):
+    """Its methods raise ValueError, KeyError or TypeError where the parts do not fit together."""
+
+    kind: str
+    model: dict[str, Any]
+    columns: Columns | None
+    payload: bytes
+
+    def fitted_model(self) -> Model:
+        model = self.model
+        return checked_model(model["degree"], model["intercept"], model["ridge"], 1)
+
+    def columns_for(self, predictors: int, targets: int) -> Columns:
+        columns = self.columns
+        if (
+            columns is None
+            or (predictors, targets) != (len(columns.x), len(columns.y))
+            or (columns.single and targets > 1)
+        ):
+            raise ValueError("its names do not match its sums")
+        return columns
+
+    def sums(self) -> tuple[_core.Moments, Columns]:
+        sums = _core.Moments.from_bytes(self.payload)
+        if self.model["degree"] > sums.degree:
+            raise ValueError("its degree is above that of its sums")
+        return sums, self.columns_for(sums.predictors, sums.targets)
+
+
+def fields_of(model: Model) -> dict[str, Any]:
+    return {"degree": model.degree, "intercept": model.intercept, "ridge": model.ridge}
+
+
 def encode(saved: Saved) -> bytes:
     kind, model, columns, payload = saved
-    fields = {"kind": kind, "model": model, "columns": columns and columns._asdict()}
+    names = columns and {field: getattr(columns, field) for field in _COLUMN_FIELDS}
+    fields = {"kind": kind, "model": model, "columns": names}
     header = json.dumps(fields, sort_keys=True).encode()
     body = _PREFIX.pack(MAGIC, VERSION, len(header), len(payload)) + header + payload
     return body + _CHECKSUM.pack(zlib.crc32(body))

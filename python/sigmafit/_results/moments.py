@@ -1,30 +1,20 @@
 """The sufficient statistics as a value."""
 
-import os
-import threading
 from typing import Any, NamedTuple
 
 from sigmafit import _core
 from sigmafit._base.errors import DataError, OptionError
-from sigmafit._base.options import Missing, checked_degree, checked_model, missing_policy
+from sigmafit._base.options import MissingOption, checked_degree, checked_model, missing_policy
 from sigmafit._base.settings import thread_limit
-from sigmafit._data.faults import explain, no_rows, warn_of_dropped
-from sigmafit._data.rows import Rows, gather, gather_like
+from sigmafit._data.faults import explained, no_rows, warn_of_dropped
+from sigmafit._data.gather import gather
+from sigmafit._data.roles import Request
 from sigmafit._model.columns import Columns, find_column, listing, selectors
+from sigmafit._results.estimates import Named
 from sigmafit._results.fit import Fit, for_targets
-from sigmafit._results.saved import Saveable, Saved
+from sigmafit._results.format import Saved
+from sigmafit._results.saved import UNKNOWN_ORIGIN, UPDATING, Origin, Saveable
 from sigmafit._results.statistics import checked_range
-
-# An unnamed vector and a matrix of one column are the same thing.
-_LONE_NAMES = {"x": "x0", "y": "y0"}
-
-
-# One lock does for all, since additions hold the GIL anyway. A fork waits for it, or the child
-# could inherit it held by a thread that it does not have.
-_UPDATING = threading.RLock()
-os.register_at_fork(
-    before=_UPDATING.acquire, after_in_parent=_UPDATING.release, after_in_child=_UPDATING.release
-)
 
 
 class _Contents(NamedTuple):
@@ -34,20 +24,11 @@ class _Contents(NamedTuple):
     columns: Columns
 
     def plus(self, other: "_Contents") -> "_Contents":
-        try:
+        with explained(self.columns):
             return _Contents(self.sums.plus(other.sums), self.columns)
-        except _core.Fault as fault:
-            raise explain(fault, self.columns) from None
 
 
-def accumulate(
-    rows: Rows, degree: int, policy: int, threads: int | None, progress: bool | None
-) -> _core.Moments:
-    degree = checked_degree(degree, len(rows.columns.x))
-    return rows.accumulate(degree, policy, thread_limit(threads), progress)
-
-
-class Moments(Saveable):
+class Moments(Named, Saveable):
     """The sums that least squares needs, for polynomials up to `degree`.
 
     They add across updates, files and machines, and any lower degree or subset of the predictors
@@ -55,20 +36,20 @@ class Moments(Saveable):
     fixes its columns.
     """
 
-    __slots__ = ("_contents", "_degree", "_versions")
+    __slots__ = ("_contents", "_degree", "_origin")
     _kind = "moments"
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, degree: int = 1) -> None:
         self._degree = checked_degree(degree, 1)
         self._contents: _Contents | None = None
-        self._versions: dict[str, bytes] = {}
+        self._origin = UNKNOWN_ORIGIN
 
     @classmethod
-    def _of(cls, sums: _core.Moments, columns: Columns, degree: int) -> "Moments":
+    def _of(cls, sums: _core.Moments, columns: Columns, degree: int, origin: Origin) -> "Moments":
         """The core keeps degree 0 as degree 1, and otherwise knows the degree itself."""
         moments = cls(0 if degree == 0 and sums.degree == 1 else sums.degree)
-        moments._contents = _Contents(sums, columns)
+        moments._contents, moments._origin = _Contents(sums, columns), origin
         return moments
 
     def update(
@@ -78,7 +59,7 @@ class Moments(Saveable):
         *,
         data: Any = None,
         weights: Any = None,
-        missing: Missing = "drop",
+        missing: MissingOption = "drop",
         threads: int | None = None,
         progress: bool | None = None,
     ) -> "Moments":
@@ -86,23 +67,23 @@ class Moments(Saveable):
 
         With `data`, an omitted `x`, `y` or `weights` means the columns used so far.
         """
-        if self._contents is None:
-            rows = gather(x, y, weights, data)
-        else:
-            known = self._contents.columns
-            weights = known.weights if weights is None and data is not None else weights
-            rows = gather_like(known, x, y, weights, data)
-        with rows:
-            sums = accumulate(rows, self._degree, missing_policy(missing), threads, progress)
+        known = self._contents.columns if self._contents else None
+        if known and weights is None and data is not None:
+            weights = known.weights
+        with gather(data, Request(x, y, weights), known) as rows:
+            degree = checked_degree(self._degree, len(rows.columns.x))
+            sums = rows.moments(degree, missing_policy(missing), thread_limit(threads), progress)
         added = _Contents(sums, rows.columns)
         used, dropped = added.sums.rows(), added.sums.dropped()
         # Before the change, since a warning may be set to raise.
         warn_of_dropped(used, dropped, rows.columns)
         if not used.any() and not dropped.any():
             return self
-        with _UPDATING:
+        with UPDATING:
             before = self._contents
             self._contents = before.plus(_as_update(added, before.columns)) if before else added
+            if rows.table.remarks:
+                self._origin = self._origin.plus(Origin(rows.table.remarks))
         return self
 
     def __add__(self, other: "Moments") -> "Moments":
@@ -110,7 +91,7 @@ class Moments(Saveable):
             return NotImplemented
         mine, theirs = self._contents, other._contents
         result = Moments(other._degree if mine is None and theirs is not None else self._degree)
-        result._versions = other._versions | self._versions
+        result._origin = self._origin.plus(other._origin)
         if mine is None or theirs is None:
             result._contents = mine or theirs
             return result
@@ -157,7 +138,11 @@ class Moments(Saveable):
             sums = sums.select(chosen)
             columns = columns._replace(x=tuple(columns.x[v] for v in chosen))
         model = checked_model(degree, intercept, ridge, len(columns.x))
-        return Fit._of(sums, columns, model, warns=True)
+        return Fit._of(sums, columns, model, self._origin, warns=True)
+
+    @property
+    def _columns(self) -> Columns:  # type: ignore[override]
+        return self._contents.columns if self._contents else Columns((), (), True)
 
     @property
     def degree(self) -> int:
@@ -167,8 +152,7 @@ class Moments(Saveable):
     @property
     def columns(self) -> tuple[str, ...]:
         """The names of the predictors, then of the targets."""
-        contents = self._contents
-        return contents.columns.x + contents.columns.y if contents else ()
+        return self.x_names + self.y_names
 
     @property
     def n(self) -> Any:
@@ -206,46 +190,30 @@ class Moments(Saveable):
     def __repr__(self) -> str:
         return f"<Moments of degree {self._degree}, n={self.n}, columns {listing(self.columns, 6)}>"
 
-    def save(self, path: "str | os.PathLike[str]") -> None:
-        """Write a `.sigmafit` file, whole or not at all. `sigmafit.load` reads it.
-
-        It replaces no file of another kind, nor one that has changed since these sums were loaded
-        from it.
-        """
-        from sigmafit._results.storage import write_update
-
-        write_update(path, self.__getstate__(), self._versions)
-
     def _saved(self) -> Saved:
         sums, columns = self._contents or (None, None)
         return Saved(
             self._kind, {"degree": self._degree}, columns, sums.to_bytes() if sums else b""
         )
 
-    def _restore(self, saved: Saved) -> None:
+    def _restore(self, saved: Saved, origin: Origin) -> None:
         Moments.__init__(self, saved.model["degree"])
+        self._origin = origin
         if saved.columns is not None:
             self._contents = _Contents(*saved.sums())
 
 
 def _as_update(added: _Contents, known: Columns) -> _Contents:
     """Columns line up by name where both sides have names, and otherwise by position."""
-    known.check_widths(added.columns)
-    if not (known.x_named and added.columns.x_named):
-        return added
-    if not (known.y_named and added.columns.y_named):
-        added = added._replace(columns=added.columns._replace(y=known.y, y_named=known.y_named))
-    return _aligned(added, known)
+    if error := known.mismatch(added.columns):
+        raise error
+    return _aligned(added._replace(columns=known.with_names_of(added.columns)), known)
 
 
 def _aligned(contents: _Contents, wanted: Columns) -> _Contents:
     """The same sums with their predictors in the wanted order."""
     own = contents.columns
-    own_x, own_y, wanted_x, wanted_y = (
-        [name.strip().casefold() if named else _LONE_NAMES.get(name, name) for name in names]
-        for c in (own, wanted)
-        for names, named in ((c.x, c.x_named), (c.y, c.y_named))
-    )
+    (own_x, own_y), (wanted_x, wanted_y) = own.comparable(), wanted.comparable()
     if own_y == wanted_y:
         if own_x == wanted_x and (own.x == wanted.x or len(set(own_x)) == len(own_x)):
             return contents

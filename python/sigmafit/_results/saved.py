@@ -1,72 +1,78 @@
-"""What pickles and saved files hold. Their bytes are the business of `_format`."""
+"""Results that pickle and save, and where they came from."""
 
 import os
-from typing import Any, ClassVar, NamedTuple
+import threading
+from typing import ClassVar, NamedTuple
 
-from sigmafit import _core
-from sigmafit._base.options import Model, checked_model
-from sigmafit._model.columns import Columns
+from sigmafit._base.errors import DataError
+from sigmafit._base.output import Path, check_replaceable, locked, replacing
+from sigmafit._results.format import CHECKSUM_BYTES, MAGIC, Saved, decode, encode, validating
+
+# One lock does for all updates, since they are brief. A fork waits for it, or the child could
+# inherit it held by a thread that it does not have.
+UPDATING = threading.RLock()
+os.register_at_fork(
+    before=UPDATING.acquire, after_in_parent=UPDATING.release, after_in_child=UPDATING.release
+)
 
 
-class Saved(NamedTuple):
-    """Its methods raise ValueError, KeyError or TypeError where the parts do not fit together."""
+class Origin(NamedTuple):
+    """What is known of a result's sources, and not saved with it."""
 
-    kind: str
-    model: dict[str, Any]
-    columns: Columns | None
-    payload: bytes
+    remarks: tuple[str, ...] = ()
+    """What reading the files had to say."""
+    versions: dict[str, bytes] | None = None
+    """The checksum of each file that the sums were loaded from."""
 
-    def fitted_model(self) -> Model:
-        model = self.model
-        return checked_model(model["degree"], model["intercept"], model["ridge"], 1)
+    def plus(self, other: "Origin") -> "Origin":
+        remarks = self.remarks + other.remarks
+        return Origin(remarks[:20], (other.versions or {}) | (self.versions or {}))
 
-    def columns_for(self, predictors: int, targets: int) -> Columns:
-        columns = self.columns
-        if (
-            columns is None
-            or (predictors, targets) != (len(columns.x), len(columns.y))
-            or (columns.single and targets > 1)
-        ):
-            raise ValueError("its names do not match its sums")
-        return columns
 
-    def sums(self) -> tuple[_core.Moments, Columns]:
-        sums = _core.Moments.from_bytes(self.payload)
-        if self.model["degree"] > sums.degree:
-            raise ValueError("its degree is above that of its sums")
-        return sums, self.columns_for(sums.predictors, sums.targets)
+UNKNOWN_ORIGIN = Origin()
 
 
 class Saveable:
     __slots__ = ()
     _kind: ClassVar[str]
+    _origin: Origin
 
     def _saved(self) -> Saved:
         raise NotImplementedError
 
-    def _restore(self, saved: Saved) -> None:
+    def _restore(self, saved: Saved, origin: Origin) -> None:
         """Takes the place of `__init__`."""
         raise NotImplementedError
 
-    def save(self, path: "str | os.PathLike[str]") -> None:
+    def save(self, path: Path) -> None:
         """Write a `.sigmafit` file, whole or not at all. `sigmafit.load` reads it.
 
-        It replaces no file of another kind.
+        It replaces no file of another kind, nor one that has changed since these sums were loaded
+        from it.
         """
-        from sigmafit._results.storage import write_saved
-
-        write_saved(path, self.__getstate__())
+        state, target, versions = self.__getstate__(), os.path.realpath(path), self._origin.versions
+        check_replaceable(path, MAGIC, "a file that sigmafit saved")
+        if not versions or target not in versions:
+            with replacing(path) as file:
+                file.write(state)
+            return
+        with locked(target) as current:
+            if current and current.read()[-CHECKSUM_BYTES:] != versions[target]:
+                raise DataError(
+                    f"{os.fspath(path)} has changed since these sums were loaded from it, and "
+                    "saving would undo that; load it again and repeat the update, or save under "
+                    "another name"
+                )
+            with replacing(path) as file:
+                file.write(state)
+        versions[target] = state[-CHECKSUM_BYTES:]
 
     def __getstate__(self) -> bytes:
-        from sigmafit._results.format import encode
-
         return encode(self._saved())
 
     def __setstate__(self, state: bytes) -> None:
-        from sigmafit._results.format import decode, validating
-
         saved = decode(state)
         with validating():
             if saved.kind != self._kind:
                 raise ValueError(f"it holds {saved.kind!r}, not {self._kind!r}")
-            self._restore(saved)
+            self._restore(saved, UNKNOWN_ORIGIN)

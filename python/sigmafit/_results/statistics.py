@@ -12,12 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sigmafit._base.arrays import Array
 from sigmafit._base.errors import OptionError, RangeWarning, warn
-from sigmafit._base.options import Model
-from sigmafit._data.arrays import Array
-
-OUTCOME_FIELDS = 12
-"""How many numbers precede the parameters in a result of the core."""
+from sigmafit._core import OUTCOME_PLACES, Model
 
 
 class Variance(NamedTuple):
@@ -53,24 +50,20 @@ def _in_units(mantissa: Array, exponent: Array, name: str) -> Array:
     return checked_range(np.ldexp(mantissa, exponent.astype(np.int32)), mantissa, name)
 
 
+def _outcome(name: str) -> Any:
+    return property(lambda self: self._outcomes[..., OUTCOME_PLACES[name]])
+
+
 class Statistics:
+    _rows, _dropped, _rank, _centred = map(_outcome, ("rows", "dropped", "rank", "centred"))
+    _weight, _weight_exponent, _log_weights = map(
+        _outcome, ("weight", "weight_exponent", "log_weights")
+    )
+    _total, _regression, _residual = map(_outcome, ("total", "regression", "residual"))
+    _exponent, out_of_range = map(_outcome, ("exponent", "out_of_range"))
+
     def __init__(self, model: Model, outcomes: Array, params: Array) -> None:
-        self._has_ridge = model.ridge > 0
-        self.params = params
-        (
-            self._rows,
-            self._dropped,
-            self._weight,
-            self._weight_exponent,
-            self._log_weights,
-            self._rank,
-            self._centred,
-            self._total,
-            self._regression,
-            self._residual,
-            self._exponent,
-            self.out_of_range,
-        ) = np.moveaxis(outcomes, -1, 0)
+        self._has_ridge, self._outcomes, self.params = model.ridge > 0, outcomes, params
 
     def _unit_errors(self) -> Array:
         """The standard errors for a scaled residual deviation of 1."""

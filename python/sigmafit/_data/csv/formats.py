@@ -1,38 +1,21 @@
-"""Settles how each column is written, by trying the core's own cell reader on the head."""
+"""Settles how each column is written. A format stands only where the cells rule out its rivals."""
 
 import re
 from collections import Counter
-from contextlib import suppress
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from sigmafit import _core
+from sigmafit._base.arrays import Array
 from sigmafit._base.errors import DataError
-from sigmafit._data.arrays import Array
-from sigmafit._data.csv.looks import MINUS_SIGNS, SPACERS, SYMBOL, is_value, missing_texts
-from sigmafit._data.csv.options import CSV, option
-from sigmafit._data.csv.table import Table
-from sigmafit._model.columns import DURATION, NUMBER, TIME_STAMP
+from sigmafit._core import Quantity
+from sigmafit._data.csv.cells import Format, Grammar, count_values
+from sigmafit._data.csv.layout import Layout
+from sigmafit._data.csv.options import option
 
-# A time of day may follow any of these. Month-first with dots is not in use anywhere.
-_DATE_FORMATS = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%Y/%m", "%m/%Y", "%y-%m-%d"),
-    *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y"),
-    *("%d/%m/%y", "%m/%d/%y", "%d-%m-%y", "%m-%d-%y", "%d.%m.%y"),
-    *("%d %b %Y", "%d-%b-%Y", "%d/%b/%Y", "%d %b %y", "%d-%b-%y", "%d. %b %Y"),
-    *("%b %d, %Y", "%b %d %Y", "%b-%d-%Y", "%b %Y", "%b-%Y"),
-)
-_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
-
-
-class Format(NamedTuple):
-    quantity: int = NUMBER
-    time_format: str = ""
-    decimal: str = "."
-    thousands: str = ""
-    symbol: str = ""
+_COMPACT_DATES = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_COMPACT_DATE = re.compile(r"(?:1[89]|20)\d+")
 
 
 class _Trial(NamedTuple):
@@ -42,139 +25,190 @@ class _Trial(NamedTuple):
 
 
 class Formats:
-    def __init__(self, table: Table, options: CSV, file_name: str) -> None:
-        self._table = table
-        self._options = options
-        self._file_name = file_name
-        self._missing = missing_texts(options)
-        self._spellings: dict[str, _core.Spelling] = {}
+    """Works from the cells in the head, and any others that are added as evidence."""
+
+    def __init__(self, layout: Layout, grammar: Grammar, file_name: str) -> None:
+        self._layout, self._grammar, self._file_name = layout, grammar, file_name
+        self._sep = layout.dialect[:1].decode()
+        self._cells: dict[int, list[str]] = {}
         self._best: dict[int, list[_Trial]] = {}
+        self._shown_marks: dict[str, bool] = {}
 
-    def quantity(self, column: int) -> int | None:
+    def cells(self, column: int) -> list[str]:
+        """Those that are not missing."""
+        if column not in self._cells:
+            field = self._layout.first_field + column
+            self._cells[column] = []
+            self.add_evidence(column, [row[field] for row in self._layout.sample])
+        return self._cells[column]
+
+    def add_evidence(self, column: int, cells: list[str]) -> None:
+        missing = self._grammar.missing
+        self.cells(column).extend(cell for cell in cells if cell.lower() not in missing)
+        self._best.pop(column, None)
+
+    def quantity(self, column: int) -> Quantity | None:
         """What most of a column's cells are; None for text."""
-        trials = self._best_trials(column)
-        return trials[0].format.quantity if 2 * trials[0].read > len(trials[0].values) else None
+        if not self.cells(column):
+            return Quantity.UNKNOWN
+        first = self._best_trials(column)[0]
+        return first.format.quantity if 2 * first.read >= len(first.values) else None
 
-    def is_plainly_dates(self, column: int) -> bool:
-        """Whether all of the head's cells are dates, and can be read in only one way."""
-        first, *rivals = self._best_trials(column)
-        is_unanimous = all(np.array_equal(trial.values, first.values) for trial in rivals)
-        return (
-            first.format.quantity == TIME_STAMP and first.read == len(first.values) and is_unanimous
+    def is_all_dates(self, column: int) -> bool:
+        first = self._best_trials(column)[0]
+        return first.format.quantity == Quantity.TIME_STAMP and first.read == len(first.values)
+
+    def reads_all(self, column: int, format: Format) -> bool:
+        return self._try(format, self.cells(column)).read == len(self.cells(column))
+
+    def rivals(self, column: int) -> list[Format]:
+        """The formats between which more cells could decide, if there are several."""
+        trials = self._contenders(column)
+        # So many numbers are not all dates by chance.
+        is_hopeless = (
+            len({t.format.quantity for t in trials}) > 1 and len(set(self.cells(column))) > 20
         )
+        return [trial.format for trial in trials] if len(trials) > 1 and not is_hopeless else []
+
+    def doubt(self, column: int) -> DataError | None:
+        first, *others = self._contenders(column)
+        cells = self.cells(column)
+        for other in others:
+            differs = first.values != other.values
+            if not differs.any():
+                continue
+            if first.format.quantity != other.format.quantity:
+                if len(set(cells)) <= 1 + (len(cells[0]) < 8):
+                    continue
+                remedy = (
+                    f"the digits could be dates or numbers; set "
+                    f"{option('date_format', other.format.time_format)} or {option('decimal', '.')}"
+                )
+            elif first.format.quantity == Quantity.NUMBER:
+                remedy = (
+                    "the mark could group digits or start decimals; set "
+                    f"{option('thousands')} or {option('decimal')}"
+                )
+            else:
+                remedy = (
+                    f"day, month and year could be in another order; set {option('date_format')} "
+                    f"to {first.format.time_format!r} or {other.format.time_format!r}"
+                )
+            place = f"{self._file_name}, column {self._layout.names[column]!r}"
+            return DataError(
+                f"{place}: in values like {cells[int(np.argmax(differs))]!r}, {remedy}"
+            )
+        return None
 
     def settle(self, column: int) -> Format:
         """The one way to read a column. Text gets a number's, and fails at its first cell."""
-        first, *rivals = self._best_trials(column)
-        cells = self._cells(column)
-        differing = [
-            t for t in rivals if not np.array_equal(t.values, first.values, equal_nan=True)
-        ]
-        if first.format.quantity != NUMBER:
-            if differing:
-                formats = " or ".join(repr(t.format.time_format) for t in (first, differing[0]))
-                remedy = f"day and month could be either way round; set {option('date_format')} to"
-                raise self._ambiguous(column, first, differing[0], f"{remedy} {formats}")
+        if error := self.doubt(column):
+            raise error
+        first, *others = self._best_trials(column)
+        if not others or first.format.quantity != Quantity.NUMBER:
             return first.format
-        options = self._options
-        is_stated = options.decimal or options.thousands
-        if not is_stated and all(map(_COMPACT_DATE.fullmatch, cells)) and len(set(cells)) > 2:
-            raise DataError(
-                f"{self._place(column)}: values like {cells[0]!r} could be dates or numbers; "
-                f"set {option('date_format', '%Y%m%d')} or {option('decimal', '.')}"
-            )
-        if not rivals:
-            return first.format
-        if differing and (any("," in cell for cell in cells) or self._has_decimal_commas):
-            remedy = f"the mark could group digits or start decimals; set {option('thousands')} or "
-            raise self._ambiguous(column, first, differing[0], remedy + option("decimal"))
         # Nothing here says which mark is which, so a later `1,234` must not pass as either.
-        decimal = "," if not differing and self._has_decimal_commas else "."
-        return first.format._replace(decimal=decimal, thousands="")
+        is_whole = np.array_equal(first.values, others[0].values, equal_nan=True)
+        if is_whole and self._shows(","):
+            return first.format._replace(decimal=",", thousands="")
+        doubts_groups = is_whole and self._sep == ";" and not self._shows(".")
+        return first.format._replace(thousands="", doubts_groups=doubts_groups)
 
-    def for_core(self, format: Format, encoding: str) -> _core.CellFormat:
-        if encoding not in self._spellings:
-            self._spellings[encoding] = self._spelling(encoding)
-        return _core.CellFormat(
-            format.quantity,
-            format.time_format.encode(encoding, "replace"),
-            format.decimal,
-            format.thousands,
-            format.symbol.encode(encoding, "replace"),
-            self._spellings[encoding],
+    def values(self, column: int, cells: list[str]) -> Array:
+        """In the likeliest format."""
+        return self._grammar.read(cells, self._best_trials(column)[0].format)
+
+    def _contenders(self, column: int) -> list[_Trial]:
+        trials, cells = self._best_trials(column), self.cells(column)
+        first, options = trials[0], self._grammar.options
+        if first.format.quantity != Quantity.NUMBER:
+            return trials
+        is_stated = options.decimal or options.thousands
+        if cells and not is_stated and all(map(_COMPACT_DATE.fullmatch, cells)):
+            as_date = Format(Quantity.TIME_STAMP, _COMPACT_DATES.get(len(cells[0]), "%Y%m%d"))
+            if (trial := self._try(as_date, cells)).read == len(cells):
+                return [first, trial]
+        if len(trials) == 1 or np.array_equal(first.values, trials[1].values, equal_nan=True):
+            return [first]
+        return trials if self._could_group_digits(cells) else [first]
+
+    def _could_group_digits(self, cells: list[str]) -> bool:
+        """Whether `1.234` could be a whole number here, as `1,234` can be anywhere."""
+        if any("," in cell for cell in cells) or self._shows(","):
+            return True
+        if self._sep == "," or self._shows("."):
+            return False
+        # No program writes both `950` and `1.900` unless it groups digits.
+        has_both = any(c.isdecimal() for c in cells) and any(
+            "." in c and c[-1] == "0" for c in cells
         )
+        return self._sep == ";" or has_both
 
-    def _spelling(self, encoding: str) -> _core.Spelling:
-        values = []
-        texts = set(self._missing)
-        for entry in self._options.na:
-            texts.add(str(entry).strip())
-            with suppress(ValueError):
-                values.append(float(entry.replace(",", ".") if isinstance(entry, str) else entry))
-
-        def encoded(marks: tuple[str, ...] | set[str]) -> list[bytes]:
-            # The core folds ASCII letters only, as `bytes.lower` does.
-            pairs = ((mark, mark.encode(encoding, "ignore")) for mark in marks if mark)
-            return [data.lower() for mark, data in pairs if data.decode(encoding) == mark]
-
-        spacers = (*SPACERS, "_") if self._options.thousands == "_" else SPACERS
-        return _core.Spelling(encoded(texts), values, encoded(spacers), encoded(MINUS_SIGNS))
-
-    def _cells(self, column: int) -> list[str]:
-        field = self._table.first_field + column
-        return [row[field] for row in self._table.sample if row[field].lower() not in self._missing]
+    def _shows(self, mark: str) -> bool:
+        """Whether some column can only be read with this decimal mark."""
+        layout = self._layout
+        if mark not in self._shown_marks:
+            self._shown_marks[mark] = any(
+                [(t.format.quantity, t.format.decimal) for t in self._best_trials(j)]
+                == [(Quantity.NUMBER, mark)]
+                and self.quantity(j) == Quantity.NUMBER
+                for j in range(len(layout.names))
+                if mark in "".join([row[layout.first_field + j] for row in layout.sample])
+            )
+        return self._shown_marks[mark]
 
     def _best_trials(self, column: int) -> list[_Trial]:
         """The formats that read the most cells, in order of preference."""
         if column not in self._best:
-            cells = self._cells(column)
-            stated = self._options.date_format
-            best: list[_Trial] = []
-            groups = [self._number_formats(cells), self._time_formats(cells)]
-            for formats in [[Format(TIME_STAMP, stated)], *groups] if stated and cells else groups:
-                trials = [self._try(format, cells) for format in formats]
-                most = max((trial.read for trial in trials), default=0)
-                if trials and (not best or most > best[0].read or most == best[0].read == 0):
-                    best = [trial for trial in trials if trial.read == most]
-                if best[0].read == len(cells):
-                    break
-            if best[0].read == 0:
-                best = [self._try(format, cells) for format in groups[0]]
-            self._best[column] = best
+            cells, stated = self.cells(column), self._grammar.options.date_format
+            numbers = [self._try(format, cells) for format in self._number_formats(cells)]
+            groups = (
+                [[self._try(Format(Quantity.TIME_STAMP, stated), cells)]]
+                if stated and cells
+                else []
+            )
+            groups.append(numbers)
+            if all(trial.read < len(cells) for group in groups for trial in group):
+                groups.append([self._try(format, cells) for format in self._other_formats(cells)])
+            most = max(trial.read for group in groups for trial in group)
+            best = next(filter(None, ([t for t in g if t.read == most] for g in groups)))
+            self._best[column] = _without_far_fetched(best) if most else numbers
         return self._best[column]
 
     def _try(self, format: Format, cells: list[str]) -> _Trial:
-        values = _core.read_cells(cells, self.for_core(format, "utf-8"))
-        return _Trial(format, values, int(np.count_nonzero(~np.isinf(values))))
+        values = self._grammar.read(cells, format)
+        unread = np.isinf(values)
+        values = np.where(unread, 0, np.nan_to_num(values))
+        return _Trial(format, values, len(cells) - int(np.count_nonzero(unread)))
 
     def _number_formats(self, cells: list[str]) -> list[Format]:
-        symbols = Counter(SYMBOL.findall("\n".join(cells)))
-        symbol = symbols.most_common(1)[0][0] if symbols else ""
-        decimal, thousands = self._options.decimal, self._options.thousands
+        symbol = _core.symbol_in("\n".join(cells))
+        if symbol:
+            symbol = Counter(filter(None, map(_core.symbol_in, cells))).most_common(1)[0][0]
+        decimal, thousands = self._grammar.options.decimal, self._grammar.options.thousands
         return [
-            Format(NUMBER, "", point, mark if thousands in (None, mark) else "", symbol)
+            Format(Quantity.NUMBER, "", point, mark if thousands in (None, mark) else "", symbol)
             for point, mark in (".,", ",.")
             if decimal in (None, point) and thousands != point
         ]
 
-    def _time_formats(self, cells: list[str]) -> list[Format]:
-        if not any(map(is_value, cells[:20])):
-            return []
-        return [*(Format(TIME_STAMP, format) for format in _DATE_FORMATS), Format(DURATION)]
+    def _other_formats(self, cells: list[str]) -> list[Format]:
+        if not count_values(self._grammar.kinds(cells[:20])):
+            return [Format(is_truth=True)]
+        dates = (Format(Quantity.TIME_STAMP, format) for format in _core.DATE_FORMATS)
+        return [*dates, Format(Quantity.DURATION), Format(is_truth=True)]
 
-    @cached_property
-    def _has_decimal_commas(self) -> bool:
-        """Whether some column can only be read with a decimal comma."""
-        return any(
-            [(t.format.quantity, t.format.decimal) for t in self._best_trials(j)] == [(NUMBER, ",")]
-            and self.quantity(j) == NUMBER
-            for j in range(len(self._table.names))
-            if "," in "".join([row[self._table.first_field + j] for row in self._table.sample])
-        )
 
-    def _place(self, column: int) -> str:
-        return f"{self._file_name}, column {self._table.names[column]!r}"
+def _without_far_fetched(trials: list[_Trial]) -> list[_Trial]:
+    """Nearly any `31/01/24` could also be in 2031, but its neighbours would then be years apart."""
 
-    def _ambiguous(self, column: int, one: _Trial, other: _Trial, remedy: str) -> DataError:
-        example = self._cells(column)[int(np.argmax(one.values != other.values))]
-        return DataError(f"{self._place(column)}: in values like {example!r}, {remedy}")
+    def path(trial: _Trial) -> float:
+        return float(np.abs(np.diff(trial.values)).sum())
+
+    return [
+        trial
+        for trial in trials
+        if trial is trials[0]
+        or not trial.format.time_format.startswith(("%y/", "%y."))
+        or path(trial) <= 1.5 * path(trials[0])
+    ]

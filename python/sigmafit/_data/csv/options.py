@@ -16,7 +16,15 @@ _SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "\\s+": " "}
 def option(name: str, value: object = ...) -> str:
     """An option as a message names it, for Python and for the command line."""
     flag = "--" + name.replace("_", "-")
-    return f"{name}= ({flag})" if value is ... else f"{name}={value!r} ({flag} {value})"
+    if value is ...:
+        return f"{name}= ({flag})"
+    return f"{name}={value!r} ({flag}{'' if value is True else f' {value}'})"
+
+
+def _truth(value: bool | None, name: str) -> bool | None:
+    if value is None or isinstance(value, bool):
+        return value
+    raise OptionError(f"{name} must be True or False, not {value!r}")
 
 
 def _one_of(value: str | None, name: str, allowed: str) -> str | None:
@@ -35,12 +43,18 @@ class CSV:
         thousands: The mark between groups of digits.
         header: Whether a row names the columns. Without one they are `"0"`, `"1"`, ...
         skip_rows: Lines to pass over at the start.
-        skip_footer: Lines to pass over at the end, not counting blank ones. 0 also says that a last
-            row labelled "Total" is data.
+        skip_footer: Lines to pass over at the end, not counting blank ones. 0 also says that
+            rows labelled "Total" or the like are data.
         na: More cells that count as missing. A number, or text that spells one, matches by value.
         encoding: A codec name.
         date_format: How dates are written, in the directives of `strptime`.
+        ragged: Take any row that reaches the wanted fields, however many it has.
+        row_labels: Whether each row starts with a label that the header has no name for.
+        keep_na_keys: Take `NA`, `None` and the like as keys, not as missing ones.
     """
+
+    ragged = keep_na_keys = False
+    row_labels: bool | None = None
 
     def __init__(
         self,
@@ -55,6 +69,9 @@ class CSV:
         na: Iterable[str | float] | str | float = (),
         encoding: str | None = None,
         date_format: str | None = None,
+        ragged: bool = False,
+        row_labels: bool | None = None,
+        keep_na_keys: bool = False,
     ) -> None:
         self.path = path
         self.sep = _checked_separator(sep)
@@ -74,6 +91,9 @@ class CSV:
             raise OptionError(f"na must hold text and numbers, not {na!r}")
         self.encoding = _checked_encoding(encoding)
         self.date_format = _checked_date_format(date_format)
+        self.ragged = bool(_truth(ragged, "ragged"))
+        self.row_labels = _truth(row_labels, "row_labels")
+        self.keep_na_keys = bool(_truth(keep_na_keys, "keep_na_keys"))
 
     def __repr__(self) -> str:
         defaults = vars(CSV(None))

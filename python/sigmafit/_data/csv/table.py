@@ -1,168 +1,258 @@
-"""Finds the table in the head of a file: its separator, its names and its first row."""
+"""A CSV file as a table. Several are one table, and settle their formats together."""
 
-import codecs
-import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+from typing import Any
+
+import numpy as np
 
 from sigmafit import _core
 from sigmafit._base.errors import DataError
-from sigmafit._data.csv.looks import is_value
+from sigmafit._base.progress import Progress
+from sigmafit._base.settings import thread_limit
+from sigmafit._core import Quantity
+from sigmafit._data.csv.cells import VERBATIM, Format, Grammar
+from sigmafit._data.csv.formats import Formats
+from sigmafit._data.csv.layout import find_layout
 from sigmafit._data.csv.options import CSV, option
-from sigmafit._data.csv.reading import ONE_COLUMN, SAMPLE_ROWS, Reading, Record
-from sigmafit._data.csv.text import HEAD_BYTES, Text
-
-# On a tie the earlier wins: a comma may be a decimal mark, and a space may be anything.
-_SEPARATORS = ("\t", ";", "|", ",", " ")
-_HEAD_CELLS = 400_000
-_LARGEST_HEAD = 2 * _core.MAX_RECORD_BYTES
+from sigmafit._data.csv.part import CsvPart, Plan
+from sigmafit._data.csv.text import HEAD_BYTES, Text, TooFarAhead
+from sigmafit._data.keys import KeyType
+from sigmafit._data.table import ColumnType, Part, Table, Wanted
+from sigmafit._model.columns import is_same_name
 
 
-class Table(NamedTuple):
-    dialect: bytes
-    """The separator and the terminator."""
-    names: list[str]
-    first_field: int
-    """1 where unnamed row labels come before the named columns."""
-    starts_with_value: bool
-    offset: int
-    line: int
-    sample: list[list[str]]
-    """The rows in the head."""
-    note: str
-    """Why there are no names, if there are none."""
+class Siblings:
+    """What the CSV files of one call share."""
 
-    @property
-    def width(self) -> int:
-        return self.first_field + len(self.names)
+    def __init__(self) -> None:
+        self.formats: dict[tuple[str, bytes], list[Format]] = defaultdict(list)
+        """By column and separator, those that have been used."""
+        self.symbols: dict[str, tuple[str, str]] = {}
+        """By column, its symbol and the file that showed it."""
+        self.plan: Plan | None = None
+        """That of the last file which needed its own."""
 
-
-class _Head:
-    def __init__(self, text: Text, options: CSV, size: int) -> None:
-        self.text = text
-        self.data, self.is_whole = text.head(size)
-        self.is_final = self.is_whole or size >= _LARGEST_HEAD
-        line_end = re.search(rb"\r*\n|\r", self.data)
-        self.terminator = line_end[0][-1:] if line_end else b"\n"
-        if self.is_whole:
-            self.data += self.terminator
-        self.offset = len(codecs.BOM_UTF8) if self.data.startswith(codecs.BOM_UTF8) else 0
-        self.line = 1
-        for _ in range(options.skip_rows):
-            self._skip_line()
-        self.sep = options.sep
-        if declared := re.match(
-            rb'"?sep=([ -~\t])"?\1*\s*?[\r\n]', self.data[self.offset :][:200], re.I
-        ):
-            self.sep = self.sep or declared[1].decode()
-            self._skip_line()
-        self.body = self.data[self.offset :]
-
-    def _skip_line(self) -> None:
-        self.offset = self.data.find(self.terminator, self.offset) + 1 or len(self.data)
-        self.line += 1
-
-    def cut(self, sep: str) -> tuple[list[Record], int]:
-        """The records that are not blank, and the position in `body` after the last whole one."""
-        dialect = sep.encode() + self.terminator
-        found, end = _core.split_records(self.body, dialect, self.text.encoding, _HEAD_CELLS)
-        records = [Record(*fields) for fields in found]
-        if sep == " ":
-            records = [r if r.cells[-1] else r._replace(cells=r.cells[: r.filled]) for r in records]
-        return records, end
-
-    def best_reading(self, options: CSV, wanted: Sequence[str]) -> Reading | None:
-        separators = [sep for sep in _SEPARATORS if sep.encode() in self.body]
+    def part_like_the_last(self, text: Text, options: CSV) -> Part | None:
+        plan = self.plan
         if (
-            any(
-                is_value(line.strip(b' "\r').decode(self.text.encoding, "replace"))
-                for line in self.body[-2000:].split(self.terminator)[:-1]
-            )
-            or not separators
+            plan is None
+            or plan.grammar.options is not options
+            or any(len(f) > 1 for f in self.formats.values())
         ):
-            separators.append(ONE_COLUMN)
-        readings = [
-            Reading(sep, records, options, wanted)
-            for sep in ([self.sep] if self.sep else separators)
-            if (records := self.cut(sep)[0])
+            return None
+        (head, is_whole), preamble = text.head(HEAD_BYTES), plan.layout.preamble
+        rows = head[len(preamble) :] + plan.layout.dialect[1:] * is_whole
+        is_alike = head.startswith(preamble) and _core.reads_cleanly(rows, plan.core)
+        return CsvPart(text, plan) if is_alike else None
+
+
+class CsvTable(Table):
+    def __init__(
+        self,
+        text: Text,
+        options: CSV,
+        wanted_names: list[str],
+        siblings: Siblings,
+        later: Callable[[], Iterable[Table]],
+        path: str | None,
+    ) -> None:
+        """`later` gives the files after this one. `path` is None unless it can be opened again."""
+        self._unread: Text | None = text
+        self._options, self._siblings, self._later, self._path = options, siblings, later, path
+        self._grammar = Grammar(options)
+        self.layout = find_layout(text, self._grammar, wanted_names)
+        self.formats = Formats(self.layout, self._grammar, text.name)
+        self.names, self.place, self.note = self.layout.names, text.name, self.layout.note
+        self.encoding, self._core_encoding = text.stored_encoding, text.encoding.name
+        if (
+            options.encoding is None
+            and not "".join(self.names).isascii()
+            and not self.encoding.startswith("utf")
+        ):
+            self.note = f"it was read as {self.encoding} (see {option('encoding')})"
+        self.count = None if self.layout.sample else 0
+        self._asked: set[tuple[int, bool]] = set()
+
+    def types_of(self, columns: list[int]) -> list[ColumnType]:
+        self._investigate([j for j in columns if self.names[j] and not self.formats.cells(j)])
+        return [ColumnType(self.formats.quantity(j)) for j in columns]
+
+    def key_type(self, column: int) -> KeyType:
+        """Keys are text, unless they are dates that can be read in only one way."""
+        if self.formats.is_all_dates(column) and not self.formats.doubt(column):
+            self._investigate([column])
+            if not self.formats.doubt(column):
+                return KeyType(np.dtype("M8[ns]"), from_file=True)
+        return KeyType(None, from_file=True)
+
+    def format_of(self, column: int) -> Format:
+        name = self.names[column].strip().casefold()
+        known = self._siblings.formats[name, self.layout.dialect[:1]]
+        usable = [format for format in known if self.formats.reads_all(column, format)]
+        if len(usable) == 1:
+            return usable[0]
+        self._investigate([column])
+        format = self.formats.settle(column)
+        if self.formats.quantity(column) not in (Quantity.UNKNOWN, None):
+            known += [format] * (format not in known)
+            self._check_symbol(name, column, format.symbol)
+        return format
+
+    def _check_symbol(self, name: str, column: int, symbol: str) -> None:
+        before, place = self._siblings.symbols.setdefault(name, (symbol, self.place))
+        if before != symbol and ("%" in (before, symbol) or (before and symbol)):
+            raise DataError(
+                f"column {self.names[column]!r} has numbers with {before or 'no sign'} in {place} "
+                f"and with {symbol or 'no sign'} in {self.place}, so their units may differ"
+            )
+        if symbol:
+            self._siblings.symbols[name] = symbol, self.place
+
+    def _investigate(self, columns: list[int]) -> None:
+        """Reads on, here and in later files, while a column is empty or its format in doubt."""
+        formats = self.formats
+
+        def open_among(
+            candidates: list[int], asked: set[tuple[int, bool]]
+        ) -> list[tuple[int, bool]]:
+            questions = ((j, not formats.cells(j)) for j in candidates)
+            return [q for q in questions if q not in asked and (q[1] or formats.rivals(q[0]))]
+
+        can_read_on = self._path is not None or self._unread is not None
+        columns = [j for j, _ in open_among(columns, self._asked)] if can_read_on else []
+        for table in chain([self], self._later()) if columns else ():
+            if not isinstance(table, CsvTable) or table.layout.dialect[0] != self.layout.dialect[0]:
+                continue
+            places = {
+                j: table._place_of(self.names[j]) if table is not self else j for j in columns
+            }
+            asked: set[tuple[int, bool]] = set()
+            while questions := open_among([j for j in columns if places[j] is not None], asked):
+                asked.update(questions)
+                found = table._evidence(
+                    [(places[j] or 0, formats.rivals(j), e) for j, e in questions]
+                )
+                for (j, _), cells in zip(questions, found, strict=True):
+                    formats.add_evidence(j, cells)
+            self._asked |= asked
+            if not open_among(columns, set()):
+                return
+
+    def _place_of(self, name: str) -> int | None:
+        return next((j for j, own in enumerate(self.names) if is_same_name(own, name)), None)
+
+    @contextmanager
+    def _text_for_now(self) -> Iterator[Text]:
+        with ExitStack() as closer:
+            if self._path is not None:
+                yield Text(self._path, self._options, closer)
+            else:
+                assert self._unread is not None
+                with self._unread.looking_ahead():
+                    yield self._unread
+
+    def _evidence(self, questions: list[tuple[int, list[Format], bool]]) -> list[list[str]]:
+        columns = [j for j, _, _ in questions]
+        # Ragged rows need not reach a column that the head leaves empty.
+        if self.count == 0 or (self._options.ragged and not all(map(self.formats.cells, columns))):
+            return [self.formats.cells(j).copy() for j in columns]
+        key = self._grammar.for_core(Format(), self._core_encoding)
+        plan = self._plan({}, [], 0, False, [(j, key) for j in columns])
+        asked = [
+            ([self._grammar.for_core(f, "utf-8") for f in formats], e)
+            for _, formats, e in questions
         ]
-        plausible = [reading for reading in readings if reading.is_plausible()]
-        if not plausible:
-            return max(
-                readings, key=lambda r: (r.sep != " " and r.width > 1, r.width), default=None
-            )
+        with self._text_for_now() as text, Progress(None, None, "B") as bar:
+            part = CsvPart(text, plan._replace(has_text_keys=True))
+            try:
+                found = _core.find_evidence(
+                    part.source, thread_limit(None), bar.watcher(part.progress), asked
+                )
+            except _core.Fault as fault:
+                raise part.explain(fault.args[0]) or fault from None
+            except TooFarAhead:
+                raise self.formats.doubt(columns[0]) or DataError(
+                    f"the first GiB of {self.place} does not show how column "
+                    f"{self.names[columns[0]]!r} is written; read it from a file, name the "
+                    f"predictors, or set {option('date_format')} or {option('decimal')}"
+                ) from None
+        return [[cell.decode(errors="replace") for cell in cells] for cells in found]
 
-        enough = 0.6 * max(reading.coverage for reading in plausible)
-        return max((r for r in plausible if r.coverage >= enough), key=Reading.merit)
-
-    def why_no_rows(self, reading: Reading | None) -> DataError:
-        name = self.text.name
-        end = self.cut(reading.sep if reading else self.sep or ",")[1]
-        rest = self.body[end:]
-        where = f"{name}, line {self.line + self.body.count(self.terminator, 0, end)}"
-        if self.terminator in rest and b'"' in rest:
-            return DataError(f"{where}: a quote is opened and never closed")
-        if len(rest) > _core.MAX_RECORD_BYTES:
-            return DataError(
-                f"{where}: the record is longer than {_core.MAX_RECORD_BYTES >> 20} MiB"
-            )
-        if reading is None:
-            skipped = f" after {option('skip_rows')}" if self.line > 1 else ""
-            return DataError(f"{name} is empty{skipped}")
-        return DataError(f"{name} has a header but no rows of data")
-
-
-def find_table(text: Text, options: CSV, wanted: Sequence[str]) -> Table:
-    """`wanted` are the names that the caller will look for."""
-    size = HEAD_BYTES
-    while True:
-        head = _Head(text, options, size)
-        size *= 4
-        if head.body.count(head.terminator) < SAMPLE_ROWS and not head.is_final:
-            continue
-        reading = head.best_reading(options, wanted)
-        if reading and reading.fields > _core.MAX_COLUMNS:
-            raise DataError(f"{text.name} has more than {_core.MAX_COLUMNS:,} columns")
-        if reading and reading.is_plausible() and reading.start < len(reading.records):
-            return _table_of(reading, head)
-        if head.is_final:
-            break
-    if reading is None or reading.is_plausible() or len(reading.records) < 2:
-        raise head.why_no_rows(reading)
-    # No cell looks like a value. The columns' formats will say what is wrong, or read them.
-    reading.header, reading.start = (
-        (None, 0) if options.header is False else (reading.records[0], 1)
-    )
-    return _table_of(reading, head)
-
-
-def _table_of(reading: Reading, head: _Head) -> Table:
-    if reading.doubt:
-        raise DataError(
-            f"{head.text.name}, line {head.line + reading.doubt.line}: this row is unlike the "
-            "rest, so it could be the header or data; say which with header= (--[no-]header)"
+    def _plan(
+        self,
+        formats: dict[int, Format],
+        values: list[int],
+        predictors: int,
+        is_weighted: bool,
+        keys: list[tuple[int, _core.CellFormat]],
+    ) -> Plan:
+        layout, options = self.layout, self._options
+        shift = layout.first_field
+        fields = [shift + j for j in (*values, *(j for j, _ in keys))]
+        labels = (
+            f
+            for f in range(layout.width)
+            if f not in layout.value_fields or (f == 0 and f not in fields)
         )
-    header, first = reading.header, reading.records[reading.start]
-    first_field, note = 0, ""
-    if header is None:
-        names = [str(j) for j in range(reading.width)]
-        note = f"no header was found above line {head.line + first.line}"
-        if reading.start > 0:
-            above = reading.records[reading.start - 1]
-            note += f" (line {head.line + above.line} has {above.filled} fields"
-            note += f", and the rows have {reading.width})"
-    else:
-        first_field = int(reading.lacks_a_name(header))
-        names = header.cells[: max(header.filled, reading.width - first_field)]
-    width = first_field + len(names)
-    rows = reading.records[reading.start :]
-    return Table(
-        dialect=reading.sep.encode() + head.terminator,
-        names=names,
-        first_field=first_field,
-        starts_with_value=0 in reading.value_columns,
-        offset=head.offset + first.offset,
-        line=head.line + first.line,
-        sample=[row.cells for row in rows if len(row.cells) >= width],
-        note=note,
-    )
+        core = _core.CsvTable(
+            layout.dialect,
+            max(fields) + 1 if options.ragged else layout.width,
+            options.ragged,
+            next(iter(layout.value_fields), None),
+            next(labels, None),
+            layout.line,
+            [(shift + j, self._grammar.for_core(formats[j], self._core_encoding)) for j in values],
+            predictors,
+            is_weighted,
+            [(shift + j, format) for j, format in keys],
+        )
+        settled = dict.fromkeys(fields, Format()) | {shift + j: f for j, f in formats.items()}
+        return Plan(layout, self._grammar, self.formats, settled, core)
+
+    def parts(self, wanted: Wanted, threads: int) -> Iterator[Part]:
+        named = wanted.named_keys
+        dates = [
+            j for j, key in zip(named, wanted.key_types, strict=True) if key and key.kind == "M"
+        ]
+        formats = {j: self.format_of(j) for j in wanted.values + dates}
+        for j in dates:
+            if self.formats.cells(j) and formats[j].quantity != Quantity.TIME_STAMP:
+                raise DataError(
+                    f"{self.place}: the keys in {self.names[j]!r} are not dates, as they were "
+                    "before"
+                )
+        keys = [
+            (
+                j,
+                self._grammar.for_core(
+                    formats[j] if j in dates else Format(), self._core_encoding, True
+                ),
+            )
+            for j in named
+        ] + [(j, VERBATIM) for j in wanted.kept_keys]
+        plan = self._plan(formats, wanted.values, len(wanted.x), wanted.weights is not None, keys)
+        plan = self._siblings.plan = plan._replace(has_text_keys=len(keys) > len(dates))
+        text, self._unread = self._unread, None
+        with ExitStack() as closer:
+            part = CsvPart(text or Text(self._path, self._options, closer), plan)
+            part.closer.enter_context(closer.pop_all())
+        yield part
+
+    def first_rows(self, count: int) -> list[list[Any]]:
+        """As values, where a column has a format."""
+        rows: list[list[Any]] = [
+            row[self.layout.first_field : self.layout.width] for row in self.layout.sample[:count]
+        ]
+        for j in range(len(self.names)):
+            cells, quantity = [row[j] for row in rows], self.formats.quantity(j)
+            if quantity is None or self.formats.doubt(j):
+                continue
+            for row, value in zip(rows, self.formats.values(j, cells).tolist(), strict=True):
+                if quantity != Quantity.NUMBER and np.isfinite(value):
+                    kind = np.datetime64 if quantity == Quantity.TIME_STAMP else np.timedelta64
+                    value = kind(round(value / 1000), "us").item()  # noqa: PLW2901
+                row[j] = None if value != value else row[j] if value == np.inf else value
+        return rows

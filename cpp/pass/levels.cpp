@@ -1,0 +1,186 @@
+#include "pass/levels.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cmath>
+#include <limits>
+#include <mutex>
+#include <stdexcept>
+
+#include "kernels/dispatch.hpp"
+
+namespace sigmafit {
+namespace {
+
+/// Stands for a word that has yet to be looked up. No label has its code.
+constexpr std::uint64_t unknown = key_word::missing - 1;
+
+std::optional<std::uint64_t> whole_number_in(std::string_view label) {
+  std::int64_t number = 0;
+  if (std::from_chars(label.data(), label.data() + label.size(), number).ec != std::errc() ||
+      std::to_string(number) != label || key_word::is_labelled(number)) {
+    return std::nullopt;
+  }
+  return number;
+}
+
+std::optional<__int128> as_whole(DD number) {
+  const auto is_whole = [](double x) { return std::abs(x) < 0x1p126 && std::trunc(x) == x; };
+  if (!is_whole(number.hi) || !is_whole(number.lo)) return std::nullopt;
+  if (std::abs(number.hi) < 0x1p63) {  // spares a slow conversion
+    return __int128{static_cast<std::int64_t>(number.hi)} + static_cast<std::int64_t>(number.lo);
+  }
+  return static_cast<__int128>(number.hi) + static_cast<__int128>(number.lo);
+}
+
+}  // namespace
+
+std::string label_of_number(DD number) {
+  std::array<char, 400> text{};
+  char* const end = text.data() + text.size();
+  const auto whole = as_whole(number);
+  if (!whole) {
+    return {text.data(), std::to_chars(text.data(), end, number.hi, std::chars_format::fixed).ptr};
+  }
+  char* start = end;
+  for (__int128 rest = *whole < 0 ? -*whole : *whole; rest > 0 || start == end; rest /= 10) {
+    *--start = static_cast<char>('0' + rest % 10);
+  }
+  if (*whole < 0) *--start = '-';
+  return {start, end};
+}
+
+[[gnu::always_inline]] inline std::size_t Levels::slot_of(std::string_view label, Fingerprint print,
+                                                          std::uint64_t hash) const {
+  const std::size_t mask = slots_.size() - 1;
+  for (std::size_t slot = hash >> 24U & mask;; slot = (slot + 1) & mask) {
+    if (slots_[slot] == 0) return slot;
+    const Entry& entry = entries_[slots_[slot] - 1];
+    if (entry.print == print && entry.size == label.size() &&
+        (label.size() <= Fingerprint::exact_bytes || label_at(slots_[slot] - 1) == label)) {
+      return slot;
+    }
+  }
+}
+
+/// Returns whether all were known. Each step is taken for many labels, so their cache misses
+/// overlap.
+bool Levels::find_known(std::span<const std::string_view> labels, std::uint64_t* words) const {
+  constexpr std::size_t batch = 64;
+  const std::size_t mask = slots_.size() - 1;
+  const bool is_large = entries_.size() > 1000;
+  bool all_known = true;
+  std::array<Fingerprint, batch> prints{};
+  std::array<std::uint64_t, batch> hashes{};
+  for (std::size_t first = 0; first < labels.size(); first += batch) {
+    const auto some = labels.subspan(first, std::min(batch, labels.size() - first));
+    for (std::size_t i = 0; i < some.size(); ++i) {
+      prints[i] = Fingerprint::of(some[i]);
+      hashes[i] = prints[i].hash(some[i].size());
+      __builtin_prefetch(&slots_[hashes[i] >> 24U & mask]);
+    }
+    for (std::size_t i = 0; is_large && i < some.size(); ++i) {
+      __builtin_prefetch(&entries_[std::max(slots_[hashes[i] >> 24U & mask], 1U) - 1]);
+    }
+    for (std::size_t i = 0; i < some.size(); ++i) {
+      std::uint64_t word = key_word::missing;
+      if (some[i].data() != nullptr) {
+        const std::uint32_t found = slots_[slot_of(some[i], prints[i], hashes[i])];
+        word = found != 0 ? entries_[found - 1].word : unknown;
+        all_known &= found != 0;
+      }
+      words[first + i] = word;
+    }
+  }
+  return all_known;
+}
+
+std::uint64_t Levels::add(std::string_view label) {
+  const Fingerprint print = Fingerprint::of(label);
+  const std::uint64_t hash = print.hash(label.size());
+  std::uint32_t& slot = slots_[slot_of(label, print, hash)];
+  if (slot != 0) return entries_[slot - 1].word;
+  const auto code = static_cast<std::uint32_t>(entries_.size());
+  if (code == key_word::code_of(unknown)) throw std::length_error("there are too many keys");
+  const std::uint64_t word = whole_number_in(label).value_or(key_word::labelled(hash >> 56U, code));
+  entries_.push_back({print, label.size(), word});
+  ends_.push_back(bytes_.append(label).size());
+  slot = code + 1;
+  // Mostly empty, since a collision costs a mispredicted branch on every row of its keys.
+  if (8 * entries_.size() > slots_.size()) {
+    slots_.assign((code < 100'000 ? 4 : 2) * slots_.size(), 0);
+    for (std::uint32_t i = 0; i <= code; ++i) {
+      const Entry& entry = entries_[i];
+      slots_[slot_of(label_at(i), entry.print, entry.print.hash(entry.size))] = i + 1;
+    }
+  }
+  return word;
+}
+
+void Levels::look_up(std::span<const std::string_view> labels, std::uint64_t* words,
+                     NewLevels policy) {
+  if (const std::shared_lock lock(mutex_); find_known(labels, words)) return;
+  std::unique_lock lock(mutex_, std::defer_lock);
+  if (policy == NewLevels::add) lock.lock();
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    if (words[i] != unknown) continue;
+    words[i] = lock ? add(labels[i]) : whole_number_in(labels[i]).value_or(key_word::missing);
+  }
+}
+
+std::string Levels::label_of(std::uint64_t word) const {
+  if (!key_word::is_labelled(word)) return std::to_string(static_cast<std::int64_t>(word));
+  return std::string(label_at(key_word::code_of(word)));
+}
+
+void KeyCoder::code(const KeyColumn& keys, std::size_t rows, std::uint64_t* words) {
+  if (keys.dictionary) return code_entries(keys, rows, words);
+  if (keys.texts) return levels_.look_up({keys.texts, rows}, words, policy_);
+  const auto [hi, lo] = keys.numbers;
+  if (!lo && kernel().convert.to_integers(hi, rows, words)) return;
+  for (std::size_t i = 0; i < rows; ++i) words[i] = code_number({hi[i], lo ? lo[i] : 0});
+}
+
+/// Each entry is looked up once, when a row first uses it.
+void KeyCoder::code_entries(const KeyColumn& keys, std::size_t rows, std::uint64_t* words) {
+  if (dictionary_.get() != keys.dictionary) {
+    dictionary_ = keys.dictionary->shared_from_this();
+    entry_words_.assign(dictionary_->size + 1, unknown);
+    entry_words_[0] = key_word::missing;
+  }
+  std::uint64_t* const word_of = entry_words_.data() + 1;
+  std::vector<std::int32_t> fresh;
+  for (std::size_t i = 0; i < rows; ++i) {
+    words[i] = word_of[keys.entries[i]];
+    if (__builtin_expect(words[i] != unknown, 1)) continue;
+    fresh.push_back(keys.entries[i]);
+    word_of[keys.entries[i]] = key_word::missing;
+  }
+  if (fresh.empty()) return;
+  std::vector<std::string_view> labels(fresh.size());
+  std::ranges::transform(fresh, labels.begin(), dictionary_->label_at);
+  levels_.look_up(labels, words, policy_);
+  for (std::size_t f = 0; f < fresh.size(); ++f) word_of[fresh[f]] = words[f];
+  for (std::size_t i = 0; i < rows; ++i) words[i] = word_of[keys.entries[i]];
+}
+
+std::uint64_t KeyCoder::code_number(DD number) {
+  if (!std::isfinite(number.hi)) return key_word::missing;
+  if (const auto whole = as_whole(number)) {
+    const auto narrow = static_cast<std::int64_t>(*whole);
+    if (narrow == *whole && !key_word::is_labelled(narrow)) return narrow;
+  }
+  // Writing a label takes far longer than remembering the last ones does.
+  constexpr std::size_t bits = 12;
+  numbers_.resize(std::size_t{1} << bits);
+  Remembered& known = numbers_[scrambled(std::bit_cast<std::uint64_t>(number.hi)) >> (64 - bits)];
+  if (!is_same(known.number, number)) {
+    const std::string label = label_of_number(known.number = number);
+    levels_.look_up(std::array<std::string_view, 1>{label}, &known.word, policy_);
+  }
+  return known.word;
+}
+
+}  // namespace sigmafit

@@ -1,0 +1,83 @@
+#include "stages/group_keys.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+namespace sigmafit {
+
+void GroupLevels::combine(std::span<const std::uint64_t> words, std::uint64_t* groups,
+                          NewLevels policy) {
+  const std::size_t width = columns();
+  std::vector<std::string_view> labels(words.size() / width);
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    const auto row = words.subspan(i * width, width);
+    if (std::ranges::find(row, key_word::missing) != row.end()) continue;
+    labels[i] = {reinterpret_cast<const char*>(row.data()), row.size_bytes()};
+  }
+  combinations_.look_up(labels, groups, policy);
+  // These labels hold codes, so their own hashes would depend on the threads.
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    if (groups[i] == key_word::missing || !key_word::is_labelled(groups[i])) continue;
+    std::uint64_t hash = 0;
+    for (const auto word : words.subspan(i * width, width)) {
+      hash = hash << 8U | hash >> 56U;
+      hash ^= key_word::hash_of(word);
+    }
+    groups[i] = key_word::labelled(scrambled(hash) >> 56U, key_word::code_of(groups[i]));
+  }
+}
+
+void GroupLevels::split(std::uint64_t group, std::uint64_t* words) const {
+  *words = group;
+  if (columns() == 1) return;
+  combinations_.label_of(group).copy(reinterpret_cast<char*>(words), columns() * sizeof group);
+}
+
+class GroupKeys::Coder : public Stage::Worker {
+ public:
+  explicit Coder(const GroupKeys& stage) : stage_(stage) {
+    for (std::size_t j = 0; j < stage.levels_.columns(); ++j)
+      coders_.emplace_back(stage.levels_.column(j), stage.policy_);
+  }
+
+  void apply(Block& block) override {
+    const std::size_t width = coders_.size();
+    std::uint64_t* const groups = groups_.reserve(block.rows);
+    const std::span words(words_.reserve(width * block.rows), width * block.rows);
+    for (std::size_t j = 0; j < width; ++j) {
+      coders_[j].code(block.keys[j], block.rows, groups);
+      check(block, j, groups);
+      for (std::size_t i = 0; width > 1 && i < block.rows; ++i) words[i * width + j] = groups[i];
+    }
+    if (width > 1) stage_.levels_.combine(words, groups, stage_.policy_);
+    block.groups = groups;
+  }
+
+ private:
+  void check(const Block& block, std::size_t j, const std::uint64_t* words) const {
+    const KeyColumn& key = block.keys[j];
+    const bool refuses_missing = stage_.missing_ == Missing::raise;
+    if ((key.is_text() && !refuses_missing) || !has_missing_key({words, block.rows})) return;
+    for (std::size_t i = 0; i < block.rows; ++i) {
+      const double value = key.is_text() ? std::nan("") : key.numbers.hi[i];
+      if (words[i] != key_word::missing || !(refuses_missing || std::isinf(value))) continue;
+      throw BadValue(std::isinf(value) ? BadValue::Problem::infinite : BadValue::Problem::missing,
+                     block.first_row + i, block.columns.size() + (block.weights ? 1 : 0) + j,
+                     value);
+    }
+  }
+
+  const GroupKeys& stage_;
+  std::vector<KeyCoder> coders_;
+  Buffer<std::uint64_t> groups_, words_;
+};
+
+Layout GroupKeys::layout_after(Layout input) const {
+  if (input.keys < levels_.columns()) throw std::invalid_argument("there are too few keys");
+  return input;
+}
+
+std::unique_ptr<Stage::Worker> GroupKeys::worker() { return std::make_unique<Coder>(*this); }
+
+}  // namespace sigmafit

@@ -1,0 +1,278 @@
+"""One column in memory, from any library, as the core can read it in place."""
+
+import sys
+from functools import cache, cached_property
+from itertools import filterfalse, islice
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from sigmafit import _core
+from sigmafit._base.arrays import Array
+from sigmafit._base.errors import DataError
+from sigmafit._core import Quantity
+from sigmafit._data.arrays import as_array, is_absent, quantity_of
+from sigmafit._data.keys import KeyType, label_of
+from sigmafit._data.table import ColumnType
+
+_PROBE_ROWS = 1000
+_ARROW_WORDS = {
+    **dict.fromkeys(("+l", "+L", "+v", "+w"), "lists"),
+    **{"+s": "structs", "+m": "maps", "+u": "unions", "w:": "binary values of fixed length"},
+    **{"ti": "intervals of months or days", "pe": "periods of business days"},
+}
+_ARROW_KEY_DTYPES = {"b": "?", "L": "u8", "e": "f8", "f": "f4", "g": "f8", "d": "O"}
+
+
+@cache
+def _library_of_class(kind: type) -> str:
+    roots = (base.__module__.partition(".")[0] for base in kind.__mro__)
+    return next((root for root in roots if root in ("pandas", "polars", "pyarrow", "xarray")), "")
+
+
+def library_of(value: object) -> str:
+    """By the modules of its classes, so that none is imported. A proxy shows what it wraps."""
+    kind: Any = value.__class__
+    return _library_of_class(kind)
+
+
+def _cannot_fit(name: str, what: str) -> DataError:
+    return DataError(f"{name} holds {what}; only real numbers and times can be fitted")
+
+
+class Column:
+    """A vector, or a matrix of numbers. `name` is what messages call it."""
+
+    name: str
+    shape: tuple[int, ...]
+    is_category = False
+
+    def type(self) -> ColumnType:
+        raise NotImplementedError
+
+    def values(self) -> Any:
+        raise NotImplementedError
+
+    def key_type(self) -> KeyType | None:
+        raise NotImplementedError
+
+    def keys(self) -> Any:
+        raise NotImplementedError
+
+    def texts(self) -> Any:
+        """As keys that are copied to a file."""
+        raise NotImplementedError
+
+
+class NumpyColumn(Column):
+    def __init__(self, array: Array, name: str) -> None:
+        self._array, self.name, self.shape = array, name, array.shape
+
+    @cached_property
+    def _first_objects(self) -> list[Any]:
+        return list(islice(filterfalse(is_absent, self._array.flat), _PROBE_ROWS))
+
+    def type(self) -> ColumnType:
+        if self._array.dtype.kind != "O":
+            return ColumnType(quantity_of(self._array.dtype))
+        first = self._first_objects
+        # One stray text must not get a column of numbers left out.
+        if 2 * sum(isinstance(cell, Real) for cell in first) > len(first):
+            return ColumnType(Quantity.NUMBER)
+        try:
+            probe = as_array(np.fromiter(first, object, len(first)), self.name)[0]
+        except DataError:
+            return ColumnType(None)
+        return ColumnType(quantity_of(probe.dtype) if first else Quantity.UNKNOWN)
+
+    def values(self) -> Any:
+        return as_array(self._array, self.name)[1]
+
+    @cached_property
+    def _as_keys(self) -> tuple[Any, KeyType | None]:
+        array, kind = self._array, self._array.dtype.kind
+        if kind in "fiubMmcV":
+            return self.values(), KeyType(array.dtype.newbyteorder("="))
+        if np.ma.is_masked(array) or kind == "T":
+            array = np.where(
+                np.ma.getmaskarray(array), np.array(None), np.asarray(array).astype(object)
+            )
+        elif kind in "US":
+            native = np.asarray(array, array.dtype.newbyteorder("="))
+            return _core.TextColumn.of_texts(native, is_absent), KeyType(None)
+        first = next(filterfalse(is_absent, array), None)
+        if first is None or isinstance(first, str | bytes):
+            # The copy keeps the objects alive while threads read them.
+            texts = _core.TextColumn.of_texts(np.array(array), _MissingCheck(self.name))
+            return texts, None if first is None else KeyType(None)
+        try:
+            places = {cell: place for place, cell in enumerate(dict.fromkeys(array))}
+        except TypeError:
+            raise DataError(
+                f"the keys in {self.name} are of type {type(first).__name__}, which cannot be a key"
+            ) from None
+        codes = np.fromiter(map(places.__getitem__, array), np.int32, len(array))
+        return _coded(codes, np.fromiter(places, object, len(places)), self.name)
+
+    def key_type(self) -> KeyType | None:
+        return self._as_keys[1]
+
+    def keys(self) -> Any:
+        return self._as_keys[0]
+
+    def texts(self) -> Any:
+        key = self.key_type()
+        if key is None or key.kind not in "Mm":
+            return self.keys()
+        times = as_array(self._array, self.name)[0]
+        texts = np.datetime_as_string(times, unit="auto") if key.kind == "M" else times.astype(str)
+        return NumpyColumn(np.where(np.isnat(times), "", texts), self.name).keys()
+
+
+class _MissingCheck:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __call__(self, cell: object) -> None:
+        if not is_absent(cell):
+            raise _mixed_keys(self._name, cell)
+
+
+def _mixed_keys(name: str, cell: object) -> DataError:
+    return DataError(
+        f"the keys in {name} must be all text, all numbers or all dates, but hold {cell!r}"
+    )
+
+
+def _coded(codes: Array, categories: Array, name: str) -> tuple[Any, KeyType]:
+    """Each distinct key is labelled once."""
+    quantity = NumpyColumn(categories, name).type().quantity
+    cells = categories.tolist()
+    are_texts = [isinstance(cell, str | bytes) for cell in cells if not is_absent(cell)]
+    if all(are_texts):
+        labels = [None if is_absent(cell) else cell for cell in cells]
+        return _core.TextColumn.of_codes(codes, labels), KeyType(None)
+    if any(are_texts):
+        raise _mixed_keys(name, next(cell for cell in cells if isinstance(cell, str | bytes)))
+    if quantity is not None:
+        array, values = as_array(categories, name)
+        if array.dtype.kind != "f" or all(isinstance(c, float) or is_absent(c) for c in cells):
+            return _core.TextColumn.of_codes(codes, _core.labels_of(values)), KeyType(array.dtype)
+    labels = [None if is_absent(cell) else label_of(cell) for cell in cells]
+    objects: Any = None if quantity else dict(zip(labels, cells, strict=True))
+    return _core.TextColumn.of_codes(codes, labels), KeyType(np.dtype(object), objects=objects)
+
+
+class CategoricalColumn(NumpyColumn):
+    is_category = True
+
+    def __init__(self, categorical: Any, name: str) -> None:
+        self._codes, self.name, self.shape = categorical.codes, name, categorical.shape
+        self._categories = np.asarray(_from_pandas(categorical.categories.array))
+
+    @cached_property
+    def _array(self) -> Array:  # type: ignore[override]
+        if len(self._categories) == 0:
+            return np.full(self.shape, np.nan)
+        return np.ma.array(self._categories[self._codes], mask=self._codes < 0)
+
+    def type(self) -> ColumnType:
+        return NumpyColumn(self._categories, self.name).type()._replace(is_label=True)
+
+    @cached_property
+    def _as_keys(self) -> tuple[Any, KeyType | None]:
+        keys, key_type = _coded(self._codes, self._categories, self.name)
+        return keys, key_type if len(self._categories) else None
+
+
+def _arrow_words(field: _core.ArrowField) -> str:
+    return (
+        "text"
+        if field.is_text
+        else _ARROW_WORDS.get(field.format[:2], f"values of Arrow type {field.format!r}")
+    )
+
+
+def arrow_key_type(field: _core.ArrowField, name: str) -> KeyType | None:
+    if field.is_text or field.quantity == Quantity.UNKNOWN:
+        return KeyType(None) if field.is_text else None
+    if field.quantity is None or field.width is not None:
+        raise DataError(f"{name} holds {_arrow_words(field)}; keys are text, numbers or times")
+    times = {Quantity.TIME_STAMP: "M8[ns]", Quantity.DURATION: "m8[ns]"}
+    return KeyType(
+        np.dtype(times.get(field.quantity) or _ARROW_KEY_DTYPES.get(field.format[0], "i8"))
+    )
+
+
+class ArrowColumn(Column):
+    def __init__(self, column: _core.ArrowColumn, name: str, original: Any = None) -> None:
+        self._column, self._field, self.name, self._original = column, column.field, name, original
+        width = self._field.width
+        self.shape = (column.rows,) if width is None else (column.rows, width)
+
+    def type(self) -> ColumnType:
+        return ColumnType(self._field.quantity)
+
+    def values(self) -> Any:
+        if self._field.quantity is None:
+            raise _cannot_fit(self.name, _arrow_words(self._field))
+        return self._column
+
+    def key_type(self) -> KeyType | None:
+        return arrow_key_type(self._field, self.name)
+
+    def keys(self) -> Any:
+        self.key_type()
+        return self._column
+
+    def texts(self) -> Any:
+        key = self.key_type()
+        if library_of(self._original) == "pyarrow" and not self._field.is_text:
+            return column_of(self._original.cast("string"), self.name).keys()
+        if key is None or key.kind not in "Mm":
+            return self._column
+        labels = np.array([label or "NaT" for label in _core.labels_of(self._column)])
+        ticks = np.where(labels == "NaT", str(np.iinfo(np.int64).min), labels).astype(np.int64)
+        return NumpyColumn(ticks.view(f"{key.kind}8[ns]"), self.name).texts()
+
+
+def _from_pandas(array: Any) -> Any:
+    """An extension array as something else that has its values, mostly without a copy."""
+    arrays = sys.modules["pandas"].arrays
+    if isinstance(array, arrays.ArrowExtensionArray):
+        return array.__arrow_array__()
+    if isinstance(array, arrays.IntegerArray | arrays.FloatingArray | arrays.BooleanArray):
+        return np.ma.array(array._data, mask=array._mask)
+    if isinstance(array, arrays.PeriodArray):
+        return array.to_timestamp().to_numpy()
+    if getattr(array.dtype, "tz", None) is not None:
+        return array.tz_convert(None).to_numpy()
+    return np.asarray(array)
+
+
+def column_of(value: Any, name: str) -> Column:
+    library = library_of(value)
+    if library == "pandas" and hasattr(value, "dtype"):
+        if isinstance(value.dtype, np.dtype):
+            return NumpyColumn(np.asarray(value), name)
+        array = getattr(value, "array", value)
+        if hasattr(array, "categories"):
+            return CategoricalColumn(array, name)
+        value = _from_pandas(array)
+    elif library == "xarray":
+        value = value.to_numpy()
+    if isinstance(value, np.ndarray):
+        return NumpyColumn(value, name)
+    if hasattr(value, "__arrow_c_stream__"):
+        return ArrowColumn(_core.ArrowStream(value.__arrow_c_stream__()).read_column(), name, value)
+    if hasattr(value, "__arrow_c_array__"):
+        return ArrowColumn(_core.ArrowColumn(*value.__arrow_c_array__()), name, value)
+    if isinstance(value, list | tuple):
+        first = next(filterfalse(is_absent, value), None)
+        if not isinstance(first, Real | list | tuple) and getattr(first, "ndim", 0) == 0:
+            return NumpyColumn(np.fromiter(value, object, len(value)), name)
+    array, values = as_array(value, name)
+    return NumpyColumn(
+        np.ma.array(array, mask=values[1]) if isinstance(values, tuple) else array, name
+    )

@@ -1,0 +1,211 @@
+"""The one place where a call's arguments become `Rows`."""
+
+import math
+import os
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sigmafit import _core
+from sigmafit._base.errors import DataError, OptionError
+from sigmafit._data.arrow import LazyFrameTable, StreamTable
+from sigmafit._data.column import Column, column_of, library_of
+from sigmafit._data.csv.options import CSV
+from sigmafit._data.faults import explain
+from sigmafit._data.memory import MemoryTable, common_index, is_frame, memory_table
+from sigmafit._data.rereadable import Rereadable
+from sigmafit._data.roles import Request, element_names
+from sigmafit._data.rows import Rows
+from sigmafit._data.table import Table, Wanted
+from sigmafit._model.columns import Columns, default_names, is_selector, unnamed_columns
+
+_BRIEF_PRODUCTS = 10**9
+
+
+def plain_columns(x: Any, y: Any, weights: Any, degree: Any) -> Columns | None:
+    """The columns of numeric arrays that pair up, and are too little work to need a progress bar.
+
+    The core can take these as they are, in less time than `gather` would need for them.
+    """
+    if type(x) is not np.ndarray or x.dtype.kind not in "fiub" or not 0 < x.ndim < 3:
+        return None
+    shape = x.shape
+    if weights is not None and not (
+        type(weights) is np.ndarray and weights.dtype.kind in "fiub" and weights.shape == shape[:1]
+    ):
+        return None
+    if y is None:
+        columns = unnamed_columns(shape[1:], (0,))
+    elif (
+        type(y) is np.ndarray
+        and y.dtype.kind in "fiub"
+        and 0 < y.ndim < 3
+        and len(y) == shape[0]
+        and y.size
+    ):
+        columns = unnamed_columns(shape[1:], y.shape[1:])
+    else:
+        return None
+    if shape[0] > 10_000:
+        terms = (
+            math.comb(len(columns.x) + degree, degree)
+            if degree in range(21) and type(degree) is int
+            else math.inf
+        )
+        return columns if shape[0] * terms * (terms + len(columns.y)) < _BRIEF_PRODUCTS else None
+    return columns
+
+
+def gather(data: Any, request: Request, fitted: Columns | None = None) -> Rows:
+    """With `fitted`, for more rows of those columns, which frames and `data` are searched for."""
+    if fitted and data is not None:
+        y = fitted.y if request.y is None and request.needs_target else request.y
+        request = request._replace(x=fitted.x if request.x is None else request.x, y=y)
+    if data is None and (request.x is None or (request.y is None and request.needs_target)):
+        raise OptionError(
+            f"{'x' if request.x is None else 'y'} is required, or data= with named columns"
+        )
+    if data is None and request.keep:
+        raise OptionError("keep= names columns of data=")
+    try:
+        inner = data.data if isinstance(data, Rereadable) else data
+        if any(map(_is_dask, _loose(request) if data is None else [inner])):
+            from sigmafit._data.dask import dask_rows
+
+            rows = dask_rows(inner, request, partial(gather, fitted=fitted))
+        else:
+            rows = (
+                _rows_of_values(request, fitted) if data is None else _rows_of_table(data, request)
+            )
+    except _core.Fault as fault:
+        raise explain(fault.args[0], Columns((), (), True)) from None
+    if fitted and (error := fitted.mismatch(rows.columns)):
+        rows.table.close()
+        raise error
+    return rows
+
+
+def _is_dask(value: Any) -> bool:
+    if library_of(value) == "xarray":
+        value = None if hasattr(value, "data_vars") else value.data
+    return hasattr(type(value), "__dask_graph__")
+
+
+def _loose(request: Request) -> list[Any]:
+    return [request.x, request.y, request.weights, *request.key_values]
+
+
+def table_of(data: Any, wanted_names: list[str]) -> Table:
+    if isinstance(data, Rereadable):
+        return data._opened(partial(table_of, wanted_names=wanted_names))
+    if table := memory_table(data):
+        return table
+    if library_of(data) == "polars" and hasattr(data, "collect_schema"):
+        return LazyFrameTable(data)
+    if hasattr(data, "__arrow_c_stream__") and library_of(data) != "pandas":
+        return StreamTable(data)
+    if isinstance(data, str | os.PathLike | list | tuple | CSV) or callable(
+        getattr(data, "read", None)
+    ):
+        from sigmafit._data.files import FileTable
+
+        return FileTable(data, wanted_names)
+    raise OptionError(
+        "data must be a data frame, a mapping of columns, an Arrow stream, a path, a binary file "
+        f"or sf.CSV, not {type(data).__name__}"
+    )
+
+
+def _rows_of_table(data: Any, request: Request) -> Rows:
+    table = table_of(data, [name for name in request.given if isinstance(name, str)])
+    try:
+        wanted, columns = request.resolve(table)
+        if isinstance(table, MemoryTable):
+            table.pair_up(wanted.values + wanted.keys)
+        return Rows(table, wanted, columns, is_selector(request.x) and len(columns.x) == 1)
+    except BaseException:
+        table.close()
+        raise
+
+
+def _side(
+    value: Any, stem: str, fitted: Sequence[str] | None
+) -> tuple[list[Column], tuple[str, ...], bool]:
+    """The columns of `x` or `y`, their names, and whether those are the user's."""
+    if value is None:
+        return [], (), False
+    if is_frame(value):
+        table = table_of(value, [])
+        frame = table.whole() if isinstance(table, StreamTable) else table
+        assert isinstance(frame, MemoryTable)
+        frame.place = stem
+        everything = list(range(len(frame.names)))
+        chosen = Request(fitted, needs_target=False).resolve(frame)[0].x if fitted else everything
+        for j in filter(frame.is_category, chosen):
+            frame.column(j).is_category = True
+        return (
+            list(map(frame.column, chosen)),
+            tuple(n for j in chosen for n in element_names(frame, j)),
+            True,
+        )
+    column = column_of(value, stem)
+    if not 0 < len(column.shape) < 3 or (stem == "y" and column.shape[1:] == (0,)):
+        expected = "(n,) or (n, columns)" if stem in "xy" else "(n,)"
+        raise DataError(f"{stem} must have the shape {expected}, not {column.shape}")
+    name = getattr(value, "name", None) if library_of(value) and len(column.shape) == 1 else None
+    if name is None or name == "":
+        return [column], default_names(stem, column.shape[1:]), False
+    return [column], (str(name),), True
+
+
+def _rows_of_values(request: Request, fitted: Columns | None) -> Rows:
+    """Arrays, series or frames that are given directly. A frame is matched to fitted names."""
+    x, x_names, x_named = _side(request.x, "x", fitted.x if fitted and fitted.x_named else None)
+    y, y_names, y_named = _side(request.y, "y", fitted.y if fitted and fitted.y_named else None)
+    if request.y is not None and not y_names:
+        raise DataError("y has no columns")
+    weights = _side(request.weights, "weights", None)[0]
+    values = request.key_values
+    sides = [
+        _side(key, "key" if key is request.by else f"key{j}", None) for j, key in enumerate(values)
+    ]
+    keys = [column for columns, _, _ in sides for column in columns]
+    everything = [*x, *y, *weights, *keys]
+    for column in [*weights, *keys]:
+        if len(column.shape) != 1 or len(weights) > 1:
+            raise DataError(f"{column.name} must have the shape (n,), not {column.shape}")
+    for column in everything[1:]:
+        _check_length(everything[0], column)
+
+    table = MemoryTable(
+        [c.name.removeprefix("column ").strip("'") for c in everything], everything.__getitem__
+    )
+    table.index = common_index(_loose(request))
+    places = iter(range(len(everything)))
+    x_at, y_at, weights_at, keys_at = (
+        [next(places) for _ in side] for side in (x, y, weights, keys)
+    )
+    columns = Columns(
+        x_names,
+        y_names,
+        single=not is_frame(request.y) and all(len(column.shape) == 1 for column in y),
+        x_named=x_named,
+        y_named=y_named,
+        by=tuple(name for _, names, _ in sides for name in names),
+    )
+    is_vector = not is_frame(request.x) and len(x[0].shape) == 1
+    return Rows(
+        table, Wanted(x_at, y_at, next(iter(weights_at), None), keys_at), columns, is_vector
+    )
+
+
+def _check_length(first: Column, other: Column) -> None:
+    rows, others = first.shape[0], other.shape[0]
+    if rows != others:
+        is_transposed = others in first.shape[1:] or rows in other.shape[1:]
+        raise DataError(
+            f"the inputs differ in their number of rows: {first.name} has {rows:,} rows but "
+            f"{other.name} has {others:,}{'; rows must run along the first axis' * is_transposed}"
+        )

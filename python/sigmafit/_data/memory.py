@@ -1,0 +1,140 @@
+"""Data frames, mappings and loose columns in memory as a table."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from sigmafit import _core
+from sigmafit._base.errors import DataError
+from sigmafit._data.column import Column, column_of, library_of
+from sigmafit._data.keys import KeyType
+from sigmafit._data.table import ColumnType, Part, Table, Wanted
+
+
+def is_frame(value: object) -> bool:
+    return hasattr(value.__class__, "columns") and not isinstance(value, np.ndarray)
+
+
+def common_index(values: Sequence[Any]) -> Any:
+    """None if no value is from pandas."""
+    indexes = [v.index for v in values if library_of(v) == "pandas" and hasattr(v, "iloc")]
+    if any(len(index) == len(indexes[0]) and not index.equals(indexes[0]) for index in indexes[1:]):
+        raise DataError(
+            "the pandas inputs have different indexes, and rows pair by position; align them, or "
+            "pass .to_numpy() if position is what you mean"
+        )
+    return indexes[0] if indexes else None
+
+
+def stored_by_pandas(metadata: bytes | None) -> tuple[set[str], set[str]]:
+    """The names of the index's columns and of the categoricals, from Arrow's metadata."""
+    if not metadata:
+        return set(), set()
+    try:
+        stored = json.loads(metadata)
+        return (
+            {name for name in stored.get("index_columns", ()) if isinstance(name, str)},
+            {
+                c["field_name"]
+                for c in stored.get("columns", ())
+                if c["pandas_type"] == "categorical"
+            },
+        )
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return set(), set()
+
+
+def part_of(
+    column: Callable[[int], Column], wanted: Wanted, place: str = "", first_row: int = 0
+) -> Part:
+    used = list(map(column, wanted.values + wanted.keys))
+    if len({each.shape[0] for each in used}) > 1:
+        shapes = ", ".join(str(each.shape) for each in used)
+        raise DataError(f"the inputs differ in their number of rows: their shapes are {shapes}")
+    x, y = ([column(j).values() for j in side] for side in (wanted.x, wanted.y))
+    weights = None if wanted.weights is None else column(wanted.weights).values()
+    named = len(wanted.keys) - wanted.kept
+    keys = (column(j).keys() if k < named else column(j).texts() for k, j in enumerate(wanted.keys))
+    part = Part(_core.ArraySource((x, y, weights, *keys)), place, first_row)
+    part.size = used[0].shape[0] if used else 0
+    return part
+
+
+class MemoryTable(Table):
+    has_one_part = True
+
+    def __init__(
+        self, labels: Sequence[Any], fetch: Callable[[int], Any], metadata: bytes | None = None
+    ) -> None:
+        """`fetch` gives a column by position, or something that `column_of` takes."""
+        self.labels, self.names, self._fetch = labels, list(map(str, labels)), fetch
+        self._index_names, self._category_names = stored_by_pandas(metadata)
+        self._columns: dict[int, Column] = {}
+        self._fetched: dict[int, Any] = {}
+
+    def column(self, j: int) -> Column:
+        """pandas takes longer to hand a column over than the core takes to fit a small one."""
+        if j not in self._columns:
+            value = self._fetched[j] = self._fetch(j)
+            column = (
+                value
+                if isinstance(value, Column)
+                else column_of(value, f"column {self.names[j]!r}")
+            )
+            if not 0 < len(column.shape) < 3:
+                raise DataError(f"{column.name} must be a vector, not of shape {column.shape}")
+            self._columns[j], self.count = column, column.shape[0]
+        return self._columns[j]
+
+    def pair_up(self, columns: list[int]) -> None:
+        """The series in a mapping may each have an index of their own."""
+        if self.index is None:
+            self.index = common_index([self._fetched[j] for j in columns if self.column(j)])
+
+    def types_of(self, columns: list[int]) -> list[ColumnType]:
+        types = {j: self.column(j).type() for j in columns}
+        return [
+            t._replace(is_label=True)
+            if self.names[j] in self._index_names or self.is_category(j)
+            else t
+            for j, t in types.items()
+        ]
+
+    def is_category(self, column: int) -> bool:
+        return self.column(column).is_category or self.names[column] in self._category_names
+
+    def width_of(self, column: int) -> int | None:
+        return next(iter(self.column(column).shape[1:]), None)
+
+    def key_type(self, column: int) -> KeyType | None:
+        return self.column(column).key_type()
+
+    def parts(self, wanted: Wanted, threads: int) -> Iterator[Part]:
+        yield part_of(self.column, wanted)
+
+
+def memory_table(data: Any) -> MemoryTable | None:
+    """None for anything that does not hold its columns in memory."""
+    library = library_of(data)
+    if library == "pandas" and is_frame(data):
+        labels, is_unique = list(data.columns), data.columns.is_unique
+        table = MemoryTable(labels, lambda j: data[labels[j]] if is_unique else data.iloc[:, j])
+        table.index = data.index
+        return table
+    if library == "pyarrow" and hasattr(data, "column_names"):
+        return MemoryTable(
+            data.column_names, data.column, (data.schema.metadata or {}).get(b"pandas")
+        )
+    if library == "polars" and hasattr(data, "to_series"):
+        return MemoryTable(data.columns, data.to_series)
+    if isinstance(data, Mapping):
+        labels = [*data, *getattr(data, "coords", ())]
+    elif isinstance(data, np.ndarray) and data.dtype.names is not None:
+        labels = list(data.dtype.names)
+    elif is_frame(data) and library != "polars" and not hasattr(data, "__arrow_c_stream__"):
+        labels = list(data.columns)
+    else:
+        return None
+    return MemoryTable(labels, lambda j: data[labels[j]])

@@ -1,0 +1,121 @@
+"""Plots, on matplotlib. Users' names are drawn as plain text, never as mathematics."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sigmafit._base.arrays import Array
+from sigmafit._base.errors import OptionError, extra, printable
+from sigmafit._base.output import Path, check_replaceable, replacing
+
+_SIGNATURES: dict[str, bytes | tuple[bytes, ...]] = {
+    "png": b"\x89PNG",
+    "svg": (b"<?xml", b"<svg"),
+    "pdf": b"%PDF",
+    "jpg": b"\xff\xd8\xff",
+    "jpeg": b"\xff\xd8\xff",
+}
+
+
+class Curve(NamedTuple):
+    name: str
+    middle: Array
+    lower: Array
+    upper: Array
+    has_band: bool
+    points: tuple[Array, Array] | None
+
+
+@contextmanager
+def canvas(ax: Any, out: Path | None) -> Iterator[Any]:
+    """Axes to draw on, whose figure is then saved to `out`."""
+    if out is None:
+        yield ax or extra("matplotlib.pyplot", "plotting", "plot").subplots(layout="constrained")[1]
+        return
+    kind = os.path.splitext(out)[1][1:].lower()
+    if kind not in _SIGNATURES:
+        raise OptionError("a plot needs a name that ends in .png, .svg, .pdf or .jpg")
+    check_replaceable(out, _SIGNATURES[kind], f"a {kind.upper()} picture")
+    ax = (
+        ax or extra("matplotlib.figure", "plotting", "plot").Figure(layout="constrained").subplots()
+    )
+    yield ax
+    with replacing(out) as file:
+        ax.figure.savefig(file, format=kind, dpi=150)
+
+
+def _label(ax: Any, x: str, y: str, entries: list[tuple[Any, str]], legend_title: str = "") -> None:
+    ax.set_xlabel(printable(x), parse_math=False)
+    ax.set_ylabel(printable(y), parse_math=False)
+    # Set afterwards, since matplotlib treats some labels specially.
+    legend = ax.legend(
+        [handle for handle, _ in entries], ["label"] * len(entries), title=legend_title or None
+    )
+    for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
+        text.set(text=printable(label), parse_math=False)
+    dates = extra("matplotlib.dates", "plotting", "plot")
+    for axis in (ax.xaxis, ax.yaxis):
+        if isinstance(axis.get_major_locator(), dates.AutoDateLocator):
+            axis.set_major_formatter(dates.ConciseDateFormatter(axis.get_major_locator()))
+
+
+def _drawn(values: Array) -> Array:
+    """Dates stay dates, and durations become seconds."""
+    if values.dtype.kind == "m":
+        seconds: Array = values / np.timedelta64(1, "s")
+        return seconds
+    return values if values.dtype.kind == "M" else values.astype(float)
+
+
+def _points(ax: Any, x: Array, y: Array, k: int) -> Any:
+    crowding = min(1, 15 / np.sqrt(len(x) + 1))
+    style = {"s": 3 + 15 * crowding, "alpha": 0.1 + 0.6 * crowding, "rasterized": len(x) > 2000}
+    return ax.scatter(_drawn(x), _drawn(y), color=f"C{k}", linewidths=0, **style)
+
+
+def draw_curves(ax: Any, x_name: str, grid: Array, curves: Sequence[Curve], note: str) -> None:
+    entries, is_alone = [], len(curves) == 1
+    for k, (name, middle, lower, upper, has_band, points) in enumerate(curves):
+        if points:
+            _points(ax, *points, k)
+        color = "C1" if is_alone else f"C{k}"
+        band = ax.fill_between(_drawn(grid), lower, upper, color=color, alpha=0.2, linewidth=0)
+        entries.append((ax.plot(_drawn(grid), middle, color=color)[0], "fit" if is_alone else name))
+        entries += [(band, "95% confidence")] * (is_alone and has_band)
+    _label(ax, x_name, ", ".join(curve.name for curve in curves[:5]), entries, note)
+
+
+def draw_observed(ax: Any, targets: Sequence[tuple[str, Array, Array]], note: str) -> None:
+    """Each target has a name, fitted values and observed ones."""
+    entries = [(_points(ax, x, y, k), name) for k, (name, x, y) in enumerate(targets)]
+    corner = (ax.get_xlim()[0],) * 2
+    entries.append((ax.axline(corner, slope=1, color="0.3", linewidth=1), "perfect fit"))
+    names = ", ".join(name for name, _, _ in targets[:5])
+    _label(ax, f"fitted {names}", f"observed {names}", entries, note)
+
+
+def draw_errors(
+    ax: Any, x_name: str, y_name: str, grid: Array, chosen: float, curves: Mapping[str, Array]
+) -> None:
+    """Each curve has rows of training errors, validation errors and their standard errors."""
+    order, entries = np.argsort(grid), []
+    for number, (which, curve) in enumerate(curves.items()):
+        (train, validation, error), color = curve[:, order], f"C{number}"
+        entries.append((ax.plot(grid[order], train, "--", color=color)[0], f"training{which}"))
+        bars = ax.errorbar(grid[order], validation, error, fmt="o-", color=color, capsize=3)
+        entries.append((bars, f"validation{which}"))
+    entries.append((ax.axvline(chosen, color="0.5", linewidth=1), "chosen"))
+    if grid.dtype.kind == "i":
+        ax.set_xticks(grid)
+    elif grid.min() > 0:
+        ax.set_xscale("log")
+    else:
+        ax.set_xscale("symlog", linthresh=grid[order[1]])
+        ax.set_xlim(left=-grid[order[1]] / 4)
+    train, validation, _ = np.stack(list(curves.values()), axis=1)
+    if train.min() > 0 and validation.max() > 20 * train.min():
+        ax.set_yscale("log")
+    _label(ax, x_name, y_name, entries)

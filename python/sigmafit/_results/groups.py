@@ -1,0 +1,292 @@
+"""A fit for each key."""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from sigmafit import _core
+from sigmafit._base.arrays import Array
+from sigmafit._base.errors import DataError, OptionError
+from sigmafit._base.options import MissingOption, checked_model, missing_policy
+from sigmafit._base.settings import thread_limit
+from sigmafit._core import KeyKind, Missing, Model
+from sigmafit._data.faults import explained, warn_of_missing_keys
+from sigmafit._data.gather import gather
+from sigmafit._data.keys import KeyType, joined_types, range_of, sorted_keys
+from sigmafit._data.roles import Request
+from sigmafit._data.rows import Rows
+from sigmafit._model.columns import Columns, listing
+from sigmafit._report.tables import Section, cells_of
+from sigmafit._results.fit import Fit
+from sigmafit._results.fits import Fits
+from sigmafit._results.format import Saved, fields_of
+from sigmafit._results.per_row import Delivery
+from sigmafit._results.saved import UPDATING, Origin, Saveable
+
+
+class GroupSums(NamedTuple):
+    """A finished table of groups, which pickles whatever its keys."""
+
+    table: _core.GroupTable
+    key_types: Sequence[KeyType | None]
+
+    @classmethod
+    def of_rows(
+        cls, rows: Rows, model: Model, missing: Missing, threads: int, progress: bool | None
+    ) -> "GroupSums":
+        add: Callable[[list[GroupSums]], GroupSums] = partial(
+            cls.added, model=model, by=rows.columns.by
+        )
+        return rows.total(partial(_of_part, model, missing), add, threads, progress)
+
+    @staticmethod
+    def added(parts: Sequence["GroupSums"], model: Model, by: Sequence[str]) -> "GroupSums":
+        types = parts[0].key_types
+        for part in parts[1:]:
+            types = joined_types(types, part.key_types, by)
+        kinds = [KeyKind.TEXT] * len(types)
+        return _of_bytes(model, types, kinds, *(part.table.to_bytes(kinds) for part in parts))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        kinds = [KeyKind.TEXT] * len(self.key_types)
+        return _of_bytes, (self.table.plan.model, self.key_types, kinds, self.table.to_bytes(kinds))
+
+
+def _of_part(
+    model: Model, missing: Missing, rows: Rows, threads: int, progress: bool | None
+) -> GroupSums:
+    table = _core.GroupTable(model, len(rows.wanted.keys), 2**63)
+    rows.run(partial(_core.add_groups, table=table, missing=missing, split=None), threads, progress)
+    table.finish(threads)
+    return GroupSums(table, rows.wanted.key_types)
+
+
+def _of_bytes(
+    model: Model, types: Sequence[KeyType | None], kinds: list[KeyKind], *payloads: bytes
+) -> GroupSums:
+    table = _core.GroupTable(model, len(types), 2**63)
+    for payload in payloads:
+        table.add_bytes(kinds, payload)
+    table.finish(1)
+    return GroupSums(table, types)
+
+
+def _stored_kinds(dtypes: Sequence[Any]) -> list[KeyKind]:
+    integers = {False: KeyKind.INTEGER, True: KeyKind.UNSIGNED_INTEGER}
+    return [KeyKind.TEXT if dtype is None else integers[dtype.kind == "u"] for dtype in dtypes]
+
+
+class GroupFits(Saveable, Fits):
+    """A fit per key. These keep their sums, so they add, and each can be had as a whole `Fit`."""
+
+    _kind, _noun = "groups", "groups"
+
+    def __init__(
+        self, sums: GroupSums, columns: Columns, origin: Origin, threads: int | None = None
+    ) -> None:
+        self._sums, self._origin = sums, origin
+        self._keys, self._order = sorted_keys(*sums)
+        self._places = np.empty_like(self._order)
+        self._places[self._order] = np.arange(len(self._order))
+        super().__init__(
+            sums.table.plan, *sums.table.solve(self._places, thread_limit(threads)), columns
+        )
+
+    @cached_property
+    def keys(self) -> Array:
+        """The sorted keys; tuples if there are several key columns."""
+        keys = self._keys[0]
+        if len(self._keys) > 1:
+            parts = (
+                list(column) if column.dtype.kind in "Mm" else column.tolist()
+                for column in self._keys
+            )
+            keys = np.fromiter(zip(*parts, strict=True), object, len(self))
+        keys.flags.writeable = False
+        return keys
+
+    @property
+    def by_names(self) -> tuple[str, ...]:
+        """The names of the key columns."""
+        return self._columns.by
+
+    @property
+    def n_without_key(self) -> int:
+        """The number of rows left out for a missing key."""
+        return self._sums.table.rows_without_key
+
+    def __getitem__(self, place: int) -> Fit:
+        """The whole fit of the group at this place among the keys."""
+        sums = self._sums.table.moments_of(self._order[operator.index(place)])
+        return Fit._of(sums, self._columns._replace(by=()), self._model)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        """The whole fit of this key, or `default` if there is none."""
+        parts = key if isinstance(key, tuple) and len(key) == len(self._keys) else (key,)
+        if len(parts) != len(self._keys):
+            return default
+        start, stop = 0, len(self)
+        for part, column, key_type in zip(parts, self._keys, self._sums.key_types, strict=True):
+            first, last = range_of(part, column[start:stop], key_type)
+            start, stop = start + first, start + last
+        return self[start] if start < stop else default
+
+    def _request(self, x: Any, y: Any, weights: Any, by: Any, data: Any) -> Request:
+        if by is None and data is None:
+            raise OptionError("by is required, to say which group each row is in")
+        return Request(x, y, weights, self._columns.by if by is None else by)
+
+    def predict(
+        self,
+        x: Any = None,
+        *,
+        by: Any = None,
+        data: Any = None,
+        out: Any = None,
+        keep: Any = (),
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Any:
+        """The fitted value of each row under its key's fit; NaN for a missing or unknown key.
+
+        The other arguments are those of `Fit.predict`.
+        """
+        delivery = Delivery(out, keep, threads, progress)
+        request = self._request(x, None, None, by, data)._replace(
+            needs_target=False, keep=delivery.kept
+        )
+        work = partial(
+            _core.predict_groups, table=self._sums.table, places=self._places, results=self._results
+        )
+        with gather(data, request, self._columns) as rows:
+            joined_types(self._sums.key_types, rows.wanted.key_types, self._columns.by)
+            found = delivery.run(work, rows, self._columns.y, ["predicted"])
+        return found and self._shaped(found[0])
+
+    def update(
+        self,
+        x: Any = None,
+        y: Any = None,
+        *,
+        by: Any = None,
+        data: Any = None,
+        weights: Any = None,
+        missing: MissingOption = "drop",
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Self:
+        """Add rows, fit again and return this object. After an error it is as it was.
+
+        With `data`, an omitted `x`, `y`, `by` or `weights` means the columns used so far.
+        """
+        weights = self._columns.weights if weights is None and data is not None else weights
+        with gather(data, self._request(x, y, weights, by, data), self._columns) as rows:
+            self._check_columns(self._columns.with_names_of(rows.columns))
+            joined_types(self._sums.key_types, rows.wanted.key_types, self._columns.by)
+            sums = GroupSums.of_rows(
+                rows, self._model, missing_policy(missing), thread_limit(threads), progress
+            )
+        with UPDATING:
+            total = self._with(self._model, [sums], Origin(rows.table.remarks), threads)
+            # Before the change, since a warning may be set to raise.
+            total._warn_of_missing_keys(self.n_without_key)
+            total._warn_of_independent(self._counts)
+            self.__dict__ = vars(total)
+        return self
+
+    def __add__(self, other: "GroupFits") -> "GroupFits":
+        if not isinstance(other, GroupFits):
+            return NotImplemented
+        mine, theirs = fields_of(self._model), fields_of(other._model)
+        if name := next((name for name in mine if mine[name] != theirs[name]), None):
+            raise DataError(f"groups with {name} {mine[name]} and {theirs[name]} cannot be added")
+        self._check_columns(other._columns)
+        return self._with(self._model, [other._sums], other._origin)
+
+    def __radd__(self, other: int) -> "GroupFits":
+        """`sum` starts from 0."""
+        return (
+            self._with(self._model, [], Origin())
+            if type(other) is int and other == 0
+            else NotImplemented
+        )
+
+    def refit(self, *, intercept: bool | None = None, ridge: float | None = None) -> "GroupFits":
+        """The same groups under another `intercept` or `ridge`, from their sums."""
+        intercept = self.has_intercept if intercept is None else intercept
+        model = checked_model(
+            self.degree, intercept, self.ridge if ridge is None else ridge, len(self.x_names)
+        )
+        fits = self._with(model, [], Origin())
+        fits._warn_of_members()
+        return fits
+
+    def _with(
+        self, model: Model, more: list[GroupSums], origin: Origin, threads: int | None = None
+    ) -> "GroupFits":
+        with explained(self._columns):
+            sums = GroupSums.added([self._sums, *more], model, self._columns.by)
+        return GroupFits(sums, self._columns, self._origin.plus(origin), threads)
+
+    def _check_columns(self, other: Columns) -> None:
+        own = self._columns
+        if own.comparable() != other.comparable():
+            raise DataError(
+                f"groups of different columns cannot be added: {listing(own.x + own.y + own.by)} "
+                f"and {listing(other.x + other.y + other.by)}"
+            )
+
+    def _warn_of_missing_keys(self, known: int = 0) -> None:
+        is_from_file = any(key and key.from_file for key in self._sums.key_types)
+        warn_of_missing_keys(self.n_without_key - known, is_from_file)
+
+    def _saved(self) -> Saved:
+        table, types = self._sums
+        dtypes = [key and key.dtype for key in types]
+        for name, key, (_, _, labels) in zip(
+            self._columns.by, types, table.key_columns(), strict=True
+        ):
+            if key and key.dtype is not None and labels and key.dtype.kind not in "iu":
+                raise DataError(
+                    "groups can be saved only with keys that are text, whole numbers or times "
+                    f"from 1678 to 2261, and those of {name!r} are not; convert them to text"
+                )
+        keys = {
+            "key_dtypes": [
+                None if d is None else "<i8" if d.kind == "O" else d.str for d in dtypes
+            ],
+            "from_file": any(key and key.from_file for key in types),
+        }
+        payload = table.to_bytes(_stored_kinds(dtypes))
+        return Saved(self._kind, fields_of(self._model) | keys, self._columns, payload)
+
+    def _restore(self, saved: Saved, origin: Origin) -> None:
+        dtypes = [None if name is None else np.dtype(name) for name in saved.model["key_dtypes"]]
+        types = [KeyType(dtype, bool(saved.model["from_file"])) for dtype in dtypes]
+        sums = _of_bytes(saved.fitted_model(), types, _stored_kinds(dtypes), saved.payload)
+        columns = saved.columns_for(sums.table.plan.predictors, sums.table.plan.targets)
+        if len(columns.by) != len(dtypes) or not all(
+            d is None or d.kind in "biufMm" for d in dtypes
+        ):
+            raise ValueError("its keys do not match their types")
+        GroupFits.__init__(self, sums, columns, origin)
+
+    def _key_columns(self) -> list[tuple[str, Array]]:
+        return list(zip(self._columns.by, self._keys, strict=True))
+
+    def _sections(self, max_rows: int | None = 40) -> list[Section]:
+        return [*super()._sections(max_rows), list(self._origin.remarks)]
+
+    def to_dict(self) -> dict[str, Any]:
+        keys = {
+            name: c.astype(str).tolist()
+            if c.dtype.kind in "Mm"
+            else cells_of(c)
+            if c.dtype.kind == "O"
+            else c.tolist()
+            for name, c in self._key_columns()
+        }
+        return {"keys": keys, "n_without_key": self.n_without_key, **super().to_dict()}
