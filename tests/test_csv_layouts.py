@@ -77,7 +77,7 @@ SAME = {
     "units in brackets": "x,y\n[m],(°C)\n" + BODY,
     "units and a text column": lines("s{i},{x},{y}", "site,x,y\n,cm,Pa"),
     "blank rows": "\n\n" + CLEAN.replace("\n", "\n\n") + "  \n",
-    "bare separators": "x,y\n,\n" + BODY + ',\n"",""\n',
+    "bare separators at the end": "x,y\n" + BODY + ',\n"",""\n',
     "separators at the ends": CLEAN.replace("\n", ",\n"),
     "separators after rows only": lines("{x},{y},"),
     "separators after the header only": "x,y,,\n" + BODY,
@@ -175,7 +175,7 @@ def test_a_stated_encoding_and_bytes_that_are_never_decoded():
         (["$1,234.50", "-$3.00", "$-4", "($5.50)", "6"], [1234.5, -3, -4, -5.5, 6]),
         (["70%", "0", "2.5 %"], [70, 0, 2.5]),
         (["-.19", "3504.", "+1e3", "007", "1E-2"], [-0.19, 3504, 1000, 7, 0.01]),
-        (["1.234", "2.345"], [1.234, 2.345]),
+        (["1.234", "0.345"], [1.234, 0.345]),
         (["0,125", "1,250"], [0.125, 1.25]),
     ],
 )
@@ -217,7 +217,7 @@ def test_a_late_cell_that_contradicts_the_head(head, late):
 
 
 @pytest.mark.parametrize(
-    "cell", ["", '""', " ", "NA", "n/a", "NaN", "NULL", "none", "#N/A", "#n/a"]
+    "cell", ["", '""', " ", "NA", "n/a", "NaN", "NULL", "none", ".", "#N/A", "#n/a"]
 )
 @pytest.mark.parametrize("place", [0, 3, 5])
 def test_missing_cells(cell, place):
@@ -235,7 +235,7 @@ def test_a_missing_marker_matches_by_value(na):
 
 
 @pytest.mark.parametrize(
-    "cell", ["?", "12 kg", "#DIV/0!", "1.2.3", "1e", "--1", "1-2", ".", "0x10", "1_0"]
+    "cell", ["?", "12 kg", "#DIV/0!", "1.2.3", "1e", "--1", "1-2", "..", "0x10", "1_0"]
 )
 @pytest.mark.parametrize("place", [0, 2, 5])
 @pytest.mark.parametrize("x", ["x", None])

@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import sigmafit as sf
-from sigmafit._data.csv import file as csv_file
+from sigmafit._data.csv import part as csv_file
 
 pytestmark = pytest.mark.usefixtures("kernel")
 
@@ -83,20 +83,20 @@ def awkward_file(seed, rows):
     def text():
         if rng.random() < 0.3:
             return rng.choice(['5" pipe', 'a""b', 'c"', ""])
-        parts = rng.choices(["a", "7", " ", '""', sep, terminator, "x" * 70], k=rng.randint(0, 6))
+        parts = rng.choices(["a", "t", " ", '""', sep, terminator, "x" * 70], k=rng.randint(0, 6))
         return f'"{"".join(parts)}"'
 
     lines = [sep.join(["a", "x", "b", "y"])]
     for i in range(rows):
         lines.append(sep.join([text(), f"{i}.5", text(), str(rng.randint(0, 9))]))
-        lines += rng.choices([[], [""], [sep * 3]], [8, 1, 1])[0]
+        lines += rng.choices([[], [""], ["# a comment"]], [8, 1, 1])[0]
     return sep, terminator.join(lines) + rng.choice(["", terminator])
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_records_agree_with_csv_at_any_boundary(monkeypatch, seed):
     sep, text = awkward_file(seed, 30)
-    records = [row for row in csv.reader(io.StringIO(text, newline=""), delimiter=sep) if any(row)]
+    records = [row for row in csv.reader(io.StringIO(text, newline=""), delimiter=sep) if row[1:]]
     for size in (1, 2, 3, 7, 63, 64, 65, 200, 1000, 0):
         monkeypatch.setattr(csv_file, "PIECE_BYTES", size)
         assert read(text, "x").tolist() == [float(row[1]) for row in records[1:]]
@@ -125,8 +125,8 @@ def test_any_thread_count_gives_the_same_bits(tmp_path):
     assert results[0].n == 20_000
 
 
-@pytest.mark.parametrize("encoding", [None, "utf-16"])
-def test_utf_16_that_does_not_start_with_its_mark(encoding):
+def test_utf_16_that_does_not_start_with_its_mark():
     text = b"\n\n" + "x,y\n1,2\n3,5\n".encode("utf-16")
     with pytest.raises(sf.DataError, match=r"not in utf-16.*encoding="):
-        sf.fit(data=sf.CSV(io.BytesIO(text), encoding=encoding))
+        sf.fit(data=sf.CSV(io.BytesIO(text), encoding="utf-16"))
+    assert sf.fit(data=io.BytesIO(text)).params.tolist() == [0.5, 1.5]

@@ -12,7 +12,7 @@ import sigmafit as sf
 from distributed import Client, LocalCluster
 from exact import ExactFit, assert_promise
 from numpy.testing import assert_allclose
-from sigmafit import _parquet
+from sigmafit._data import parquet as _parquet
 
 
 @pytest.fixture

@@ -45,7 +45,7 @@ days = np.datetime64("2024-01-01") + np.arange(5).astype("m8[D]")
         ([], [], {}, "no usable rows: the data is empty"),
         ([np.nan, 1], [1, np.nan], {}, "no usable rows: 2 had a missing value"),
         (u, u, {"weights": [0] * 5}, "all its weights are 0"),
-        (u, np.column_stack([u, u * np.nan]), {}, "no usable rows for 'y1'"),
+        (np.column_stack([u, u * np.nan]), u, {}, "no usable rows.*all values of 'x1' are missing"),
     ],
 )
 def test_bad_data(x, y, options, message):

@@ -63,17 +63,16 @@ def test_a_file_that_is_named_twice():
             sf.fit(y="y", data=data)
 
 
-def test_overlapping_updates_both_count():
+def test_the_later_of_two_overlapping_updates_is_refused():
     update = [*COMMAND, "fit", "--save", "all.sigmafit", "all.sigmafit"]
     os.mkfifo("slow.csv")
-    with subprocess.Popen([*update, "slow.csv"], stdout=subprocess.DEVNULL) as first:
+    with subprocess.Popen([*update, "slow.csv"], stderr=subprocess.PIPE) as first:
         with open("slow.csv", "w") as pipe:  # which opens once the first has loaded the sums
-            second = subprocess.Popen([*update, "two.csv"], stdout=subprocess.DEVNULL)
-            with pytest.raises(subprocess.TimeoutExpired):
-                second.wait(timeout=1.5)
-            pipe.write(TEXT)
-        assert (first.wait(), second.wait()) == (0, 0)
-    assert sf.load("all.sigmafit").n == 15
+            subprocess.run([*update, "two.csv"], capture_output=True, check=True)
+            pipe.write(TEXT + "1,2,3\n")
+        assert b"has changed since" in first.stderr.read()
+        assert first.wait() == 1
+    assert sf.load("all.sigmafit").n == 10
 
 
 def test_the_later_of_two_overlapping_updates_in_python_is_refused():
@@ -111,16 +110,24 @@ def test_termination_leaves_no_temporary_file():
     [
         ("fit - <&-", "standard input is closed"),
         ("fit one.csv -y y >&-", "standard output is closed"),
-        ("fit pipe --plot p.png", "regular file"),
         ("predict all.sigmafit one.csv >> one.csv", "would write into the input"),
     ],
 )
 def test_streams_that_cannot_serve(line, message):
-    os.mkfifo("pipe")
     command = f"{sys.executable} -m sigmafit {line}"
     done = subprocess.run(command, shell=True, capture_output=True, timeout=60, check=False)
     assert message in done.stderr.decode()
     assert b"Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "feed", ["cat one.csv | {} -", "mkfifo pipe; cat one.csv > pipe & {} pipe"]
+)
+def test_a_plot_of_a_pipe_is_that_of_the_file(feed):
+    command = f"{sys.executable} -m sigmafit fit -y y --plot p.png"
+    subprocess.run(feed.format(command), shell=True, capture_output=True, timeout=60, check=True)
+    assert main(["fit", "-y", "y", "one.csv", "--plot", "file.png"]) == 0
+    assert Path("p.png").read_bytes() == Path("file.png").read_bytes()
 
 
 def test_a_parquet_page_whose_checksum_fails(rng):
@@ -137,14 +144,14 @@ def test_a_parquet_page_whose_checksum_fails(rng):
 def test_an_interruption_while_arrow_reads_is_not_bad_data(monkeypatch):
     table = pa.table({"x": [1, 2, 3], "y": [1, 2, 4]})
 
-    def interrupted(*_):
+    def interrupted(*_, **__):
         yield from table.to_batches()
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         sf.fit(data=pa.RecordBatchReader.from_batches(table.schema, interrupted()))
     pq.write_table(table, "t.parquet")
-    monkeypatch.setattr("sigmafit._data.parquet.ParquetFile._batches", interrupted)
+    monkeypatch.setattr("sigmafit._data.parquet.ParquetTable._tables", interrupted)
     assert main(["fit", "t.parquet"]) == 130
 
 

@@ -222,11 +222,7 @@ def test_many_rounds_give_the_same_bits_for_any_thread_count(rng, groups):
     ("call", "message"),
     [
         (lambda: sf.fit_groups(U, V, by=[1, 2]), "number of rows"),
-        (
-            lambda: sf.fit_groups(U, V, by=[1, 1, 1.5, 2, 2]),
-            "row 2, column 'key': the key 1.5 is not a whole",
-        ),
-        (lambda: sf.fit_groups(U, V, by=["a", "a", 1, 1, 1]), "all text, all whole numbers"),
+        (lambda: sf.fit_groups(U, V, by=["a", "a", 1, 1, 1]), "all text, all numbers"),
         (lambda: sf.fit_groups([], [], by=[]), "no usable rows"),
         (lambda: sf.fit_batch(U[:4], [V, V]), r"x must have the shape \(5,\) or \(2, 5\)"),
         (lambda: sf.fit_batch(U, V), "y must have the shape"),

@@ -158,7 +158,7 @@ SAVERS = {
     "a.csv": lambda frame, path: frame.to_csv(path, index=False),
     "a.utf16": lambda frame, path: frame.to_csv(path, index=False, encoding="utf-16"),
     "a.gz": lambda frame, path: frame.to_csv(path, index=False),
-    "a.parquet": lambda frame, path: frame.to_parquet(path),
+    "a.parquet": lambda frame, path: frame.to_parquet(path, row_group_size=len(frame) // 40),
 }
 
 

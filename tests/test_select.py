@@ -62,9 +62,12 @@ def test_a_holdout_takes_the_best(cubic):
 
 @pytest.mark.parametrize(("rows", "folds"), [(23, 5), (7, 7), (50_001, 3)])
 def test_dealt_folds_differ_by_at_most_one_row(rows, folds):
-    table = sf._core.GroupTable((1, True, 0.0))
+    core = sf._core
+    table = core.GroupTable(core.Model(1, True, 0.0), 1, folds)
     values = np.arange(float(rows))
-    sf._core.add_groups((values, values, None), 2, None, table, 0, (folds, 0.0, 1))
+    core.add_groups(
+        (values, values, None), 2, None, table, core.Missing.DROP, core.RandomSplit(folds, 0.0, 1)
+    )
     table.finish(1)
     counts = [table.moments_of(fold).rows()[0] for fold in range(len(table))]
     assert (len(counts), sum(counts), np.ptp(counts) <= 1) == (folds, rows, True)

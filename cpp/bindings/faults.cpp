@@ -21,6 +21,19 @@ auto as_bytes(std::string Class::* member) {
   return [member](const Class& value) { return py::bytes(value.*member); };
 }
 
+template <class Cause>
+py::class_<Cause, Fault> bind_cause(py::module_& module, const char* name) {
+  static const py::handle fault = py::object(module.attr("Fault")).release();
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      std::rethrow_exception(std::move(thrown));
+    } catch (const Cause& cause) {
+      py::set_error(fault, py::cast(cause, py::return_value_policy::copy));
+    }
+  });
+  return {module, name};
+}
+
 }  // namespace
 
 void bind_faults(py::module_& module) {
@@ -41,13 +54,19 @@ void bind_faults(py::module_& module) {
       .value("SHRANK", TextProblem::shrank)
       .finalize();
 
-  py::class_<Fault>(module, "Cause").def_readonly("part", &Fault::part);
-  py::class_<BadValue, Fault>(module, "BadValue")
+  const py::exception<Fault> fault(module, "Fault");
+  py::class_<Fault>(module, "Cause")
+      .def_readonly("part", &Fault::part)
+      // Dask pickles an error together with the one that it replaced.
+      .def("__reduce__", [](py::handle cause) {
+        return py::make_tuple(py::type::of(py::str()), py::make_tuple(py::repr(cause)));
+      });
+  bind_cause<BadValue>(module, "BadValue")
       .def_readonly("problem", &BadValue::problem)
       .def_readonly("row", &BadValue::row)
       .def_readonly("column", &BadValue::column)
       .def_readonly("value", &BadValue::value);
-  py::class_<BadText, Fault>(module, "BadText")
+  bind_cause<BadText>(module, "BadText")
       .def_readonly("problem", &BadText::problem)
       .def_readonly("value_problem", &BadText::value_problem)
       .def_readonly("line", &BadText::line)
@@ -55,22 +74,19 @@ void bind_faults(py::module_& module) {
       .def_readonly("field", &BadText::field)
       .def_property_readonly("cell", as_bytes(&BadText::cell))
       .def_property_readonly("record", as_bytes(&BadText::record));
-  py::class_<WrongQuantity, Fault>(module, "WrongQuantity")
+  bind_cause<WrongQuantity>(module, "WrongQuantity")
       .def_readonly("column", &WrongQuantity::column)
       .def_readonly("expected", &WrongQuantity::expected)
       .def_readonly("found", &WrongQuantity::found);
-  py::class_<NoRows, Fault>(module, "NoRows").def_readonly("dropped", &NoRows::dropped);
-  py::class_<TooManyGroups, Fault>(module, "TooManyGroups")
+  bind_cause<NoRows>(module, "NoRows").def_readonly("dropped", &NoRows::dropped);
+  bind_cause<TooManyGroups>(module, "TooManyGroups")
       .def_readonly("estimate", &TooManyGroups::estimate);
-  py::class_<StreamFailure, Fault>(module, "StreamFailure")
+  bind_cause<StreamFailure>(module, "StreamFailure")
       .def_property_readonly("message", as_bytes(&StreamFailure::message));
 
-  static const py::handle fault = py::exception<Fault>(module, "Fault").release();
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
       std::rethrow_exception(std::move(thrown));
-    } catch (const Fault& cause) {
-      py::set_error(fault, py::cast(cause, py::return_value_policy::copy));
     } catch (const std::system_error& error) {
       py::set_error(PyExc_OSError, py::make_tuple(error.code().value(), error.code().message()));
     } catch (const TooLarge& large) {

@@ -160,7 +160,7 @@ void KeyCoder::code_entries(const KeyColumn& keys, std::size_t rows, std::uint64
   }
   if (fresh.empty()) return;
   std::vector<std::string_view> labels(fresh.size());
-  std::ranges::transform(fresh, labels.begin(), dictionary_->label_at);
+  std::ranges::transform(fresh, labels.begin(), std::cref(dictionary_->label_at));
   levels_.look_up(labels, words, policy_);
   for (std::size_t f = 0; f < fresh.size(); ++f) word_of[fresh[f]] = words[f];
   for (std::size_t i = 0; i < rows; ++i) words[i] = word_of[keys.entries[i]];

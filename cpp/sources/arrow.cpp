@@ -202,8 +202,8 @@ void refuse_months(const ArrowField& field, const Array& intervals, std::size_t 
     std::int32_t months = 0;
     std::memcpy(&months, intervals.values.at(row, column), sizeof months);
     if (months != 0 && !is_missing_at(intervals, row, column)) {
-      throw StreamFailure("column '" + field.name +
-                          "' holds intervals of months or years, which have no fixed length");
+      throw StreamFailure((field.name.empty() ? "it" : "column '" + field.name + "'") +
+                          " holds intervals of months or years, which have no fixed length");
     }
   }
 }

@@ -34,8 +34,8 @@ def fit_groups(
     """A fit for each key, in one pass. The other arguments are those of `fit`.
 
     Args:
-        by: Numbers, text, dates or categories: an array, a list of arrays, or with `data` the names of
-            one or more columns. Rows with a missing key are left out and counted.
+        by: Numbers, text, dates or categories: an array, a list of arrays, or with `data` the
+            names of columns. Rows with a missing key are left out and counted.
     """
     with gather(data, Request(x, y, weights, by)) as rows:
         if not rows.columns.by:

@@ -37,7 +37,7 @@ def as_array(value: object, name: str) -> tuple[Array, Values]:
         raise DataError(f"{name} is not a rectangular array of numbers") from error
     if isinstance(value, list | tuple) and array.ndim > 1 and any(map(np.ma.is_masked, value)):
         value = np.ma.array(array, mask=list(map(np.ma.getmaskarray, value)))
-    elif isinstance(value, list | tuple) and _needs_care(array):
+    elif isinstance(value, list | tuple) and needs_care(array):
         array = np.asarray(value, dtype=object)
     mask = getattr(value, "_mask", None) if isinstance(value, np.ndarray) else None
     if array.dtype.kind == "O":
@@ -50,7 +50,7 @@ def is_one_value(value: object) -> bool:
     return isinstance(value, Number | dt.date | dt.timedelta) or getattr(value, "ndim", None) == 0
 
 
-def _needs_care(array: Array) -> bool:
+def needs_care(array: Array) -> bool:
     """Whether numpy may have spoiled a list: numbers turned to text, or integers rounded."""
     if array.dtype.kind == "f" and array.size:
         return bool(max(np.fmax.reduce(array, None), -np.fmin.reduce(array, None)) >= 2.0**53)

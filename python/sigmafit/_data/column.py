@@ -12,9 +12,11 @@ from sigmafit import _core
 from sigmafit._base.arrays import Array
 from sigmafit._base.errors import DataError
 from sigmafit._core import Quantity
-from sigmafit._data.arrays import as_array, is_absent, quantity_of
+from sigmafit._data.arrays import as_array, is_absent, needs_care, quantity_of
+from sigmafit._data.faults import explain
 from sigmafit._data.keys import KeyType, label_of
 from sigmafit._data.table import ColumnType
+from sigmafit._model.columns import NO_COLUMNS
 
 _PROBE_ROWS = 1000
 _ARROW_WORDS = {
@@ -264,15 +266,22 @@ def column_of(value: Any, name: str) -> Column:
         value = value.to_numpy()
     if isinstance(value, np.ndarray):
         return NumpyColumn(value, name)
-    if hasattr(value, "__arrow_c_stream__"):
-        return ArrowColumn(_core.ArrowStream(value.__arrow_c_stream__()).read_column(), name, value)
-    if hasattr(value, "__arrow_c_array__"):
-        return ArrowColumn(_core.ArrowColumn(*value.__arrow_c_array__()), name, value)
+    try:
+        if hasattr(value, "__arrow_c_stream__"):
+            return ArrowColumn(
+                _core.ArrowStream(value.__arrow_c_stream__()).read_column(), name, value
+            )
+        if hasattr(value, "__arrow_c_array__"):
+            return ArrowColumn(_core.ArrowColumn(*value.__arrow_c_array__()), name, value)
+    except _core.Fault as fault:
+        raise explain(fault.args[0], NO_COLUMNS, name) from None
     if isinstance(value, list | tuple):
         first = next(filterfalse(is_absent, value), None)
         if not isinstance(first, Real | list | tuple) and getattr(first, "ndim", 0) == 0:
             return NumpyColumn(np.fromiter(value, object, len(value)), name)
     array, values = as_array(value, name)
+    if array.dtype.kind == "f" and array.ndim == 1 and needs_care(array):
+        return NumpyColumn(np.fromiter(value, object, len(array)), name)
     return NumpyColumn(
         np.ma.array(array, mask=values[1]) if isinstance(values, tuple) else array, name
     )

@@ -20,6 +20,7 @@ from sigmafit._model.columns import Columns
 
 _FAN_IN = 8
 _PARTITIONS_AT_ONCE = 16
+_UNPAIRED = "their rows do not pair up, so pass their frame as data=, or persist it first"
 _Gather: TypeAlias = Callable[[Any, Request], Rows]
 
 
@@ -48,18 +49,25 @@ def _after(_earlier: object, function: Callable[..., Result], *arguments: Any) -
 
 def _with_ordered_shuffles(arrays: list[Any]) -> list[Any]:
     """Arrays made from one shuffled frame each repeat its shuffle, which leaves rows in the order
-    in which its tasks happened to run. So each of those tasks is made to wait for the one before."""
+    in which its tasks happened to run. So each is made to wait for the one before."""
     graphs = [dict(array.__dask_graph__()) for array in arrays]
     names = [{str(key[0]) for key in graph if isinstance(key, tuple)} for graph in graphs]
     remote = {
         frozenset(n for n in own if "shuffle-transfer" in n or "hash-join-transfer" in n)
         for own in names
     }
-    if len(remote) > 1:
-        raise DataError(
-            "these Dask arrays come from separate shuffles, so their rows do not pair up; pass "
-            "their frame as data=, or persist it first"
+    is_cut_alike = (
+        len(
+            {
+                array.numblocks[0]
+                for array, own in zip(arrays, names, strict=True)
+                if any("shuffle" in name for name in own)
+            }
         )
+        < 2
+    )
+    if len(remote) > 1 or not is_cut_alike:
+        raise DataError(f"these Dask arrays come from separate shuffles; {_UNPAIRED}")
     ordered = []
     for array, graph in zip(arrays, graphs, strict=True):
         shuffles = defaultdict(list)
@@ -129,6 +137,10 @@ def _of_partition(
 ) -> Result | None:
     if not any(map(len, parts)):
         return None
+    if len(set(map(len, parts))) > 1:
+        raise DataError(
+            f"the Dask inputs differ in their number of rows in partition {number}; {_UNPAIRED}"
+        )
     configured_threads()
     try:
         with opener(parts) as rows:

@@ -17,7 +17,9 @@ QUANTITIES = {
 }
 PROBLEMS = {
     ValueProblem.MISSING: 'a missing value; missing="drop" leaves such rows out',
-    ValueProblem.INFINITE: "{} is infinite and cannot be fitted; make it missing to leave the row out",
+    ValueProblem.INFINITE: (
+        "{} is infinite and cannot be fitted; make it missing to leave the row out"
+    ),
     ValueProblem.NEGATIVE_WEIGHT: "the weight {} is negative",
     ValueProblem.OVERFLOW: "the residual is beyond the range of float64",
 }
@@ -49,7 +51,9 @@ def explain(
             # Arrow's interface carries only the text of its producer's exception.
             if b"KeyboardInterrupt" in message or message.startswith(b"INTERRUPT"):
                 return KeyboardInterrupt()
-            return DataError(f"the Arrow data cannot be read: {message.decode(errors='replace')}")
+            return DataError(
+                f"{place or 'the Arrow data'} cannot be read: {message.decode(errors='replace')}"
+            )
     assert isinstance(cause, _core.NoRows)
     return no_rows(cause.dropped)
 

@@ -45,7 +45,9 @@ def files_of(data: Any, options: CSV) -> Iterator[File]:
         else:
             files = [File(found, options) for found in paths]
         if not files:
-            raise FileMissing(f"no file matches {path}")
+            raise FileMissing(
+                f"no file matches {path}" if is_pattern else f"the directory {path} holds no files"
+            )
         yield from files
     else:
         raise OptionError(

@@ -19,7 +19,7 @@ from sigmafit._data.rereadable import Rereadable
 from sigmafit._data.roles import Request, element_names
 from sigmafit._data.rows import Rows
 from sigmafit._data.table import Table, Wanted
-from sigmafit._model.columns import Columns, default_names, is_selector, unnamed_columns
+from sigmafit._model.columns import NO_COLUMNS, Columns, default_names, is_selector, unnamed_columns
 
 _BRIEF_PRODUCTS = 10**9
 
@@ -80,7 +80,7 @@ def gather(data: Any, request: Request, fitted: Columns | None = None) -> Rows:
                 _rows_of_values(request, fitted) if data is None else _rows_of_table(data, request)
             )
     except _core.Fault as fault:
-        raise explain(fault.args[0], Columns((), (), True)) from None
+        raise explain(fault.args[0], NO_COLUMNS) from None
     if fitted and (error := fitted.mismatch(rows.columns)):
         rows.table.close()
         raise error

@@ -68,6 +68,9 @@ class Columns(NamedTuple):
         return "*".join(parts) if parts else "intercept"
 
 
+NO_COLUMNS = Columns((), (), single=True)
+
+
 def default_names(stem: str, shape: tuple[int, ...]) -> tuple[str, ...]:
     """Names for the columns of an array whose rows have this shape."""
     return tuple(f"{stem}{j}" for j in range(shape[0])) if shape else (stem,)

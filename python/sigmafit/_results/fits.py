@@ -120,7 +120,7 @@ class Fits(Estimates):
         return extra("pandas", "to_frame", "pandas").DataFrame(dict(self._table()), index=index)
 
     def to_csv(self, out: Any = None) -> Any:
-        """The columns of `to_frame` as CSV: written to a path or a binary file, or else returned."""
+        """The columns of `to_frame` as CSV, written to a path or binary file, or returned."""
         text = as_csv(self._table())
         if out is None:
             return text

@@ -9,7 +9,7 @@ from sigmafit._base.settings import thread_limit
 from sigmafit._data.faults import explained, no_rows, warn_of_dropped
 from sigmafit._data.gather import gather
 from sigmafit._data.roles import Request
-from sigmafit._model.columns import Columns, find_column, listing, selectors
+from sigmafit._model.columns import NO_COLUMNS, Columns, find_column, listing, selectors
 from sigmafit._results.estimates import Named
 from sigmafit._results.fit import Fit, for_targets
 from sigmafit._results.format import Saved
@@ -142,7 +142,7 @@ class Moments(Named, Saveable):
 
     @property
     def _columns(self) -> Columns:  # type: ignore[override]
-        return self._contents.columns if self._contents else Columns((), (), True)
+        return self._contents.columns if self._contents else NO_COLUMNS
 
     @property
     def degree(self) -> int:

@@ -169,7 +169,8 @@ class CsvPart(Part):
     def _why_unread(self, cell: str, format: Format) -> str:
         as_missing = f"if it means a missing value, list it in {option('na')}"
         if format.quantity != Quantity.NUMBER:
-            return f"{cell!r} is not a time like {format.example()}; see {option('date_format')}, or {as_missing}"
+            remedy = f"see {option('date_format')}, or {as_missing}"
+            return f"{cell!r} is not a time like {format.example()}; {remedy}"
         if count_values(self._plan.grammar.kinds([cell])):
             return (
                 f"{cell!r} is not written like the column's numbers, "

@@ -42,7 +42,7 @@ class Text:
         is_path = isinstance(file, str)
         name = file if is_path else getattr(file, "name", None)
         self.name = name if isinstance(name, str) else "the file"
-        self._closer = closer
+        self._closer = closer.enter_context(ExitStack())
         self._footer_lines = options.skip_footer or 0
         self._held_back = FOOTER_BYTES if self._footer_lines else HEAD_BYTES
         self.blank = b' \t\r\n",;|\x1a' + (options.sep or "").encode()
@@ -203,7 +203,7 @@ class Text:
             count *= 4
 
     def around(self, offset: int) -> tuple[bytes, bytes] | None:
-        """Some of the body before an offset in it, and all after; None if that is no footer's size."""
+        """Some of the body before an offset in it, and all after; None if that is too much."""
         offset += self._start
         if self._descriptor is None:
             self._fill(FOOTER_BYTES)

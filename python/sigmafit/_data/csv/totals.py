@@ -8,7 +8,10 @@ import numpy as np
 from sigmafit._data.csv.cells import TEXT, Record, count_values
 from sigmafit._data.csv.formats import Formats
 
-_SUMS = r"totals?|totale|totaal|sum|summe|somme|suma|gesamt\w*|insgesamt|итого|всего|合计|总计|合計|합계"
+_SUMS = (
+    r"totals?|totale|totaal|sum|summe|somme|suma|gesamt\w*|insgesamt|"
+    r"итого|всего|合计|总计|合計|합계"
+)
 _SUBTOTALS = r"(?:sub|sous|grand|overall)[- ]?totals?|zwischensumme|小计|小計"
 _STATISTICS = (
     r"all|overall|average|avg|mean|median|std|std\.? ?dev|stdev|standard deviation|variance"
@@ -63,6 +66,7 @@ class Totals:
             bool((m := _BARE.fullmatch(label)) and m[3]) for label in self._labels[closing:]
         )
         start, trials = 0, 0
+        suspects: dict[str, int] = {}
         for i, label in enumerate(self._labels):
             if not (is_summary_label(label) and count_values(self._rows[i].kinds)):
                 continue
@@ -83,8 +87,13 @@ class Totals:
                     (is_closing or trials < 20) and self._adds_up(i, start, is_closing and is_alone)
                 )
                 start = i + 1
+                # A name that comes often may add up once by chance.
+                if is_summary and not (bare or is_alone or is_closing):
+                    is_summary = suspects.setdefault(label, i) < i
+                elif not is_summary:
+                    suspects.pop(label, None)
             if is_summary:
-                return self._lines[i], label
+                return self._lines[suspects.get(label, i)], label
         return None
 
     def _start_of_closing_rows(self) -> int:
@@ -102,7 +111,7 @@ class Totals:
         return start
 
     def _adds_up(self, i: int, start: int, is_closing: bool) -> bool:
-        """Whether a row's numbers are the sums of all rows above it, or of those from `start` on."""
+        """Whether a row's numbers are the sums of all rows above, or of those from `start`."""
         findings = []
         for column in self._columns:
             values = self._column(column)
