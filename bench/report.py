@@ -17,7 +17,14 @@ _PEERS = (
     *("numpy", "scipy", "scikit-learn", "scikit-learn-intelex", "statsmodels", "pandas"),
     *("polars", "polars-ds", "polars-ols", "pyarrow", "duckdb", "dask"),
 )
-_ORDER = ("Arrays", "Files", "Many fits", "Other kinds of array", "Other interfaces")
+_ORDER = (
+    "Arrays",
+    "Files",
+    "Many fits",
+    "Data as users have it",
+    "Other kinds of array",
+    "Other interfaces",
+)
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""A known table, written in random ordinary styles, gives its own fit or a refusal with a remedy."""
+"""A known table in random ordinary styles gives its own fit, or a refusal with a remedy."""
 
 import gzip
 import io
