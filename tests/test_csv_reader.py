@@ -4,6 +4,7 @@ import csv
 import io
 import random
 import struct
+from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
@@ -130,3 +131,53 @@ def test_utf_16_that_does_not_start_with_its_mark():
     with pytest.raises(sf.DataError, match=r"not in utf-16.*encoding="):
         sf.fit(data=sf.CSV(io.BytesIO(text), encoding="utf-16"))
     assert sf.fit(data=io.BytesIO(text)).params.tolist() == [0.5, 1.5]
+
+
+def test_numbers_are_written_in_their_shortest_form(rng):
+    sizes = 10.0 ** rng.integers(-6, 18, 60_000)
+    short = np.round(rng.normal(size=30_000) * 1000, 3)
+    edges = [np.nextafter(2.0**e, side) for e in range(-12, 54) for side in (0, np.inf)]
+    values = np.concatenate(
+        [rng.normal(size=60_000) * sizes, short, edges, rng.integers(2**52, 2**53, 999) / 8]
+    )
+    sf.fit([-1, 1], [-1, 1]).predict(values, out=(out := io.BytesIO()))
+    for text, value in zip(out.getvalue().decode().split()[1:], values.tolist(), strict=True):
+        assert float(text) == value
+        assert abs(value) >= 2**53 or Decimal(text) == Decimal(repr(value))
+
+
+FLAWS = {
+    "none": lambda text: text,
+    "a blank line": lambda text: text.replace("\na", "\n\na", 1),
+    "padding": lambda text: text + ",,\n",
+    "no last line break": lambda text: text[:-1],
+    "no rows": lambda text: text.partition("a,")[0],
+    "other columns": lambda text: text.replace("x,y", "y,x"),
+    "another encoding": lambda text: text.replace("a,", "\xe9,"),
+    "an open quote": lambda text: text + 'a,1,"2\n',
+    "infinity": lambda text: text + "a,1,inf\n",
+    "text": lambda text: text + "a,1,?\n",
+    "a total": lambda text: text + "Total,6,13\n",
+    "a mean": lambda text: text + "Mean,2,4\n",
+}
+
+
+@pytest.mark.filterwarnings("ignore::sigmafit.RankWarning")
+@pytest.mark.parametrize("flaw", FLAWS)
+def test_small_files_together_are_as_each_alone(tmp_path, monkeypatch, flaw):
+    for number in range(6):
+        text = f"A title\nk,x,y\na,1,2\na,2,4\na,3,{number}\n"
+        (tmp_path / f"{number}.csv").write_text(
+            FLAWS[flaw](text) if number in (3, 4) else text, "cp1252"
+        )
+
+    def outcome():
+        try:
+            fits = sf.fit_groups("x", "y", by="k", data=tmp_path / "*.csv")
+        except sf.DataError as error:
+            return str(error)
+        return fits.keys.tolist(), fits.n.tolist(), fits.params.round(12).tolist()
+
+    together = outcome()
+    monkeypatch.setattr("sigmafit._data.files.is_small", lambda size: False)
+    assert together == outcome()

@@ -40,7 +40,10 @@ struct Fingerprint {
   }
 
   [[nodiscard]] std::uint64_t hash(std::size_t size) const {
-    return scrambled(scrambled(first + size) ^ second);
+    const auto product = static_cast<unsigned __int128>(first ^ 0x9E3779B97F4A7C15U) *
+                         ((second + size) ^ 0xBF58476D1CE4E5B9U);
+    return (static_cast<std::uint64_t>(product >> 64U) ^ static_cast<std::uint64_t>(product)) *
+           0x9E3779B97F4A7C15U;
   }
   bool operator==(const Fingerprint&) const = default;
 

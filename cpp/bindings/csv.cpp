@@ -96,20 +96,45 @@ CsvTable make_table(std::string_view dialect, std::size_t width, bool is_ragged,
   return table;
 }
 
-/// Whether every whole record of a text is a row of the table, or nothing.
-bool reads_cleanly(std::string_view text, const CsvTable& table) {
+/// Reads the whole records of a text, and throws BadText unless each is a row or passed over.
+CsvNotes read_through(std::string_view text, const CsvTable& table) {
   text = text.substr(0, text.rfind(table.dialect.terminator) + 1);
   CsvSource source([&](std::size_t) { return std::string(text); }, table, text.size() + 1);
   const auto reader = source.reader();
-  try {
-    Piece piece;
-    source.claim(piece);
-    for (reader->open(piece); reader->next();) {
-    }
-  } catch (const BadText& bad) {
-    return bad.problem == TextProblem::open_quote;  // the text may end within a cell
+  Piece piece;
+  source.claim(piece);
+  for (reader->open(piece); reader->next();) {
   }
+  return source.notes();
+}
+
+bool reads_cleanly(std::string_view head, const CsvTable& table) try {
+  read_through(head, table);
   return true;
+} catch (const BadText& bad) {
+  return bad.problem == TextProblem::open_quote;  // the head may end within a cell
+}
+
+bool holds_only_rows(std::string_view text, const CsvTable& table) try {
+  const CsvNotes notes = read_through(text, table);
+  // The reader ends a text with an empty line of its own.
+  return notes.passed_over_count <= 1 && notes.totals.empty();
+} catch (const BadText&) {
+  return false;
+}
+
+/// Whether "total" or "Summe" may be in a text. It has no branch, so that it is vectorised.
+bool mentions_totals(std::string_view text) {
+  std::uint8_t found = 0;
+  for (std::size_t i = 0; i + 3 < text.size(); ++i) {
+    const auto differs = [&](const char* word) {
+      return static_cast<std::uint8_t>(((text[i] ^ word[0]) | (text[i + 1] ^ word[1]) |
+                                        (text[i + 2] ^ word[2]) | (text[i + 3] ^ word[3])) &
+                                       ~0x20);
+    };
+    found |= static_cast<std::uint8_t>(std::min(differs("otal"), differs("umme")) == 0);
+  }
+  return found != 0;
 }
 
 py::list evidence_in(py::handle rows, std::size_t threads, py::handle watcher,
@@ -170,8 +195,8 @@ void bind_csv(py::module_& module) {
   module.attr("MAX_RECORD_BYTES") = max_record_bytes;
   module.def("split_records", split_records);
   module.def("csv_cell", [](std::string_view text) {
-    std::string cell;
-    append_text(cell, text);
+    std::string cell(room_for_text(text.size()), ' ');
+    cell.resize(static_cast<std::size_t>(write_text(cell.data(), text) - cell.data()));
     return cell;
   });
   py::class_<CsvOutput>(module, "CsvOutput").def(py::init<py::object, std::size_t, py::function>());
@@ -179,6 +204,8 @@ void bind_csv(py::module_& module) {
   module.def("kinds_of", kinds_of);
   module.def("symbol_in", symbol_in);
   module.def("reads_cleanly", reads_cleanly);
+  module.def("holds_only_rows", holds_only_rows);
+  module.def("mentions_totals", mentions_totals);
   module.def("find_evidence", evidence_in);
   module.attr("DATE_FORMATS") = date_formats;
   using Texts = std::vector<std::string>;

@@ -8,14 +8,14 @@
 #include <limits>
 #include <mutex>
 #include <stdexcept>
+#include <utility>
 
 #include "kernels/dispatch.hpp"
 
 namespace sigmafit {
 namespace {
 
-/// Stands for a word that has yet to be looked up. No label has its code.
-constexpr std::uint64_t unknown = key_word::missing - 1;
+constexpr std::uint64_t unknown = Levels::unknown;
 
 std::optional<std::uint64_t> whole_number_in(std::string_view label) {
   std::int64_t number = 0;
@@ -52,47 +52,50 @@ std::string label_of_number(DD number) {
   return {start, end};
 }
 
-[[gnu::always_inline]] inline std::size_t Levels::slot_of(std::string_view label, Fingerprint print,
+[[gnu::always_inline]] inline std::size_t Levels::slot_of(std::span<const Slot> slots,
+                                                          std::string_view label, Fingerprint print,
                                                           std::uint64_t hash) const {
-  const std::size_t mask = slots_.size() - 1;
-  for (std::size_t slot = hash >> 24U & mask;; slot = (slot + 1) & mask) {
-    if (slots_[slot] == 0) return slot;
-    const Entry& entry = entries_[slots_[slot] - 1];
-    if (entry.print == print && entry.size == label.size() &&
-        (label.size() <= Fingerprint::exact_bytes || label_at(slots_[slot] - 1) == label)) {
-      return slot;
+  const std::size_t mask = slots.size() - 1;
+  for (std::size_t place = hash >> 24U & mask;; place = (place + 1) & mask) {
+    const Slot& slot = slots[place];
+    const bool is_alike = ((slot.print.first ^ print.first) | (slot.print.second ^ print.second) |
+                           (slot.size ^ label.size())) == 0;
+    if (__builtin_expect(is_alike && label.size() <= Fingerprint::exact_bytes, 1) ||
+        slot.word == unknown || (is_alike && label_at(slot.code) == label)) {
+      return place;
     }
   }
 }
 
-/// Returns whether all were known. Each step is taken for many labels, so their cache misses
-/// overlap.
+/// Returns whether all were known.
 bool Levels::find_known(std::span<const std::string_view> labels, std::uint64_t* words) const {
-  constexpr std::size_t batch = 64;
-  const std::size_t mask = slots_.size() - 1;
-  const bool is_large = entries_.size() > 1000;
+  const std::span<const Slot> slots = slots_;
   bool all_known = true;
+  const auto find = [&](std::size_t i, Fingerprint print, std::uint64_t hash) {
+    const std::uint64_t word =
+        labels[i].data() ? slots[slot_of(slots, labels[i], print, hash)].word : key_word::missing;
+    all_known &= word != unknown;
+    words[i] = word;
+  };
+  if (ends_.size() < 1000) {
+    for (std::size_t i = 0; i < labels.size(); ++i) {
+      const Fingerprint print = Fingerprint::of(labels[i]);
+      find(i, print, print.hash(labels[i].size()));
+    }
+    return all_known;
+  }
+  // Each step is taken for many labels, so that their cache misses overlap.
+  constexpr std::size_t batch = 64;
   std::array<Fingerprint, batch> prints{};
   std::array<std::uint64_t, batch> hashes{};
   for (std::size_t first = 0; first < labels.size(); first += batch) {
-    const auto some = labels.subspan(first, std::min(batch, labels.size() - first));
-    for (std::size_t i = 0; i < some.size(); ++i) {
-      prints[i] = Fingerprint::of(some[i]);
-      hashes[i] = prints[i].hash(some[i].size());
-      __builtin_prefetch(&slots_[hashes[i] >> 24U & mask]);
+    const std::size_t count = std::min(batch, labels.size() - first);
+    for (std::size_t i = 0; i < count; ++i) {
+      prints[i] = Fingerprint::of(labels[first + i]);
+      hashes[i] = prints[i].hash(labels[first + i].size());
+      __builtin_prefetch(&slots[hashes[i] >> 24U & (slots.size() - 1)]);
     }
-    for (std::size_t i = 0; is_large && i < some.size(); ++i) {
-      __builtin_prefetch(&entries_[std::max(slots_[hashes[i] >> 24U & mask], 1U) - 1]);
-    }
-    for (std::size_t i = 0; i < some.size(); ++i) {
-      std::uint64_t word = key_word::missing;
-      if (some[i].data() != nullptr) {
-        const std::uint32_t found = slots_[slot_of(some[i], prints[i], hashes[i])];
-        word = found != 0 ? entries_[found - 1].word : unknown;
-        all_known &= found != 0;
-      }
-      words[first + i] = word;
-    }
+    for (std::size_t i = 0; i < count; ++i) find(first + i, prints[i], hashes[i]);
   }
   return all_known;
 }
@@ -100,20 +103,21 @@ bool Levels::find_known(std::span<const std::string_view> labels, std::uint64_t*
 std::uint64_t Levels::add(std::string_view label) {
   const Fingerprint print = Fingerprint::of(label);
   const std::uint64_t hash = print.hash(label.size());
-  std::uint32_t& slot = slots_[slot_of(label, print, hash)];
-  if (slot != 0) return entries_[slot - 1].word;
-  const auto code = static_cast<std::uint32_t>(entries_.size());
-  if (code == key_word::code_of(unknown)) throw std::length_error("there are too many keys");
+  Slot& slot = slots_[slot_of(slots_, label, print, hash)];
+  if (slot.word != unknown) return slot.word;
+  const auto code = static_cast<std::uint32_t>(ends_.size() - 1);
+  if (code == key_word::code_of(unknown) || label.size() > UINT32_MAX)
+    throw std::length_error("the keys are too many or too long");
   const std::uint64_t word = whole_number_in(label).value_or(key_word::labelled(hash >> 56U, code));
-  entries_.push_back({print, label.size(), word});
   ends_.push_back(bytes_.append(label).size());
-  slot = code + 1;
-  // Mostly empty, since a collision costs a mispredicted branch on every row of its keys.
-  if (8 * entries_.size() > slots_.size()) {
-    slots_.assign((code < 100'000 ? 4 : 2) * slots_.size(), 0);
-    for (std::uint32_t i = 0; i <= code; ++i) {
-      const Entry& entry = entries_[i];
-      slots_[slot_of(label_at(i), entry.print, entry.print.hash(entry.size))] = i + 1;
+  slot = {print, word, static_cast<std::uint32_t>(label.size()), code};
+  // Mostly empty while that is cheap, since a collision costs its rows a mispredicted branch.
+  const std::size_t room = code < 256 ? 32 : (code < 100'000 ? 4 : 2);
+  if (room * ends_.size() > slots_.size()) {
+    for (const Slot& old :
+         std::exchange(slots_, std::vector<Slot>((code < 100'000 ? 4 : 2) * slots_.size()))) {
+      if (old.word == unknown) continue;
+      slots_[slot_of(slots_, label_at(old.code), old.print, old.print.hash(old.size))] = old;
     }
   }
   return word;
@@ -149,16 +153,18 @@ void KeyCoder::code_entries(const KeyColumn& keys, std::size_t rows, std::uint64
     dictionary_ = keys.dictionary->shared_from_this();
     entry_words_.assign(dictionary_->size + 1, unknown);
     entry_words_[0] = key_word::missing;
+    unknown_entries_ = dictionary_->size;
   }
   std::uint64_t* const word_of = entry_words_.data() + 1;
+  for (std::size_t i = 0; i < rows; ++i) words[i] = word_of[keys.entries[i]];
+  if (unknown_entries_ == 0 || !key_word::is_among({words, rows}, unknown)) return;
   std::vector<std::int32_t> fresh;
   for (std::size_t i = 0; i < rows; ++i) {
-    words[i] = word_of[keys.entries[i]];
-    if (__builtin_expect(words[i] != unknown, 1)) continue;
+    if (word_of[keys.entries[i]] != unknown) continue;
     fresh.push_back(keys.entries[i]);
     word_of[keys.entries[i]] = key_word::missing;
   }
-  if (fresh.empty()) return;
+  unknown_entries_ -= fresh.size();
   std::vector<std::string_view> labels(fresh.size());
   std::ranges::transform(fresh, labels.begin(), std::cref(dictionary_->label_at));
   levels_.look_up(labels, words, policy_);

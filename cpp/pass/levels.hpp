@@ -32,17 +32,17 @@ constexpr std::uint8_t hash_of(std::uint64_t word) {
   return static_cast<std::uint8_t>(is_labelled(word) ? word >> 32U : scrambled(word) >> 56U);
 }
 
-}  // namespace key_word
-
-inline bool has_missing_key(std::span<const std::uint64_t> words) {
+inline bool is_among(std::span<const std::uint64_t> words, std::uint64_t wanted) {
   // Any vector instruction set can do these steps, but not all can compare whole words.
   std::uint64_t found = 0;
   for (const std::uint64_t word : words) {
-    const std::uint64_t difference = word ^ key_word::missing;
+    const std::uint64_t difference = word ^ wanted;
     found |= (difference - 1) & ~difference;
   }
   return found >> 63U != 0;
 }
+
+}  // namespace key_word
 
 /// Whether to add labels that are new, or to take them as missing.
 enum class NewLevels : std::uint8_t { add, miss };
@@ -50,6 +50,9 @@ enum class NewLevels : std::uint8_t { add, miss };
 /// Labels and their words. "2006" is the number 2006, and "04" and "2006.0" are not numbers.
 class Levels {
  public:
+  /// Stands for a word that has yet to be looked up. No label has its code.
+  static constexpr std::uint64_t unknown = key_word::missing - 1;
+
   /// A label without data is missing. Threads may call this side by side.
   void look_up(std::span<const std::string_view> labels, std::uint64_t* words, NewLevels policy);
 
@@ -57,22 +60,23 @@ class Levels {
   [[nodiscard]] std::string label_of(std::uint64_t word) const;
 
  private:
-  struct Entry {
-    Fingerprint print;
-    std::uint64_t size, word;
+  /// Half a cache line, which is all that the look-up of a short label reads.
+  struct alignas(32) Slot {
+    Fingerprint print{};
+    std::uint64_t word = unknown;
+    std::uint32_t size = 0, code = 0;
   };
 
   [[nodiscard]] std::string_view label_at(std::size_t code) const {
     return {bytes_.data() + ends_[code], bytes_.data() + ends_[code + 1]};
   }
-  [[nodiscard]] std::size_t slot_of(std::string_view label, Fingerprint print,
-                                    std::uint64_t hash) const;
+  [[nodiscard]] std::size_t slot_of(std::span<const Slot> slots, std::string_view label,
+                                    Fingerprint print, std::uint64_t hash) const;
   bool find_known(std::span<const std::string_view> labels, std::uint64_t* words) const;
   std::uint64_t add(std::string_view label);
 
   std::shared_mutex mutex_;
-  std::vector<std::uint32_t> slots_ = std::vector<std::uint32_t>(1024);  ///< a code plus 1, or 0
-  std::vector<Entry> entries_;
+  std::vector<Slot> slots_ = std::vector<Slot>(64);
   std::vector<std::size_t> ends_{0};
   std::string bytes_;
 };
@@ -97,6 +101,7 @@ class KeyCoder {
   NewLevels policy_;
   std::shared_ptr<const Dictionary> dictionary_;
   std::vector<std::uint64_t> entry_words_;  ///< of the missing entry, and then of the dictionary's
+  std::size_t unknown_entries_ = 0;
   std::vector<Remembered> numbers_;
 };
 

@@ -53,23 +53,39 @@ class RowSink::Writer : public Sink::Worker {
     const std::size_t stride = column_stride(block.rows);
     double* columns = columns_.reserve(sink_.width_ * stride);
     compute_(block, columns, stride);
+    std::size_t size = text_.size();
+    text_.reserve(last_size_ + last_size_ / 8);
+    const auto room_for = [&](std::size_t bytes) {
+      if (size + bytes > text_.size()) text_.resize(size + bytes + 4096);
+      return text_.data() + size;
+    };
+    const auto end_cell = [&](char* end, char mark) {
+      *end = mark;
+      size = static_cast<std::size_t>(end + 1 - text_.data());
+    };
+    std::string label;
     for (std::size_t i = 0; i < block.rows; ++i) {
       for (const KeyColumn& kept : block.keys.last(csv.kept)) {
+        const auto [hi, lo] = kept.numbers;
+        std::string_view cell;
         if (kept.is_text()) {
-          append_text(text_, kept.text_at(i));
-        } else if (const auto [hi, lo] = kept.numbers; !std::isnan(hi[i])) {
-          text_ += label_of_number({hi[i], lo ? lo[i] : 0});
+          cell = kept.text_at(i);
+        } else if (!std::isnan(hi[i])) {
+          cell = label = label_of_number({hi[i], lo ? lo[i] : 0});
         }
-        text_ += ',';
+        end_cell(write_text(room_for(room_for_text(cell.size()) + 1), cell), ',');
       }
       for (std::size_t j = 0; j < sink_.width_; ++j) {
-        append_number(text_, columns[j * stride + i]);
-        text_ += j + 1 < sink_.width_ ? ',' : '\n';
+        end_cell(write_number(room_for(room_for_number), columns[j * stride + i]),
+                 j + 1 < sink_.width_ ? ',' : '\n');
       }
     }
+    text_.resize(size);
+    last_size_ = std::max(last_size_, size);
   }
 
   std::string text_;
+  std::size_t last_size_ = 0;
   const RowSink& sink_;
   ComputeColumns compute_;
   Buffer<double> columns_;

@@ -58,7 +58,9 @@ class GroupKeys::Coder : public Stage::Worker {
   void check(const Block& block, std::size_t j, const std::uint64_t* words) const {
     const KeyColumn& key = block.keys[j];
     const bool refuses_missing = stage_.missing_ == Missing::raise;
-    if ((key.is_text() && !refuses_missing) || !has_missing_key({words, block.rows})) return;
+    if ((key.is_text() && !refuses_missing) ||
+        !key_word::is_among({words, block.rows}, key_word::missing))
+      return;
     for (std::size_t i = 0; i < block.rows; ++i) {
       const double value = key.is_text() ? std::nan("") : key.numbers.hi[i];
       if (words[i] != key_word::missing || !(refuses_missing || std::isinf(value))) continue;

@@ -7,7 +7,7 @@ namespace sigmafit {
 void BlockKeys::read(const Block& block) {
   rows_.clear();
   words_ = {block.groups, block.rows};
-  if (!has_missing_key(words_)) return;
+  if (!key_word::is_among(words_, key_word::missing)) return;
   present_.clear();
   for (std::uint32_t row = 0; row < block.rows; ++row) {
     if (words_[row] == key_word::missing) continue;

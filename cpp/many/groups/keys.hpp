@@ -48,9 +48,9 @@ class KeyIndex {
   void insert_words(const void* words, std::size_t step, std::size_t count, std::uint32_t* ids);
 
  private:
-  /// The top bits may have chosen the shard.
+  /// The top bits may have chosen the shard. Codes are dense, so a few never collide.
   static std::size_t home_of(std::uint64_t word, std::size_t mask) {
-    return scrambled(word) >> 24U & mask;
+    return (key_word::is_labelled(word) ? word : scrambled(word) >> 24U) & mask;
   }
 
   [[nodiscard]] std::size_t slot_of(std::uint64_t word) const {

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 #include <limits>
+#include <utility>
 
 #include "kernels/dispatch.hpp"
 #include "sources/csv/cell.hpp"
@@ -174,6 +175,31 @@ bool Records::is_row(std::uint32_t r, const RowShape& shape) {
   return fits;
 }
 
+/// Nearly all rows have the right width, no line break in quotes, and neither a blank, a comment's
+/// mark nor a total's label at their start. Lists those from record `first` on, that end by the
+/// field `limit`.
+std::size_t Records::take_usual_rows(std::uint32_t first, std::uint32_t limit,
+                                     const RowShape& shape, std::uint32_t* rows) const {
+  const std::span next_starts = std::span(index_.records, count()).subspan(first);
+  const std::int32_t* const ends = index_.ends;
+  const char* const text = text_.data() + 1;
+  const std::size_t width = shape.width;
+  const std::size_t label = shape.label_field.value_or(width);
+  std::uint32_t start = record(first).start;
+  for (std::size_t i = 0; i < next_starts.size(); ++i) {
+    const std::uint32_t next = next_starts[i];
+    const char* const row = text + ends[start];
+    if (next - start != width || next > limit ||
+        static_cast<unsigned char>(row[row[0] == '"' ? 1 : 0]) <= '#' ||
+        static_cast<std::size_t>(ends[next] - ends[start]) > max_record_bytes ||
+        (label < width && starts_like_total(text + ends[start + label]))) {
+      return i;
+    }
+    rows[i] = std::exchange(start, next);
+  }
+  return next_starts.size();
+}
+
 void Records::find_rows(const RowShape& shape) {
   std::uint32_t* const rows = row_storage_.reserve(0);
   std::size_t found = 0;
@@ -181,6 +207,10 @@ void Records::find_rows(const RowShape& shape) {
   std::span multiline(index_.multiline, index_.multiline_count);
   const std::size_t label_field = shape.label_field.value_or(shape.width);
   for (std::uint32_t r = 0; r < count(); ++r) {
+    const std::size_t usual =
+        take_usual_rows(r, multiline.empty() ? runaway : multiline.front(), shape, rows + found);
+    found += usual;
+    if ((r += static_cast<std::uint32_t>(usual)) == count()) break;
     const Record current = record(r);
     const std::size_t end = current.start + current.fields;
     const std::string_view text = text_of(current);
@@ -191,9 +221,7 @@ void Records::find_rows(const RowShape& shape) {
       while (!multiline.empty() && multiline.front() < end) multiline = multiline.subspan(1);
     }
     if (text.size() > max_record_bytes && !flaw_) flaw_ = {TextProblem::long_record, current, 0};
-    // Nearly all rows have the right width, and start with neither a blank nor a comment's mark.
-    const bool is_usual = current.fields == shape.width && !text.empty() && text[0] > '#';
-    if (!flaw_ && (is_usual || is_row(r, shape))) {
+    if (!flaw_ && is_row(r, shape)) {
       rows[found++] = current.start;
       if (label_field < shape.width && starts_like_total(cell(current.start, label_field).data())) {
         totals_.push_back(r);

@@ -96,6 +96,8 @@ class Records {
  private:
   [[nodiscard]] std::uint32_t first_runaway_quote() const;
   [[nodiscard]] bool holds_rows(std::string_view text, const RowShape& shape) const;
+  std::size_t take_usual_rows(std::uint32_t first, std::uint32_t limit, const RowShape& shape,
+                              std::uint32_t* rows) const;
   [[nodiscard]] bool is_row(std::uint32_t r, const RowShape& shape);
 
   Dialect dialect_;

@@ -36,7 +36,8 @@ def writing_csv(out: Any) -> Iterator[Any]:
     suffix = os.path.splitext(out)[1][1:].lower()
     if suffix in ("sigmafit", "parquet", "xlsx", "zip"):
         raise OptionError(f"the output is CSV, so it cannot be named {os.fspath(out)}")
-    with replacing(out) as file:
+    # Unlike sums, these results can be made again after a power cut.
+    with replacing(out, waits_for_disk=False) as file:
         if suffix in ("gz", "bz2", "xz", "zst"):
             from xopen import xopen
 
@@ -72,8 +73,8 @@ def check_replaceable(path: Path, signatures: bytes | tuple[bytes, ...], kind: s
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the path's place once it is whole and on disk, and otherwise vanishes."""
+def replacing(path: Path, waits_for_disk: bool = True) -> Iterator[BinaryIO]:
+    """A file that takes the path's place once it is whole, and otherwise vanishes."""
     if _is_stream(path):
         with open(path, "ab") as stream:
             yield stream
@@ -86,7 +87,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            if waits_for_disk:
+                os.fsync(file.fileno())
         os.replace(temporary, target)
     except OSError as error:
         if error.filename == temporary:

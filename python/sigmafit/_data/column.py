@@ -149,8 +149,10 @@ def _mixed_keys(name: str, cell: object) -> DataError:
 
 def _coded(codes: Array, categories: Array, name: str) -> tuple[Any, KeyType]:
     """Each distinct key is labelled once."""
-    quantity = NumpyColumn(categories, name).type().quantity
     cells = categories.tolist()
+    if set(map(type, cells)) <= {str}:
+        return _core.TextColumn.of_codes(codes, cells), KeyType(None)
+    quantity = NumpyColumn(categories, name).type().quantity
     are_texts = [isinstance(cell, str | bytes) for cell in cells if not is_absent(cell)]
     if all(are_texts):
         labels = [None if is_absent(cell) else cell for cell in cells]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from sigmafit._base.errors import DataError, FileMissing, OptionError, unreadable
 from sigmafit._base.output import identity_of
 from sigmafit._core import Quantity
+from sigmafit._data.csv.batch import BATCH_BYTES, Batch, is_small
 from sigmafit._data.csv.options import CSV
 from sigmafit._data.csv.table import CsvTable, Siblings
 from sigmafit._data.csv.text import Text
@@ -165,9 +166,28 @@ class FileTable(Table):
     def parts(self, wanted: Wanted, threads: int) -> Iterator[Part]:
         self._wanted_names = [self.names[j] for j in wanted.values + wanted.keys]
         self._siblings.plan = None
-        for number in range(len(self._files)):
-            with ExitStack() as closer:
-                yield from self._parts_of(number, wanted, threads, closer)
+        first = 0
+        while first < len(self._files):
+            end, batch = self._batch_from(first)
+            yield from [batch] if batch else []
+            for number in range(end if batch else first, end):
+                with ExitStack() as closer:
+                    yield from self._parts_of(number, wanted, threads, closer)
+            first = end
+
+    def _batch_from(self, first: int) -> tuple[int, Batch | None]:
+        """The end of the small files that start here, and those as one part if they can be."""
+        options, end, size = self._files[first].options, first, 0
+        plan = self._siblings.plan_for(options)
+        while plan and not options.skip_footer and end < len(self._files) and size < BATCH_BYTES:
+            if not is_small(self._sizes[end]) or self._files[end].options is not options:
+                break
+            end, size = end + 1, size + self._sizes[end]
+        if plan is None or end < first + 2:
+            return first + 1, None
+        return end, Batch.of(
+            [file.source for file in self._files[first:end]], self._sizes[first:end], plan
+        )
 
     def _parts_of(
         self, number: int, wanted: Wanted, threads: int, closer: ExitStack

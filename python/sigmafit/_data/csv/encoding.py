@@ -3,8 +3,6 @@
 import codecs
 import re
 
-import chardet
-
 _WESTERN = ("ascii", "utf-8", "utf-8-sig", "cp1252")
 _ALL = (*_WESTERN, "utf-16", "utf-16-le", "utf-16-be", "cp1251", "gb18030", "cp932", "cp949")
 # An accented letter stands alone among plain ones, as no Cyrillic or East Asian text does.
@@ -14,6 +12,8 @@ _PLAIN = bytes([*b"\t\n\r\x1a", *range(32, 127)])
 
 def detect(text: bytes) -> str | None:
     """None for binary data."""
+    import chardet
+
     if 8 * text.count(b"\0") < len(text):
         # Among thousands of plain cells, a short `°C` would count for nothing.
         words = dict.fromkeys(re.split(rb'[\s,;"\0]+', text))

@@ -12,7 +12,7 @@ from sigmafit._data.csv.formats import Formats
 from sigmafit._data.csv.layout import LONG_RECORD, Layout
 from sigmafit._data.csv.options import option
 from sigmafit._data.csv.text import HEAD_BYTES, Text
-from sigmafit._data.csv.totals import Totals, is_summary_label, label_of, may_hold_totals
+from sigmafit._data.csv.totals import Totals, ends_like_totals, is_summary_label, label_of
 from sigmafit._data.faults import PROBLEMS
 from sigmafit._data.table import Part
 
@@ -29,6 +29,7 @@ class Plan(NamedTuple):
     settled: dict[int, Format]
     """By field."""
     core: _core.CsvTable
+    encoding: str
     has_text_keys: bool = False
 
 
@@ -54,8 +55,11 @@ class CsvPart(Part):
     def finish(self) -> str:
         notes, layout = self._source.notes(), self._plan.layout
         head = self._head[len(layout.preamble) :]
+        last_lines = b" ".join(self._text.ending[-2000:].splitlines()[-5:])
         if self._plan.grammar.options.skip_footer != 0 and (
-            notes.totals or may_hold_totals(head, self._text.ending, self._text.encoding.name)
+            notes.totals
+            or _core.mentions_totals(head)
+            or ends_like_totals(last_lines, self._text.encoding.name)
         ):
             self._check_totals(head, notes)
         if not (above := layout.lines_passed_over) and not notes.passed_over_count:

@@ -35,13 +35,13 @@ class Siblings:
         self.plan: Plan | None = None
         """That of the last file which needed its own."""
 
+    def plan_for(self, options: CSV) -> Plan | None:
+        """The last, unless the files so far have differed in their formats."""
+        is_usable = self.plan and self.plan.grammar.options is options
+        return self.plan if is_usable and all(len(f) < 2 for f in self.formats.values()) else None
+
     def part_like_the_last(self, text: Text, options: CSV) -> Part | None:
-        plan = self.plan
-        if (
-            plan is None
-            or plan.grammar.options is not options
-            or any(len(f) > 1 for f in self.formats.values())
-        ):
+        if (plan := self.plan_for(options)) is None:
             return None
         (head, is_whole), preamble = text.head(HEAD_BYTES), plan.layout.preamble
         rows = head[len(preamble) :] + plan.layout.dialect[1:] * is_whole
@@ -210,7 +210,7 @@ class CsvTable(Table):
             [(shift + j, format) for j, format in keys],
         )
         settled = dict.fromkeys(fields, Format()) | {shift + j: f for j, f in formats.items()}
-        return Plan(layout, self._grammar, self.formats, settled, core)
+        return Plan(layout, self._grammar, self.formats, settled, core, self.encoding)
 
     def parts(self, wanted: Wanted, threads: int) -> Iterator[Part]:
         named = wanted.named_keys

@@ -31,6 +31,11 @@ _NOT_TEXT = {
 _LINE_END = re.compile(rb"[\r\n]|\Z")
 
 
+def blanks_of(options: CSV) -> bytes:
+    """What an empty row may be made of."""
+    return b' \t\r\n",;|\x1a' + (options.sep or "").encode()
+
+
 class TooFarAhead(Exception):
     """A stream would have to be kept whole."""
 
@@ -45,7 +50,7 @@ class Text:
         self._closer = closer.enter_context(ExitStack())
         self._footer_lines = options.skip_footer or 0
         self._held_back = FOOTER_BYTES if self._footer_lines else HEAD_BYTES
-        self.blank = b' \t\r\n",;|\x1a' + (options.sep or "").encode()
+        self.blank = blanks_of(options)
         self.ending = b""
         """The last bytes that the core gets, once they have been reached."""
 

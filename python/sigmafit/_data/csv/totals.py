@@ -25,11 +25,10 @@ _MENTION = re.compile(rf"{_SUMS}|{_SUBTOTALS}|\b(?:{_STATISTICS}|{_RANGES})\b")
 _MOST_CLOSING_ROWS = 10
 
 
-def may_hold_totals(head: bytes, ending: bytes, encoding: str) -> bool:
+def ends_like_totals(last_lines: bytes, encoding: str) -> bool:
     """A quick look, which spares most files the rest."""
-    last_lines = b" ".join(ending[-2000:].splitlines()[-5:]).decode(encoding, "replace").lower()
-    words = (b"otal", b"OTAL", b"umme")
-    return any(word in head for word in words) or _MENTION.search(last_lines) is not None
+    words = last_lines.translate(None, b"0123456789").decode(encoding, "replace")
+    return _MENTION.search(words.lower()) is not None
 
 
 def label_of(row: Record) -> str:
