@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 
+import mpmath
 import numpy as np
 import pytest
 import sigmafit as sf
@@ -100,6 +101,37 @@ def test_ill_conditioned_designs(rng, condition, n):
     x += 2.5 * x.std(axis=0)
     y = x.sum(axis=1) + 1e-6 * rng.normal(size=n)
     assert_promise(sf.fit(x, y), ExactFit(x, y))
+
+
+def condition_of(x):
+    """In 60 digits, since float64 could not tell."""
+    with mpmath.workdps(60):
+        columns = [mpmath.matrix(column.tolist()) for column in x.T]
+        columns = [column - sum(column) / len(column) for column in columns]
+        design = mpmath.matrix([list(column / mpmath.norm(column)) for column in columns])
+        values = mpmath.svd_r(design.T, compute_uv=False)
+        return float(max(values) / min(values))
+
+
+@pytest.mark.filterwarnings("ignore::sigmafit.RankWarning")
+@pytest.mark.parametrize("kind", ["one huge row", "a near copy", "a spectrum"])
+@pytest.mark.parametrize("exponent", range(8, 16))
+def test_beyond_that_each_power_of_ten_costs_two_digits(rng, kind, exponent):
+    for predictors in (2, 3, 5):
+        x, size = rng.normal(size=(30, predictors)), 10.0**exponent
+        if kind == "one huge row":
+            x[0] = size
+        elif kind == "a near copy":
+            x[:, 1] = x[:, 0] + x[:, 1] / size
+        else:
+            turn = np.linalg.qr(rng.normal(size=(predictors, predictors)))[0]
+            x = x * np.geomspace(1, 1 / size, predictors) @ turn
+        for y in (rng.normal(size=30), x @ rng.normal(size=predictors) + rng.normal(size=30)):
+            fit, condition = sf.fit(x, y), condition_of(x)
+            if fit.aliased:
+                assert condition > 1e12
+            else:
+                assert ExactFit(x, y).digits(fit.params) >= min(13, 28 - 2 * np.log10(condition))
 
 
 @pytest.mark.parametrize("x_scale", [1e-170, 1e-80, 1, 1e80, 1e170])

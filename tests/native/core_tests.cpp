@@ -16,8 +16,9 @@
 #include "kernels/dispatch.hpp"
 #include "many/groups/table.hpp"
 #include "many/rolling.hpp"
-#include "many/serialize.hpp"
+#include "moments/serialize.hpp"
 #include "sources/array_source.hpp"
+#include "sources/chain.hpp"
 #include "sources/csv/csv_source.hpp"
 
 using namespace sigmafit;
@@ -55,7 +56,7 @@ struct Plane {
   [[nodiscard]] ArraySource source(bool weighted = false) const {
     std::vector arrays{array_of(x, predictors), array_of(y)};
     if (weighted) arrays.push_back(array_of(weights));
-    return {{arrays, {}, y.size(), nullptr}, predictors, weighted};
+    return {{arrays, {}, y.size()}, predictors, weighted};
   }
 
   [[nodiscard]] bool is_found_by(const Solution& solution) const {
@@ -122,7 +123,7 @@ void wide_data_take_the_path_that_they_need() {
 void ridge_and_no_intercept_match_their_formulas() {
   const std::vector<double> x{0, 1, 2, 3, 4};
   const std::vector<double> y{1, 3, 2, 5, 4};
-  const ArraySource source({{array_of(x), array_of(y)}, {}, 5, nullptr}, 1, false);
+  const ArraySource source({{array_of(x), array_of(y)}, {}, 5}, 1, false);
   check(fit(source, {1, false, 0}).params[1] == 38.0 / 30, "no intercept");
   check(fit(source, {1, true, 1}).params[1] == 8.0 / 11, "ridge");
   check(fit(source, {1, false, 2}).params[1] == 38.0 / 32, "ridge without an intercept");
@@ -175,20 +176,24 @@ void damaged_bytes_are_refused_or_harmless() {
 /// The moments of a text's first and third fields, or the line of its first error.
 std::string outcome_of(const std::string& text, char separator, std::size_t piece_bytes,
                        std::size_t threads, Quantity quantity = Quantity::number) {
-  const auto spelling = std::make_shared<Spelling>(Spelling{{"na"}, {-9}, {" "}, {"-"}});
+  const auto spelling = std::make_shared<Spelling>(Spelling{{"na"}, {}, {-9}, {" "}, {"-"}});
   const CellFormat number{Quantity::number, "", '.', ',', "", spelling};
   const CellFormat first{quantity, "%Y-%m-%d", '.', 0, "", spelling};
   const Stream read = [&text, offset = std::size_t{0}](std::size_t count) mutable {
     return text.substr(std::exchange(offset, std::min(offset + count, text.size())), count);
   };
-  CsvSource source(read, {{separator, '\n'}, {3, true}, 1, {{0, first}, {2, number}}, 1, false, {}},
-                   piece_bytes);
+  CsvSource source(
+      read, {{separator, '\n'}, {3, false, 0, 1}, 1, {{0, first}, {2, number}}, 1, false, {}, {}},
+      piece_bytes);
   try {
     const Moments moments = accumulate(source, 1, Missing::drop, {threads, {}});
     const Sums& sums = moments.cohorts[0].sums;
     return std::to_string(sums.rows) + " rows to " + std::to_string(sums.scalings[1].greatest.hi);
   } catch (const BadText& bad) {
-    return std::string(bad.what()) + " in line " + std::to_string(bad.line);
+    return (bad.problem == TextProblem::not_a_value
+                ? "text"
+                : std::to_string(static_cast<int>(bad.problem))) +
+           " in line " + std::to_string(bad.line);
   }
 }
 
@@ -227,13 +232,12 @@ void many_targets_and_a_stop_are_shared_between_threads() {
   Array targets = array_of(plane.y);
   targets.columns = 1500;
   targets.values.column_stride = 0;
-  const Solution solution =
-      fit({{{array_of(plane.x, 2), targets}, {}, 40, nullptr}, 2, false}, {}, 3);
+  const Solution solution = fit({{{array_of(plane.x, 2), targets}, {}, 40}, 2, false}, {}, 3);
   check(plane.is_found_by(solution) && solution.params.back() == 2, "many targets");
 
   Array same = array_of(plane.y);
   same.values.row_stride = 0;
-  ArraySource endless({{same, same}, {}, std::size_t{1} << 50U, nullptr}, 1, false);
+  ArraySource endless({{same, same}, {}, std::size_t{1} << 50U}, 1, false);
   try {
     accumulate(endless, 1, Missing::drop, {3, [] { throw std::range_error("stop"); }});
   } catch (const std::range_error&) {
@@ -248,9 +252,10 @@ void members_find_the_plane_too() {
     return params[0] == 3 && params[1] == 1 && params[2] == 2;
   };
   for (const std::uint64_t folds : {3, 1500}) {
-    GroupTable table({});
+    GroupTable table({}, 1);
+    RandomSplit split(folds, 0, 7);
     ArraySource source = plane.source(true);
-    table.add(source, Missing::drop, RandomSplit{folds, 0, 7}, {3, {}});
+    table.add(source, Missing::drop, &split, {3, {}});
     table.finish({3, {}});
     std::vector<std::int64_t> places(table.size());
     std::iota(places.begin(), places.end(), 0);
@@ -269,13 +274,50 @@ void members_find_the_plane_too() {
     const std::size_t size = plan.result_layout().size;
     std::vector<double> results(2500 * size);
     MemberCounts counts(plan, 0);
-    fit_rolling(plan, shorter.source().segment(), window, Missing::drop, results.data(), counts,
+    fit_rolling(plan, *shorter.source().segment(), window, Missing::drop, results.data(), counts,
                 {3, {}});
     const double* last = &results[2499 * size];
     check(
         is_plane(last) && last[ResultLayout::rows] == std::min(static_cast<double>(window), 2500.0),
         "windows");
   }
+}
+
+/// Group k holds (0, k + 1), (1, k - 1), (1, k + 3) and (2, k + 5), whose line is k + 2 x.
+void text_keys_are_coded_side_by_side_across_parts() {
+  constexpr std::size_t groups = 30'000;
+  std::vector<std::string> labels;
+  std::vector<std::vector<double>> x, y;
+  for (std::size_t k = 0; k < groups; ++k)
+    labels.push_back(std::string(k % 30, 'k') + std::to_string(k));
+  const KeyArray keys{{},
+                      [&](std::size_t first, std::size_t rows, std::string_view* texts,
+                          std::string&) { std::copy_n(&labels[first], rows, texts); },
+                      {}};
+  std::vector<ArraySource> parts;
+  for (const auto& [at, above] : {std::pair{0, 1}, {1, -1}, {1, 3}, {2, 5}}) {
+    auto& values = y.emplace_back(groups);
+    std::iota(values.begin(), values.end(), above);
+    parts.push_back(
+        {{{array_of(x.emplace_back(groups, at)), array_of(y.back())}, {keys}, groups}, 1, false});
+  }
+  std::size_t next = 0;
+  Chain chain(parts[0], [&](std::size_t) { return ++next < parts.size() ? &parts[next] : nullptr; },
+              {});
+  GroupTable table({}, 1);
+  table.add(chain, Missing::drop, nullptr, {3, {}});
+  table.finish({3, {}});
+  ShardWorker worker(table.plan());
+  std::size_t right = 0;
+  table.for_each_group([&](std::uint64_t word, std::size_t group) {
+    if (group % 100 != 0) return;
+    const std::string label = table.levels().column(0).label_of(word);
+    const auto params = solve(std::make_shared<Moments>(table.moments_of(group, worker)), {},
+                              Detail::coefficients, {})
+                            .params;
+    right += params == std::vector{std::stod(label.substr(label.rfind('k') + 1)), 2.0} ? 1 : 0;
+  });
+  check(table.size() == groups && right == groups / 100, "groups by text");
 }
 
 }  // namespace
@@ -292,6 +334,7 @@ int main() {
     text_reads_the_same_wherever_it_is_cut();
     many_targets_and_a_stop_are_shared_between_threads();
     members_find_the_plane_too();
+    text_keys_are_coded_side_by_side_across_parts();
   }
   std::printf("%d passed, %d failed\n", passed, failed);
   return failed == 0 ? 0 : 1;

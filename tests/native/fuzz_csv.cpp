@@ -2,6 +2,7 @@
 // Besides touching no stray byte, the reader must give the same rows or the same error wherever
 // the text is cut and under every kernel.
 #include <array>
+#include <cmath>
 #include <cstdlib>
 #include <string>
 #include <utility>
@@ -17,8 +18,8 @@ namespace {
 constexpr std::size_t option_bytes = 4;
 
 CsvTable table_for(const std::uint8_t* options) {
-  static const auto spelling =
-      std::make_shared<Spelling>(Spelling{{"na", "#n/a"}, {-9}, {" ", "\xc2\xa0"}, {"-"}});
+  static const auto spelling = std::make_shared<Spelling>(
+      Spelling{{"na", "#n/a"}, {"none"}, {-9}, {" ", "\xc2\xa0"}, {"-"}});
   static const std::array<CellFormat, 8> formats{{
       {Quantity::number, "", '.', 0, "", spelling},
       {Quantity::number, "", '.', ',', "", spelling},
@@ -32,10 +33,22 @@ CsvTable table_for(const std::uint8_t* options) {
   const std::size_t width = 1 + options[0] / 8 % 4;
   CsvTable table{};
   table.dialect = {",; \t"[options[0] % 4], options[0] / 4 % 2 == 0 ? '\n' : '\r'};
-  table.shape = {width, options[0] >= 128};
+  table.shape = {width, options[0] / 32 % 2 == 1, options[0] >= 128 ? 0 : width - 1, width / 2};
   table.columns = {{0, formats[options[1] % 8]}, {width - 1, formats[options[1] / 8 % 8]}};
   if (options[2] % 2 == 1) table.keys.push_back({width / 2, formats[options[2] / 2 % 8]});
   return table;
+}
+
+void append_number(std::string& transcript, double value) {
+  std::string text(room_for_number, '\0');
+  text.resize(static_cast<std::size_t>(write_number(text.data(), value) - text.data()));
+  if (!std::isnan(value) && std::strtod(text.c_str(), nullptr) != value) std::abort();
+  transcript += text;
+}
+
+void append_text(std::string& transcript, std::string_view cell) {
+  std::string text(room_for_text(cell.size()), '\0');
+  transcript.append(text.data(), write_text(text.data(), cell));
 }
 
 void append_rows(std::string& transcript, const Block& block) {
@@ -68,7 +81,7 @@ std::string transcript_of(std::string_view text, const CsvTable& table, std::siz
       while (const Block* block = reader->next()) append_rows(transcript, *block);
     }
   } catch (const BadText& bad) {
-    transcript += bad.what() + std::to_string(bad.line);
+    transcript += static_cast<char>(bad.problem) + std::to_string(bad.line);
   }
   return transcript;
 }

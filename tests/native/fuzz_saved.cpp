@@ -5,8 +5,9 @@
 #include <stdexcept>
 #include <string>
 
-#include "many/serialize.hpp"
+#include "many/groups/serialize.hpp"
 #include "moments/describe.hpp"
+#include "moments/serialize.hpp"
 
 using namespace sigmafit;
 
@@ -45,10 +46,10 @@ void load_moments(std::string_view bytes, Model model) {
   deserialize(bytes = written);
 }
 
-void load_groups(std::string_view bytes, const Model& model) {
-  GroupTable table(model);
+void load_groups(std::string_view bytes, const Model& model, const std::vector<KeyKind>& kinds) {
+  GroupTable table(model, kinds.size());
   try {
-    deserialize_into(table, bytes);
+    deserialize_into(table, kinds, bytes);
   } catch (const std::invalid_argument&) {
     return;
   }
@@ -59,7 +60,9 @@ void load_groups(std::string_view bytes, const Model& model) {
   std::vector<double> results(table.size() * plan.targets() * plan.result_layout().size);
   MemberCounts counts(plan, 0);
   table.solve(places.data(), results.data(), counts, {1, {}});
-  for (std::size_t group = 0; group < table.size(); ++group) use(table.moments_of(group), model);
+  ShardWorker worker(plan);
+  for (std::size_t group = 0; group < table.size(); ++group)
+    use(table.moments_of(group, worker), model);
 }
 
 }  // namespace
@@ -68,7 +71,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
   for (const Model model : {Model{1, true, 0}, Model{1, false, 0}, Model{1, true, 0.5}}) {
     load_moments(bytes, model);
-    load_groups(bytes, model);
+    load_groups(bytes, model, {KeyKind::integer});
+    load_groups(bytes, model, {KeyKind::integer, KeyKind::text});
   }
   return 0;
 }

@@ -215,7 +215,9 @@ void Records::find_rows(const RowShape& shape) {
     const std::size_t end = current.start + current.fields;
     const std::string_view text = text_of(current);
     if (!multiline.empty() && multiline.front() < end) {
-      if (holds_rows(text, shape))
+      const std::string_view quoted = cell(multiline.front(), 0);
+      if (std::ranges::count(quoted, dialect_.separator) + 1 >= std::ptrdiff_t(shape.width) &&
+          holds_rows(text, shape))
         flaw_ = {TextProblem::quoted_rows, current, multiline.front() - current.start};
       if (runaway < end) flaw_ = {TextProblem::open_quote, current, runaway - current.start};
       while (!multiline.empty() && multiline.front() < end) multiline = multiline.subspan(1);

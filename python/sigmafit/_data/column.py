@@ -219,7 +219,7 @@ class ArrowColumn(Column):
         return ColumnType(self._field.quantity)
 
     def values(self) -> Any:
-        if self._field.quantity is None:
+        if not self._field.holds_values:
             raise _cannot_fit(self.name, _arrow_words(self._field))
         return self._column
 
@@ -259,7 +259,7 @@ def column_of(value: Any, name: str) -> Column:
     library = library_of(value)
     if library == "pandas" and hasattr(value, "dtype"):
         if isinstance(value.dtype, np.dtype):
-            return NumpyColumn(np.asarray(value), name)
+            return NumpyColumn(value.to_numpy(), name)
         array = getattr(value, "array", value)
         if hasattr(array, "categories"):
             return CategoricalColumn(array, name)
@@ -279,10 +279,13 @@ def column_of(value: Any, name: str) -> Column:
         raise explain(fault.args[0], NO_COLUMNS, name) from None
     if isinstance(value, list | tuple):
         first = next(filterfalse(is_absent, value), None)
-        if not isinstance(first, Real | list | tuple) and getattr(first, "ndim", 0) == 0:
+        if (
+            not isinstance(first, float | int | list | tuple | Real)
+            and getattr(first, "ndim", 0) == 0
+        ):
             return NumpyColumn(np.fromiter(value, object, len(value)), name)
     array, values = as_array(value, name)
-    if array.dtype.kind == "f" and array.ndim == 1 and needs_care(array):
+    if isinstance(value, list | tuple) and array.ndim == 1 and needs_care(array):
         return NumpyColumn(np.fromiter(value, object, len(array)), name)
     return NumpyColumn(
         np.ma.array(array, mask=values[1]) if isinstance(values, tuple) else array, name

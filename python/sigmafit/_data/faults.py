@@ -78,7 +78,7 @@ def no_rows(dropped: int, more: str = "") -> DataError:
 
 def warn_of_dropped(used: Any, dropped: Any, columns: Columns, note: str = "") -> None:
     """Warn once if any target lost rows. The counts are per target."""
-    most = int(dropped.max())
+    most = int(max(dropped.tolist()))
     if most == 0:
         return
     total = int((used + dropped).max())

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -88,6 +88,8 @@ def gather(data: Any, request: Request, fitted: Columns | None = None) -> Rows:
 
 
 def _is_dask(value: Any) -> bool:
+    if value is None:
+        return False
     if library_of(value) == "xarray":
         value = None if hasattr(value, "data_vars") else value.data
     return hasattr(type(value), "__dask_graph__")
@@ -119,10 +121,12 @@ def table_of(data: Any, wanted_names: list[str]) -> Table:
 
 
 def _rows_of_table(data: Any, request: Request) -> Rows:
-    table = table_of(data, [name for name in request.given if isinstance(name, str)])
+    table = memory_table(data) or table_of(
+        data, [name for name in request.given if isinstance(name, str)]
+    )
     try:
         wanted, columns = request.resolve(table)
-        if isinstance(table, MemoryTable):
+        if isinstance(data, Mapping) and isinstance(table, MemoryTable):
             table.pair_up(wanted.values + wanted.keys)
         return Rows(table, wanted, columns, is_selector(request.x) and len(columns.x) == 1)
     except BaseException:
@@ -134,8 +138,6 @@ def _side(
     value: Any, stem: str, fitted: Sequence[str] | None
 ) -> tuple[list[Column], tuple[str, ...], bool]:
     """The columns of `x` or `y`, their names, and whether those are the user's."""
-    if value is None:
-        return [], (), False
     if is_frame(value):
         table = table_of(value, [])
         frame = table.whole() if isinstance(table, StreamTable) else table
@@ -147,7 +149,7 @@ def _side(
             frame.column(j).is_category = True
         return (
             list(map(frame.column, chosen)),
-            tuple(n for j in chosen for n in element_names(frame, j)),
+            element_names(frame, chosen),
             True,
         )
     column = column_of(value, stem)
@@ -163,10 +165,15 @@ def _side(
 def _rows_of_values(request: Request, fitted: Columns | None) -> Rows:
     """Arrays, series or frames that are given directly. A frame is matched to fitted names."""
     x, x_names, x_named = _side(request.x, "x", fitted.x if fitted and fitted.x_named else None)
-    y, y_names, y_named = _side(request.y, "y", fitted.y if fitted and fitted.y_named else None)
+    y_names: tuple[str, ...]
+    y, y_names, y_named = (
+        ([], (), False)
+        if request.y is None
+        else _side(request.y, "y", fitted.y if fitted and fitted.y_named else None)
+    )
     if request.y is not None and not y_names:
         raise DataError("y has no columns")
-    weights = _side(request.weights, "weights", None)[0]
+    weights = [] if request.weights is None else _side(request.weights, "weights", None)[0]
     values = request.key_values
     sides = [
         _side(key, "key" if key is request.by else f"key{j}", None) for j, key in enumerate(values)

@@ -8,9 +8,12 @@ import numpy as np
 
 from sigmafit import _core
 from sigmafit._base.errors import DataError
+from sigmafit._base.progress import Progress
 from sigmafit._data.column import Column, column_of, library_of
+from sigmafit._data.faults import explain
 from sigmafit._data.keys import KeyType
-from sigmafit._data.table import ColumnType, Part, Table, Wanted
+from sigmafit._data.table import ColumnType, Part, Result, Table, Wanted, Work
+from sigmafit._model.columns import Columns
 
 
 def is_frame(value: object) -> bool:
@@ -46,25 +49,34 @@ def stored_by_pandas(metadata: bytes | None) -> tuple[set[str], set[str]]:
         return set(), set()
 
 
-def part_of(
-    column: Callable[[int], Column], wanted: Wanted, place: str = "", first_row: int = 0
-) -> Part:
-    used = list(map(column, wanted.values + wanted.keys))
+def source_of(column: Callable[[int], Column], wanted: Wanted) -> tuple[tuple[Any, ...], int]:
+    """What the core takes for these columns, and their number of rows."""
+    x, y, keys = [*map(column, wanted.x)], [*map(column, wanted.y)], [*map(column, wanted.keys)]
+    weights = [] if wanted.weights is None else [column(wanted.weights)]
+    used = x + y + weights + keys
     if len({each.shape[0] for each in used}) > 1:
         shapes = ", ".join(str(each.shape) for each in used)
         raise DataError(f"the inputs differ in their number of rows: their shapes are {shapes}")
-    x, y = ([column(j).values() for j in side] for side in (wanted.x, wanted.y))
-    weights = None if wanted.weights is None else column(wanted.weights).values()
-    named = len(wanted.keys) - wanted.kept
-    keys = (column(j).keys() if k < named else column(j).texts() for k, j in enumerate(wanted.keys))
-    part = Part(_core.ArraySource((x, y, weights, *keys)), place, first_row)
-    part.size = used[0].shape[0] if used else 0
+    named = len(keys) - wanted.kept
+    source = (
+        [each.values() for each in x],
+        [each.values() for each in y],
+        weights[0].values() if weights else None,
+        *[each.keys() if k < named else each.texts() for k, each in enumerate(keys)],
+    )
+    return source, used[0].shape[0] if used else 0
+
+
+def part_of(
+    column: Callable[[int], Column], wanted: Wanted, place: str = "", first_row: int = 0
+) -> Part:
+    source, count = source_of(column, wanted)
+    part = Part(_core.ArraySource(source), place, first_row)
+    part.size = count
     return part
 
 
 class MemoryTable(Table):
-    has_one_part = True
-
     def __init__(
         self, labels: Sequence[Any], fetch: Callable[[int], Any], metadata: bytes | None = None
     ) -> None:
@@ -76,7 +88,7 @@ class MemoryTable(Table):
 
     def column(self, j: int) -> Column:
         """pandas takes longer to hand a column over than the core takes to fit a small one."""
-        if j not in self._columns:
+        if (column := self._columns.get(j)) is None:
             value = self._fetched[j] = self._fetch(j)
             column = (
                 value
@@ -86,12 +98,11 @@ class MemoryTable(Table):
             if not 0 < len(column.shape) < 3:
                 raise DataError(f"{column.name} must be a vector, not of shape {column.shape}")
             self._columns[j], self.count = column, column.shape[0]
-        return self._columns[j]
+        return column
 
     def pair_up(self, columns: list[int]) -> None:
         """The series in a mapping may each have an index of their own."""
-        if self.index is None:
-            self.index = common_index([self._fetched[j] for j in columns if self.column(j)])
+        self.index = common_index([self._fetched[j] for j in columns if self.column(j)])
 
     def types_of(self, columns: list[int]) -> list[ColumnType]:
         types = {j: self.column(j).type() for j in columns}
@@ -106,13 +117,32 @@ class MemoryTable(Table):
         return self.column(column).is_category or self.names[column] in self._category_names
 
     def width_of(self, column: int) -> int | None:
-        return next(iter(self.column(column).shape[1:]), None)
+        shape = self.column(column).shape
+        return shape[1] if len(shape) > 1 else None
 
     def key_type(self, column: int) -> KeyType | None:
         return self.column(column).key_type()
 
     def parts(self, wanted: Wanted, threads: int) -> Iterator[Part]:
         yield part_of(self.column, wanted)
+
+    def run(
+        self,
+        work: Work[Result],
+        wanted: Wanted,
+        columns: Columns,
+        threads: int,
+        progress: bool | None,
+    ) -> Result:
+        """With one part there is nothing to keep track of, which small fits notice."""
+        source, count = source_of(self.column, wanted)
+        with Progress(progress, count, " rows") as bar:
+            try:
+                result = work(source, threads, bar.watcher())
+            except _core.Fault as fault:
+                raise explain(fault.args[0], columns, "", 0, wanted.weights is not None) from None
+            bar.advance(count)
+        return result
 
 
 def memory_table(data: Any) -> MemoryTable | None:

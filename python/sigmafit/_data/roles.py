@@ -47,7 +47,6 @@ class Request(NamedTuple):
         def find(wanted: Any) -> list[int]:
             return [] if wanted is None else [j for s in selectors(wanted) for j in _find(s, table)]
 
-        self._check_labels(getattr(table, "labels", ()))
         if self.weights is not None and not is_selector(self.weights):
             raise OptionError("with data=, weights must name one column")
         weights = next(iter(find(self.weights)), None)
@@ -55,7 +54,7 @@ class Request(NamedTuple):
         if self.y is not None and not y and self.needs_target:
             raise OptionError("y names no column")
         # An array of labels would otherwise pass for a list of positions.
-        is_labels = getattr(getattr(self.by, "dtype", None), "kind", "") in tuple("iufb")
+        is_labels = getattr(getattr(self.by, "dtype", None), "kind", "-") in "iufb"
         if (is_labels and not is_selector(self.by)) or (
             len(set(keys)) < len(keys) and not all(isinstance(k, str) for k in self.by)
         ):
@@ -68,37 +67,18 @@ class Request(NamedTuple):
             x, y = self._complete(table, x, y, free)
             left_out = sorted({*free} - {*x, *y})
 
-        def named(positions: list[int]) -> tuple[str, ...]:
-            return tuple(table.names[j] for j in positions)
-
-        def elements(positions: list[int]) -> tuple[str, ...]:
-            return tuple(name for j in positions for name in element_names(table, j))
-
-        kept = find(self.keep)
+        kept = find(self.keep or None)
+        x_names, y_names = element_names(table, x), element_names(table, y)
         return Wanted(x, y, weights, keys + kept, len(kept)), Columns(
-            elements(x),
-            elements(y),
-            single=(self.y is None or is_selector(self.y)) and len(elements(y)) < 2,
+            x_names,
+            y_names,
+            single=(self.y is None or is_selector(self.y)) and len(y_names) < 2,
             x_named=True,
             y_named=True,
             weights=None if weights is None else table.names[weights],
-            left_out=named(left_out),
-            by=named(keys),
+            left_out=tuple(map(table.names.__getitem__, left_out)),
+            by=tuple(map(table.names.__getitem__, keys)),
         )
-
-    def _check_labels(self, labels: Sequence[Any]) -> None:
-        for given in self.given:
-            if not isinstance(given, str) and isinstance(given, Integral):
-                places = [
-                    j
-                    for j, label in enumerate(labels)
-                    if isinstance(label, Integral) and label == given
-                ]
-                if places and places[-1] != given:
-                    raise DataError(
-                        f"{given} could be a position or a label, and here they differ; "
-                        f"write {str(given)!r} for the label"
-                    )
 
     def _complete(
         self, table: Table, x: list[int], y: list[int], free: list[int]
@@ -133,16 +113,31 @@ class Request(NamedTuple):
         return numbers or times, y
 
 
-def element_names(table: Table, column: int) -> list[str]:
-    name, width = table.names[column], table.width_of(column)
-    return [name] if width is None else [f"{name}[{i}]" for i in range(width)]
+def element_names(table: Table, columns: list[int]) -> tuple[str, ...]:
+    names: list[str] = []
+    for j in columns:
+        name, width = table.names[j], table.width_of(j)
+        names += [name] if width is None else [f"{name}[{i}]" for i in range(width)]
+    return tuple(names)
 
 
 def _find(wanted: Selector, table: Table) -> list[int]:
     """A column of several numbers is read whole, and answers to the name of its first."""
-    element = isinstance(wanted, str) and wanted.endswith("]") and _ELEMENT.fullmatch(wanted)
-    if element and wanted not in table.names and element[1] in table.names:
-        column = table.names.index(element[1])
-        if table.width_of(column) is not None:
+    if not isinstance(wanted, str):
+        _check_is_no_label(wanted, getattr(table, "labels", ()))
+    elif wanted.endswith("]") and (element := _ELEMENT.fullmatch(wanted)):
+        is_element = wanted not in table.names and element[1] in table.names
+        if is_element and table.width_of(column := table.names.index(element[1])) is not None:
             return [column] if element[2] == "0" else []
     return [find_column(wanted, table.names, table.place, table.note)]
+
+
+def _check_is_no_label(given: object, labels: Sequence[Any]) -> None:
+    numbered = (
+        j for j, label in enumerate(labels) if isinstance(label, Integral) and label == given
+    )
+    if isinstance(given, Integral) and any(j != given for j in numbered):
+        raise DataError(
+            f"{given} could be a position or a label, and here they differ; "
+            f"write {str(given)!r} for the label"
+        )

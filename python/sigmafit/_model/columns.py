@@ -93,6 +93,8 @@ def is_same_name(one: str, other: str) -> bool:
 
 def find_column(wanted: Selector, names: Sequence[str], place: str, note: str = "") -> int:
     """The position of a column given by name or position. `place` says where, for messages."""
+    if type(wanted) is str and names.count(wanted) == 1:
+        return names.index(wanted)
     if not isinstance(wanted, str | bool) and isinstance(wanted, Integral):
         if 0 <= wanted < len(names):
             return int(wanted)
@@ -119,7 +121,7 @@ def find_column(wanted: Selector, names: Sequence[str], place: str, note: str = 
 
 
 def is_selector(wanted: object) -> bool:
-    return isinstance(wanted, str | Integral)
+    return isinstance(wanted, str) or (type(wanted) is not list and isinstance(wanted, Integral))
 
 
 def selectors(wanted: Any) -> list[Selector]:

@@ -7,7 +7,7 @@ from sigmafit._base.errors import DataError, OptionError
 from sigmafit._base.options import MissingOption, checked_degree, checked_model, missing_policy
 from sigmafit._base.settings import thread_limit
 from sigmafit._data.faults import explained, no_rows, warn_of_dropped
-from sigmafit._data.gather import gather
+from sigmafit._data.gather import gather, plain_columns
 from sigmafit._data.roles import Request
 from sigmafit._model.columns import NO_COLUMNS, Columns, find_column, listing, selectors
 from sigmafit._results.estimates import Named
@@ -26,6 +26,18 @@ class _Contents(NamedTuple):
     def plus(self, other: "_Contents") -> "_Contents":
         with explained(self.columns):
             return _Contents(self.sums.plus(other.sums), self.columns)
+
+
+def _of_plain_arrays(
+    x: Any, y: Any, weights: Any, degree: int, missing: _core.Missing, threads: int
+) -> _Contents | None:
+    if y is None or (columns := plain_columns(x, y, weights, degree)) is None:
+        return None
+    degree = checked_degree(degree, len(columns.x))
+    try:
+        return _Contents(_core.accumulate((x, y, weights), threads, None, degree, missing), columns)
+    except _core.Fault:
+        return None  # the general path has the words for it
 
 
 class Moments(Named, Saveable):
@@ -70,20 +82,24 @@ class Moments(Named, Saveable):
         known = self._contents.columns if self._contents else None
         if known and weights is None and data is not None:
             weights = known.weights
-        with gather(data, Request(x, y, weights), known) as rows:
-            degree = checked_degree(self._degree, len(rows.columns.x))
-            sums = rows.moments(degree, missing_policy(missing), thread_limit(threads), progress)
-        added = _Contents(sums, rows.columns)
+        limit, policy = thread_limit(threads), missing_policy(missing)
+        is_plain, remarks = data is None and progress is None, UNKNOWN_ORIGIN.remarks
+        added = _of_plain_arrays(x, y, weights, self._degree, policy, limit) if is_plain else None
+        if added is None:
+            with gather(data, Request(x, y, weights), known) as rows:
+                degree = checked_degree(self._degree, len(rows.columns.x))
+                added = _Contents(rows.moments(degree, policy, limit, progress), rows.columns)
+            remarks = rows.table.remarks
         used, dropped = added.sums.rows(), added.sums.dropped()
         # Before the change, since a warning may be set to raise.
-        warn_of_dropped(used, dropped, rows.columns)
+        warn_of_dropped(used, dropped, added.columns)
         if not used.any() and not dropped.any():
             return self
         with UPDATING:
             before = self._contents
             self._contents = before.plus(_as_update(added, before.columns)) if before else added
-            if rows.table.remarks:
-                self._origin = self._origin.plus(Origin(rows.table.remarks))
+            if remarks:
+                self._origin = self._origin.plus(Origin(remarks))
         return self
 
     def __add__(self, other: "Moments") -> "Moments":
