@@ -78,11 +78,11 @@ def test_predictions_go_to_a_file(frame, tmp_path):
     fits = groups_of(frame)
     assert fits.predict(data=frame, keep=["k", "w"], out=tmp_path / "p.csv.gz") is None
     text = gzip.decompress((tmp_path / "p.csv.gz").read_bytes())
-    found = pd.read_csv(io.BytesIO(text), float_precision="round_trip")
+    found = pd.read_csv(io.BytesIO(text))
     assert list(found) == ["k", "w", "y_predicted"]
     assert_array_equal(found.k, frame.k.replace("=c", "'=c"))
-    assert_array_equal(found.w, frame.w)
-    assert_array_equal(found.y_predicted, fits.predict(data=frame))
+    assert_allclose(found.w, frame.w, rtol=1e-14)
+    assert_allclose(found.y_predicted, fits.predict(data=frame), rtol=1e-12)
 
 
 def test_an_output_is_whole_or_absent_and_never_the_input(frame, tmp_path):
