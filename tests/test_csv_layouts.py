@@ -255,7 +255,7 @@ def test_other_text_in_a_used_column(cell, place, x):
         ("7\n" + BODY, "line 1: '7' has 1 fields"),
         ("x,y\n?,?\n" + BODY, r"line 2, column 'x': '\?'"),
         (BODY + "n.a.,n.a.\n" + BODY, "line 6, column '0': 'n.a.'"),
-        (CLEAN + CLEAN, "line 7, column 'x': 'x' is not a number"),
+        (CLEAN + CLEAN, "line 7: the header comes again"),
         (CLEAN + '1,"2\n' + BODY, "line 7, column 'y': the quote in .* is never closed"),
         ('x,y\n1,"2\n' + BODY, "line 2: a quote is opened and never closed"),
         (lines('"a",{x},{y}', "t,x,y") + '"b,1,2\n"c",3,4\n', "line 7, column 't': the quote"),

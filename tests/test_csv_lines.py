@@ -230,3 +230,44 @@ def test_peek_at_parquet(tmp_path):
     pd.DataFrame({"a": [1.5, 2.5], "b": ["p", None]}).to_parquet(path := tmp_path / "a.parquet")
     preview = sf.peek(path)
     assert (preview.kinds, preview.rows) == (("numbers", "text"), [[1.5, "p"], [2.5, None]])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('"t","x","y" / "a","1","3","0" / "b","2","5","0" / "c","3","7","1"', "has 4 fields"),
+        ("x,y,note / 1,3, / 2,5, / 1,250,2501, / 3,7,", "line 4.*must be quoted"),
+        ("x,y / 1,3 / 2,5 / ########,100 / 3,7", "line 4.*not a number"),
+        ('x,y,n / 1,3,a / 2,5," /  / 4,9," / 5,11,b / 6,13,c', "ditto"),
+        ("t x y / 2024-01-01 10:00:00 1 3 / 2024-01-01 11:00:00 2 5", "each date from its time"),
+        ("item,x,y / a,1,3 / b,2,5 / c,3,8 / d,4,9 / ,10,25", "line 6.*skip_footer=1 "),
+        ("item,x,y / Total,6,15 / a,1,3 / b,2,5 / c,3,7", "line 2.*if they end the file"),
+    ],
+)
+def test_rows_that_would_shift_or_vanish(text, message):
+    with pytest.raises(sf.DataError, match=message):
+        sf.fit("x", "y", data=csv(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "is_ragged"),
+    [
+        ("run,x,y / 1,1,2,0 / 2,2,4,0 / 3,3,7,1", True),
+        ("id,x,y / A,1,2 / B,2,4 / # C,9,100 / D,3,7", False),
+        ('at,x,y / "Flat 1, 12 High St, Soho / London",1,2 / Leeds,2,4 / York,3,7', False),
+        ("x,y,rating / 1,2,Good / 2,4,Poor / 3,7,Average", False),
+        ("Separator\tTab / ***End***\t / x\ty\tComment / 1\t2 / 2\t4 / 3\t7", True),
+    ],
+)
+def test_rows_that_only_look_wrong(text, is_ragged):
+    assert_allclose(sf.fit("x", "y", data=csv(text, ragged=is_ragged)).params, LINE)
+
+
+def test_a_gap_in_the_first_row_is_no_header():
+    with pytest.warns(sf.MissingWarning):
+        assert_allclose(sf.fit(data=csv("9,NA / 1,2 / 2,4 / 3,7")).params, LINE)
+
+
+def test_files_in_different_units():
+    with pytest.raises(sf.DataError, match="'x' is in 's' in the file, and in 'ms'"):
+        sf.fit(data=[csv("x,y / s,V / 1,3 / 2,5"), csv("x,y / ms,V / 1,3 / 2,5")])

@@ -430,3 +430,89 @@ def test_sparse_features_in_the_estimator(monkeypatch, sparse):
     model, peer = LinearRegression(n_jobs=-1).fit(x, Y, WEIGHTS), Peer().fit(dense, Y, WEIGHTS)
     assert_allclose(model.coef_, peer.coef_, rtol=1e-9)
     assert_allclose(model.predict(x), peer.predict(dense), rtol=1e-9)
+
+
+def test_keys_are_matched_by_name():
+    frame = pd.DataFrame({"x": X4, "y": Y4, "store": [1, 1, 2, 2], "item": [2, 2, 1, 1]})
+    fits, turned = (
+        sf.fit_groups("x", "y", by=by, data=frame) for by in (["store", "item"], ["item", "store"])
+    )
+    assert fits.predict(X4, by=frame[["item", "store"]]).tolist() == Y4
+    for data in (frame, dd.from_pandas(frame, 2)):
+        assert fits.update(by=["item", "store"], data=data).coef.tolist() == [[1], [4]]
+    with pytest.raises(sf.DataError, match="cannot be added"):
+        fits + turned
+
+
+@pytest.mark.parametrize("holder", ["pandas", "lists", "polars", "arrow stream", "parquet"])
+@pytest.mark.parametrize(
+    ("values", "texts"),
+    [
+        (pa.array([dt.date(9999, 12, 31), None]), ["9999-12-31", ""]),
+        (pa.array([dt.timedelta(hours=200, seconds=1.5), None]), ["200:00:01.5", ""]),
+        (pa.array([dt.time(1), None]), ["1:00:00", ""]),
+        (pa.array([0, None], pa.timestamp("ms", "Asia/Tokyo")), ["1970-01-01T00:00Z", ""]),
+        (pa.array([True, None]), ["True", ""]),
+    ],
+)
+def test_kept_columns_are_written_alike(tmp_path, holder, values, texts):
+    table = pa.table({"x": [1.0] * ROWS, "k": pa.concat_arrays([values] * (ROWS // 2))})
+    out = io.BytesIO()
+    sf.fit([0, 1], [0, 1]).predict("x", data=HOLDERS[holder](table, tmp_path), keep="k", out=out)
+    assert out.getvalue().decode().split()[1:3] == [f"{text},1" for text in texts]
+
+
+def test_any_objects_can_be_kept():
+    frame = pd.DataFrame({"x": [1, 2, 3], "k": [1, "a", (2,)]})
+    sf.fit([0, 1], [0, 1]).predict("x", data=frame, keep="k", out=(out := io.BytesIO()))
+    assert out.getvalue().split()[1:] == [b"1,1", b"a,2", b'"(2,)",3']
+
+
+@pytest.mark.parametrize(
+    "keys", [(1, 0.5), (True, 2), (np.float32(0.5), 0.1), (-1, np.uint64(2**63))]
+)
+def test_keys_of_files_that_differ_in_type(tmp_path, keys):
+    for number, key in enumerate(keys):
+        pd.DataFrame({"x": X4, "y": Y4, "k": key}).to_parquet(tmp_path / f"{number}.parquet")
+    assert sf.fit_groups("x", "y", by="k", data=tmp_path).keys.tolist() == sorted(keys)
+
+
+def test_folders_as_other_libraries_write_them(tmp_path):
+    frame = pd.DataFrame({"x": STEPS, "y": Y, "_g": np.array(["01", "1", "a/b"])[CODES]})
+    dd.from_pandas(frame, npartitions=12).to_parquet(tmp_path / "dask")
+    assert_array_equal(sf.fit([0, 1], [0, 1]).predict("x", data=tmp_path / "dask"), STEPS)
+    frame.to_parquet(tmp_path / "pandas", partition_cols=["_g"])
+    pl.from_pandas(frame).write_parquet(tmp_path / "polars", partition_by="_g")
+    for name in ("pandas", "polars"):
+        assert sf.fit_groups("x", "y", by="_g", data=tmp_path / name).keys.tolist() == [
+            "01",
+            "1",
+            "a/b",
+        ]
+
+
+def test_labels_of_xarray():
+    cube = pd.DataFrame({"x": STEPS, "y": Y}).to_xarray()
+    fit = sf.fit(data=cube)
+    assert fit.terms == ("intercept", "x")
+    assert_array_equal(fit.predict(cube), fit.predict(STEPS))
+    with pytest.raises(sf.DataError, match="different indexes"):
+        sf.fit(cube.x, cube.y[::-1])
+    square = xr.DataArray(Y[:16].reshape(4, 4))
+    with pytest.raises(sf.DataError, match="different orders"):
+        sf.fit_batch(square, square.T)
+
+
+def test_whole_decimals_and_mixed_frames_keep_their_digits():
+    from sigmafit.sklearn import LinearRegression
+
+    big = PREDICTORS["large int64"]
+    assert_array_equal(sf.fit(list(map(Decimal, big.tolist())), Y).params, sf.fit(big, Y).params)
+    frame = pd.DataFrame({"a": big, "b": Y**2})
+    assert_array_equal(LinearRegression().fit(frame, Y).coef_, sf.fit(frame, Y).coef)
+
+
+def test_a_stream_that_is_used_up():
+    stream = pa.table({"x": X4, "y": Y4}).to_reader()
+    with pytest.raises(sf.DataError, match="Rereadable"):
+        sf.fit(data=stream).predict(data=stream)

@@ -79,12 +79,13 @@ CellFormat make_format(Quantity quantity, std::string time_format, std::string_v
 
 using Wanted = std::vector<std::pair<std::size_t, CellFormat>>;
 
-CsvTable make_table(std::string_view dialect, std::size_t width, bool is_ragged,
-                    std::optional<std::size_t> value_field, std::optional<std::size_t> label_field,
-                    std::uint64_t first_line, const Wanted& wanted, std::size_t predictors,
-                    bool weighted, const Wanted& keys) {
+CsvTable make_table(std::string_view dialect, std::size_t width, std::size_t most_fields,
+                    bool is_ragged, std::optional<std::size_t> value_field,
+                    std::optional<std::size_t> label_field, std::uint64_t first_line,
+                    const Wanted& wanted, std::size_t predictors, bool weighted,
+                    const Wanted& keys) {
   CsvTable table{dialect_of(dialect),
-                 {width, is_ragged, value_field, label_field},
+                 {width, is_ragged, value_field, label_field, most_fields},
                  first_line,
                  {},
                  predictors,

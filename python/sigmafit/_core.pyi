@@ -321,6 +321,7 @@ class CsvTable(_Bound):
         self,
         dialect: bytes,
         width: int,
+        most_fields: int,
         is_ragged: bool,
         value_field: int | None,
         label_field: int | None,

@@ -22,12 +22,22 @@ _SLICE_VALUES = 1 << 22
 
 def _dense_slices(X: Any) -> Iterator[tuple[slice, Any]]:
     """A sparse matrix is made dense a few rows at a time."""
-    if isinstance(X, np.ndarray):
+    if not hasattr(X, "tocsr"):
         yield slice(None), X
         return
     step = max(_SLICE_VALUES // X.shape[1], 1)
     for rows in (slice(first, first + step) for first in range(0, X.shape[0], step)):
         yield rows, X[rows].toarray()
+
+
+def _as_given(given: Any, checked: Any) -> Any:
+    """scikit-learn's conversion loses masks, and the precision of each column of a mixed frame."""
+    if np.ma.is_masked(given):
+        return np.where(given.mask, np.nan, checked)
+    kinds = set(given.dtypes) if hasattr(given, "iloc") else ()
+    if len(kinds) > 1 and all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in kinds):
+        return given.set_axis([f"x{j}" for j in range(given.shape[1])], axis=1)
+    return checked
 
 
 class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -83,7 +93,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
         return self._add(moments, X, y, sample_weight)
 
     def _add(self, moments: Moments, X: Any, y: Any, sample_weight: Any) -> Self:
-        X, y = validate_data(
+        checked, y = validate_data(
             self,
             X,
             y,
@@ -93,6 +103,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
             y_numeric=True,
             ensure_all_finite=False,
         )
+        X = _as_given(X, checked)
         if sample_weight is not None:
             sample_weight = _check_sample_weight(sample_weight, X, dtype=np.float64)
         with self._in_the_words_of_sklearn(X):
@@ -112,7 +123,9 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
     def predict(self, X: Any) -> Any:
         """Fitted values, accurate even where the coefficients cancel."""
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
+        X = _as_given(
+            X, validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
+        )
         with self._in_the_words_of_sklearn(X):
             fit = self.fit_._of_least_norm()
             parts = [fit.predict(dense, threads=self._threads()) for _, dense in _dense_slices(X)]

@@ -134,24 +134,23 @@ std::uint32_t Records::first_runaway_quote() const {
   return std::numeric_limits<std::uint32_t>::max();
 }
 
-/// Whether there are several lines, of which each would be a row if quotes were plain text, as
-/// ditto marks are.
+/// Whether the first and the last of its lines would be rows if quotes were plain text, as ditto
+/// marks are.
 bool Records::holds_rows(std::string_view text, const RowShape& shape) const {
-  std::size_t lines = 0;
-  for (std::size_t start = 0; shape.value_field && start <= text.size(); ++lines) {
-    const std::size_t end = std::min(text.find(dialect_.terminator, start), text.size());
-    const std::string_view line = text.substr(start, end - start);
+  const auto is_row = [&](std::string_view line) {
     std::size_t fields = 0;
     for (std::size_t from = 0, to = 0; from <= line.size(); from = to + 1) {
       to = std::min(line.find(dialect_.separator, from), line.size());
       const std::string_view cell = line.substr(from, to - from);
       if (dialect_.separator == ' ' && cell.empty()) continue;
-      if (fields++ == *shape.value_field && std::ranges::none_of(cell, is_digit)) return false;
+      const bool is_value = std::ranges::any_of(cell, is_digit) &&
+                            std::ranges::count_if(cell, [](char c) { return c >= 'A'; }) < 4;
+      if (fields++ == shape.value_field && !is_value) return false;
     }
-    if (fields != shape.width) return false;
-    start = end + 1;
-  }
-  return lines > 1;
+    return fields == shape.width || (shape.is_ragged && fields > shape.width);
+  };
+  return shape.value_field && is_row(text.substr(0, text.find(dialect_.terminator))) &&
+         is_row(text.substr(text.rfind(dialect_.terminator) + 1));
 }
 
 /// If not, it has been passed over or is a flaw.
@@ -162,12 +161,17 @@ bool Records::is_row(std::uint32_t r, const RowShape& shape) {
                       current.fields - shape.width};
   const bool fits =
       current.fields == shape.width ||
-      (current.fields > shape.width && (shape.is_ragged || is_blank(text_of(excess))));
+      (current.fields > shape.width &&
+       (shape.is_ragged || (current.fields <= shape.most_fields && is_blank(text_of(excess)))));
   // Separators or quotes with nothing between them make a row of missing values.
   const bool is_nothing =
       is_blank(text) && (!fits || ((current.fields == 1 || dialect_.separator == ' ') &&
                                    text.find('"') == std::string_view::npos));
-  if (is_nothing || (starts_like_comment(text) && (shape.value_field == 0U || !fits))) {
+  // A spreadsheet fills a cell that is too narrow with hashes, and `#7` may well be a label.
+  const bool is_comment =
+      starts_like_comment(text) &&
+      (!fits || text.starts_with("# ") || (shape.value_field == 0U && !text.starts_with("####")));
+  if (is_nothing || is_comment) {
     passed_over_.push_back(r);
     return false;
   }

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -28,6 +29,8 @@ struct RowShape {
   /// The first field of values. If that is the very first, `#` can only start a comment.
   std::optional<std::size_t> value_field;
   std::optional<std::size_t> label_field;  ///< where a row would say that it is a total
+  /// With empty ones at the end. Where the last column may be empty, one more is a split number.
+  std::size_t most_fields = std::numeric_limits<std::size_t>::max();
 };
 
 enum class TextProblem : std::uint8_t {

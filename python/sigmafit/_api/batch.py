@@ -13,7 +13,7 @@ from sigmafit._base.settings import thread_limit
 from sigmafit._data.arrays import Values, as_array
 from sigmafit._data.column import library_of
 from sigmafit._data.faults import explain, warn_of_inestimable
-from sigmafit._data.memory import is_frame
+from sigmafit._data.memory import common_index, is_frame
 from sigmafit._model.columns import Columns, unnamed_columns
 from sigmafit._results.fits import Fits
 
@@ -96,6 +96,7 @@ def fit_batch(
         y: `(b, n)`.
         weights: `(n,)` or `(b, n)`.
     """
+    _check_labels([x, y, weights])
     index = y.index if is_frame(y) and library_of(y) == "pandas" else None
     y = y if isinstance(y, np.ndarray) else np.ma.MaskedArray(*_unpacked(y))
     if y.ndim != 2 or y.size == 0:
@@ -127,6 +128,21 @@ def fit_batch(
     fits = BatchFits(plan, results, counts, columns, index)
     fits._warn_of_independent()
     return fits
+
+
+def _check_labels(inputs: list[Any]) -> None:
+    """Values pair by position, so labels that they have must agree."""
+    frames = [v for v in inputs if is_frame(v) and library_of(v) == "pandas"]
+    common_index(frames)
+    cubes = {v.dims[:2] for v in inputs if library_of(v) == "xarray" and v.ndim > 1}
+    is_reordered = any(
+        set(f.columns) == set(frames[0].columns) and not f.columns.equals(frames[0].columns)
+        for f in frames
+    )
+    if is_reordered or any(dims[::-1] in cubes for dims in cubes):
+        raise DataError(
+            "the inputs have their columns or dimensions in different orders; align them"
+        )
 
 
 def _unpacked(y: Any) -> tuple[Array, Any]:

@@ -119,7 +119,7 @@ def predict(args: argparse.Namespace) -> None:
     model = model.fit() if isinstance(model, sf.Moments) else model
     arguments = {
         "data": data_of(args),
-        "out": args.output or sys.stdout.buffer,
+        "out": sys.stdout.buffer if args.output in (None, "-") else args.output,
         "keep": args.keep,
         "threads": args.threads,
         "progress": args.progress,

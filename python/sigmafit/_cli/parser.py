@@ -12,7 +12,7 @@ _EXAMPLES = """examples:
   sigmafit fit points.csv                          two numeric columns need no option
   sigmafit fit houses.csv -y price                 price on every other numeric column
   sigmafit fit co2.csv -y ppm -x date --degree 2
-  zcat 2024-*.csv.gz | sigmafit fit - -y load -x temperature --json
+  sigmafit fit 2024-*.csv.gz -y load -x temperature --json
 """
 
 

@@ -92,6 +92,8 @@ def _from_objects(array: Array, name: str, mask: Array | None) -> tuple[Array, A
             "a column must be all real numbers or all times"
         )
     converted = _convert(present, dtypes.pop() if len(dtypes) == 1 else "f8", name)
+    if kinds and all(issubclass(kind, bool | np.bool_) for kind in kinds):
+        converted = converted.astype(bool)
     if array.ndim == 0 and absent[0]:
         return np.array(np.nan), None
     values = np.zeros(cells.size, converted.dtype)
@@ -112,7 +114,7 @@ def is_absent(cell: object) -> bool:
 def _dtype_for(kind: type) -> str | None:
     if issubclass(kind, dt.date | np.datetime64) or kind.__name__ == "Period":
         return "M8"
-    if issubclass(kind, dt.timedelta | np.timedelta64):
+    if issubclass(kind, dt.timedelta | np.timedelta64 | dt.time):
         return "m8"
     if issubclass(kind, Integral | np.bool_):
         return "i8"
@@ -123,7 +125,11 @@ def _dtype_for(kind: type) -> str | None:
 def _convert(cells: Array, dtype: str | None, name: str) -> Array:
     if dtype in ("M8", "m8"):
         return np.array([_numpy_time(cell) for cell in cells])
-    for candidate in ("i8", "u8", "f8") if dtype == "i8" else ("f8",):
+    # Whole decimals keep their digits, as integers do.
+    is_whole = dtype == "i8" or all(
+        type(c).__name__ == "Decimal" and c.is_finite() and c == c.to_integral() for c in cells
+    )
+    for candidate in ("i8", "u8", "f8") if is_whole else ("f8",):
         try:
             return cells.astype(candidate)
         except OverflowError:
@@ -135,6 +141,8 @@ def _numpy_time(time: Any) -> Any:
     time = getattr(time, "start_time", time)  # of a pandas period
     if hasattr(time, "to_numpy"):  # pandas keeps nanoseconds, in UTC
         return time.to_numpy()
+    if isinstance(time, dt.time):
+        time = dt.datetime.combine(dt.date.min, time, None) - dt.datetime.min
     if isinstance(time, dt.datetime) and time.tzinfo is not None:
         time = time.astimezone(dt.UTC).replace(tzinfo=None)
     return (
@@ -142,3 +150,14 @@ def _numpy_time(time: Any) -> Any:
         if isinstance(time, dt.timedelta | np.timedelta64)
         else np.datetime64(time)
     )
+
+
+def as_quantity(hi: Array, lo: Any, quantity: Quantity) -> Array:
+    """From the core's two words, which for a time are nanoseconds."""
+    if quantity == Quantity.NUMBER:
+        return hi.astype(np.longdouble) + lo if np.any(lo) else hi
+    known = ~np.isnan(hi)
+    unit, ticks = ("ns", 1) if np.all(np.abs(hi[known]) < 9e18) else ("us", 1000)
+    whole = sum(np.where(known, np.round(word / ticks), 0).astype(np.int64) for word in (hi, lo))
+    kind = "M" if quantity == Quantity.TIME_STAMP else "m"
+    return np.where(known, whole, np.iinfo(np.int64).min).view(f"{kind}8[{unit}]")

@@ -1,18 +1,21 @@
 """Anything that gives its rows in Arrow's batches as a table."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
+from weakref import WeakValueDictionary
 
 from sigmafit import _core
 from sigmafit._base.errors import DataError
-from sigmafit._data.column import ArrowColumn, Column, arrow_key_type
+from sigmafit._data.column import ArrowColumn, Column, arrow_key_type, arrow_type
 from sigmafit._data.keys import KeyType
 from sigmafit._data.memory import MemoryTable, part_of, stored_by_pandas
 from sigmafit._data.table import ColumnType, Part, Table, Wanted
 
 # Small batches are read together, since each part costs a few calls in Python.
 _PART_ROWS = 1 << 16
+# A stream that is used up looks like an empty one.
+_READ: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
 class BatchTable(Table):
@@ -24,7 +27,9 @@ class BatchTable(Table):
 
     def types_of(self, columns: list[int]) -> list[ColumnType]:
         labels = self._index_names | self._category_names
-        return [ColumnType(self._fields[j].quantity, self.names[j] in labels) for j in columns]
+        return [
+            arrow_type(self._fields[j])._replace(is_label=self.names[j] in labels) for j in columns
+        ]
 
     def is_category(self, column: int) -> bool:
         return self.names[column] in self._category_names
@@ -54,6 +59,9 @@ class StreamTable(BatchTable):
 
     def __init__(self, data: Any) -> None:
         self._stream = _core.ArrowStream(data.__arrow_c_stream__())
+        self._was_read = _READ.get(id(data)) is data
+        with suppress(TypeError):
+            _READ[id(data)] = data
         super().__init__(self._stream)
 
     def _open(self, columns: list[int]) -> tuple[_core.ArrowStream, list[int]]:
@@ -63,7 +71,13 @@ class StreamTable(BatchTable):
     def batches(self, columns: list[int], wanted: Wanted, threads: int) -> Iterator[list[Column]]:
         stream, places = self._open(columns)
         while True:
-            yield (batch := _read(stream, places, _PART_ROWS))
+            batch = _read(stream, places, _PART_ROWS)
+            if self._was_read and not batch[0].shape[0]:
+                raise DataError(
+                    "the stream has been read already; to read one twice, wrap it in sf.Rereadable"
+                )
+            self._was_read = False
+            yield batch
             if batch[0].shape[0] < _PART_ROWS:
                 return
 

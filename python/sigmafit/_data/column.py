@@ -62,14 +62,16 @@ class Column:
     def keys(self) -> Any:
         raise NotImplementedError
 
-    def texts(self) -> Any:
-        """As keys that are copied to a file."""
-        raise NotImplementedError
+    def objects(self) -> Any:
+        """Its values one by one, if they are neither text, numbers nor times."""
+        return None
 
 
 class NumpyColumn(Column):
-    def __init__(self, array: Array, name: str) -> None:
-        self._array, self.name, self.shape = array, name, array.shape
+    _zone = ""
+
+    def __init__(self, array: Array, name: str, zone: str = "") -> None:
+        self._array, self.name, self.shape, self._zone = array, name, array.shape, zone
 
     @cached_property
     def _first_objects(self) -> list[Any]:
@@ -77,7 +79,7 @@ class NumpyColumn(Column):
 
     def type(self) -> ColumnType:
         if self._array.dtype.kind != "O":
-            return ColumnType(quantity_of(self._array.dtype))
+            return ColumnType(quantity_of(self._array.dtype), zone=self._zone)
         first = self._first_objects
         # One stray text must not get a column of numbers left out.
         if 2 * sum(isinstance(cell, Real) for cell in first) > len(first):
@@ -86,7 +88,8 @@ class NumpyColumn(Column):
             probe = as_array(np.fromiter(first, object, len(first)), self.name)[0]
         except DataError:
             return ColumnType(None)
-        return ColumnType(quantity_of(probe.dtype) if first else Quantity.UNKNOWN)
+        zone = next(filter(None, (getattr(cell, "tzinfo", None) for cell in first)), "")
+        return ColumnType(quantity_of(probe.dtype) if first else Quantity.UNKNOWN, zone=str(zone))
 
     def values(self) -> Any:
         return as_array(self._array, self.name)[1]
@@ -123,13 +126,12 @@ class NumpyColumn(Column):
     def keys(self) -> Any:
         return self._as_keys[0]
 
-    def texts(self) -> Any:
-        key = self.key_type()
-        if key is None or key.kind not in "Mm":
-            return self.keys()
-        times = as_array(self._array, self.name)[0]
-        texts = np.datetime_as_string(times, unit="auto") if key.kind == "M" else times.astype(str)
-        return NumpyColumn(np.where(np.isnat(times), "", texts), self.name).keys()
+    def objects(self) -> Any:
+        if self._array.dtype.kind != "O":
+            return None
+        kinds = {type(cell) for cell in self._array.flat if not is_absent(cell)}
+        is_plain = kinds <= {str} or (len(kinds) == 1 and self.type().quantity is not None)
+        return None if is_plain else self._array.tolist()
 
 
 class _MissingCheck:
@@ -174,6 +176,7 @@ class CategoricalColumn(NumpyColumn):
     def __init__(self, categorical: Any, name: str) -> None:
         self._codes, self.name, self.shape = categorical.codes, name, categorical.shape
         self._categories = np.asarray(_from_pandas(categorical.categories.array))
+        self._zone = str(getattr(categorical.categories.dtype, "tz", None) or "")
 
     @cached_property
     def _array(self) -> Array:  # type: ignore[override]
@@ -182,7 +185,7 @@ class CategoricalColumn(NumpyColumn):
         return np.ma.array(self._categories[self._codes], mask=self._codes < 0)
 
     def type(self) -> ColumnType:
-        return NumpyColumn(self._categories, self.name).type()._replace(is_label=True)
+        return NumpyColumn(self._categories, self.name, self._zone).type()._replace(is_label=True)
 
     @cached_property
     def _as_keys(self) -> tuple[Any, KeyType | None]:
@@ -196,6 +199,11 @@ def _arrow_words(field: _core.ArrowField) -> str:
         if field.is_text
         else _ARROW_WORDS.get(field.format[:2], f"values of Arrow type {field.format!r}")
     )
+
+
+def arrow_type(field: _core.ArrowField) -> ColumnType:
+    zone = field.format.partition(":")[2] if field.format.startswith("ts") else ""
+    return ColumnType(field.quantity, zone=zone)
 
 
 def arrow_key_type(field: _core.ArrowField, name: str) -> KeyType | None:
@@ -216,7 +224,7 @@ class ArrowColumn(Column):
         self.shape = (column.rows,) if width is None else (column.rows, width)
 
     def type(self) -> ColumnType:
-        return ColumnType(self._field.quantity)
+        return arrow_type(self._field)
 
     def values(self) -> Any:
         if not self._field.holds_values:
@@ -230,15 +238,10 @@ class ArrowColumn(Column):
         self.key_type()
         return self._column
 
-    def texts(self) -> Any:
-        key = self.key_type()
-        if library_of(self._original) == "pyarrow" and not self._field.is_text:
-            return column_of(self._original.cast("string"), self.name).keys()
-        if key is None or key.kind not in "Mm":
-            return self._column
-        labels = np.array([label or "NaT" for label in _core.labels_of(self._column)])
-        ticks = np.where(labels == "NaT", str(np.iinfo(np.int64).min), labels).astype(np.int64)
-        return NumpyColumn(ticks.view(f"{key.kind}8[ns]"), self.name).texts()
+    def objects(self) -> Any:
+        is_plain = self._field.is_text or (self._field.holds_values and len(self.shape) == 1)
+        convert = getattr(self._original, "to_pylist", getattr(self._original, "to_list", None))
+        return None if is_plain or convert is None else convert()
 
 
 def _from_pandas(array: Any) -> Any:
@@ -264,6 +267,8 @@ def column_of(value: Any, name: str) -> Column:
         if hasattr(array, "categories"):
             return CategoricalColumn(array, name)
         value = _from_pandas(array)
+        if isinstance(value, np.ndarray):
+            return NumpyColumn(value, name, str(getattr(array.dtype, "tz", None) or ""))
     elif library == "xarray":
         value = value.to_numpy()
     if isinstance(value, np.ndarray):

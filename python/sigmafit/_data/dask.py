@@ -1,7 +1,7 @@
 """Dask collections: sums per partition and a tree of additions, on the user's own scheduler."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
@@ -118,6 +118,7 @@ class _Opener(NamedTuple):
     """With True in place of each value that a partition brings; None if it is the data."""
     is_table: bool
     is_swapped: bool = False
+    key_names: Sequence[str] = ()
 
     def __call__(self, parts: tuple[Any, ...]) -> Rows:
         if self.is_table:
@@ -129,6 +130,7 @@ class _Opener(NamedTuple):
             rows = self.gather(None, self.request._replace(x=x, y=y, weights=weights, by=by))
         if self.is_swapped:
             rows.swap()
+        rows.order_keys_as(self.key_names)
         return rows
 
 
@@ -195,6 +197,10 @@ class _DaskRows(Rows):
     def swap(self) -> None:
         super().swap()
         self.table.opener = self.table.opener._replace(is_swapped=True)
+
+    def order_keys_as(self, names: Sequence[str]) -> None:
+        super().order_keys_as(names)
+        self.table.opener = self.table.opener._replace(key_names=names)
 
     # The scheduler keeps the cores busy, so a task takes one thread unless told otherwise.
     def total(

@@ -25,6 +25,7 @@ class File(NamedTuple):
     options: CSV
     constants: Mapping[str, Any] = {}
     """The columns that its folders give it."""
+    folder: str = ""
 
 
 def files_of(data: Any, options: CSV) -> Iterator[File]:
@@ -40,9 +41,9 @@ def files_of(data: Any, options: CSV) -> Iterator[File]:
         is_pattern = any(c in path for c in "*?[") and not os.path.lexists(path)
         paths = sorted(glob.glob(path, recursive=True)) if is_pattern else [path]
         if not is_pattern and os.path.isdir(path):
-            from sigmafit._data.parquet import files_in
+            from sigmafit._data.folders import files_in
 
-            files = [File(found, options, constants) for found, constants in files_in(path)]
+            files = [File(found, options, constants, path) for found, constants in files_in(path)]
         else:
             files = [File(found, options) for found in paths]
         if not files:
@@ -60,7 +61,7 @@ def _sizes_of(files: Iterable[File]) -> list[int]:
     """0 for what cannot be opened again. Different lines of one file may both be read."""
     seen: dict[object, Any] = {}
     sizes = []
-    for source, options, _ in files:
+    for source, options, *_ in files:
         name = getattr(source, "name", source)
         try:
             status = os.stat(source) if isinstance(source, str) else None
@@ -108,14 +109,20 @@ class FileTable(Table):
         return identity_of(path) in map(identity_of, sources)
 
     def _is_parquet(self, number: int) -> bool:
-        source = self._files[number].source
-        if self._sizes[number] == 0 or not os.access(source, os.R_OK) or os.path.isdir(source):
-            return hasattr(source, "read_row_group")
-        with open(source, "rb", buffering=0) as file:
-            return file.read(4) == b"PAR1"
+        source, _, _, folder = self._files[number]
+        is_parquet = hasattr(source, "read_row_group")
+        if self._sizes[number] and os.access(source, os.R_OK) and not os.path.isdir(source):
+            with open(source, "rb", buffering=0) as file:
+                is_parquet = file.read(4) == b"PAR1"
+        if folder and not is_parquet:
+            raise DataError(
+                f"{folder} is a folder, but {source} is not Parquet; for other files, use a "
+                f"pattern such as {os.path.join(folder, '*.csv')}"
+            )
+        return is_parquet
 
     def _open(self, number: int, closer: ExitStack, text: Text | None = None) -> Table:
-        source, options, constants = self._files[number]
+        source, options, constants, _ = self._files[number]
         if text is None and self._is_parquet(number):
             from sigmafit._data.parquet import ParquetTable
 
@@ -193,7 +200,7 @@ class FileTable(Table):
         self, number: int, wanted: Wanted, threads: int, closer: ExitStack
     ) -> Iterator[Part]:
         """A part that outlives this takes the open file over."""
-        (source, options, _), size = self._files[number], self._sizes[number]
+        (source, options, *_), size = self._files[number], self._sizes[number]
         table = self._kept.get(number)
         if table is None:
             text = None if self._is_parquet(number) else Text(source, options, closer)
@@ -220,11 +227,13 @@ class FileTable(Table):
             yield part
 
     def _check_like_the_first(self, table: Table, wanted: Wanted) -> None:
+        """Widens the types of the keys to hold this file's too."""
         named = wanted.keys[: len(wanted.key_types)]
-        if not isinstance(table, CsvTable):
+        if named and not isinstance(table, CsvTable):
             try:
-                joined_types(
-                    wanted.key_types,
+                known: Any = wanted.key_types
+                known[:] = joined_types(
+                    known,
                     list(map(table.key_type, named)),
                     [table.names[j] for j in named],
                 )

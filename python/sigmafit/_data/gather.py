@@ -84,6 +84,8 @@ def gather(data: Any, request: Request, fitted: Columns | None = None) -> Rows:
     if fitted and (error := fitted.mismatch(rows.columns)):
         rows.table.close()
         raise error
+    if fitted and rows.columns.by != fitted.by:
+        rows.order_keys_as(fitted.by)
     return rows
 
 

@@ -53,7 +53,8 @@ def joined_types(
         if a.kind != b.kind and not (spelt and has_integers):
             raise DataError(
                 f"the keys must be like the earlier {listing(names)}: text, numbers or dates as "
-                "they were (a CSV file's keys are text or dates)"
+                "they were (a CSV file's keys are text, or dates if they are plainly dates or "
+                "date_format= says how to read them)"
             )
         if a.objects or b.objects:
             return KeyType(np.dtype(object), objects={**(a.objects or {}), **(b.objects or {})})

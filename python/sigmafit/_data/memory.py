@@ -10,6 +10,7 @@ from sigmafit import _core
 from sigmafit._base.errors import DataError
 from sigmafit._base.progress import Progress
 from sigmafit._data.column import Column, column_of, library_of
+from sigmafit._data.copies import copied
 from sigmafit._data.faults import explain
 from sigmafit._data.keys import KeyType
 from sigmafit._data.table import ColumnType, Part, Result, Table, Wanted, Work
@@ -17,15 +18,25 @@ from sigmafit._model.columns import Columns
 
 
 def is_frame(value: object) -> bool:
-    return hasattr(value.__class__, "columns") and not isinstance(value, np.ndarray)
+    kind = value.__class__
+    return (hasattr(kind, "columns") or hasattr(kind, "data_vars")) and not isinstance(
+        value, np.ndarray
+    )
+
+
+def _index_of(value: Any) -> Any:
+    library = library_of(value)
+    if library == "xarray" and isinstance(value.dims, tuple) and value.dims:
+        return value.indexes.get(value.dims[0])
+    return value.index if library == "pandas" and hasattr(value, "iloc") else None
 
 
 def common_index(values: Sequence[Any]) -> Any:
-    """None if no value is from pandas."""
-    indexes = [v.index for v in values if library_of(v) == "pandas" and hasattr(v, "iloc")]
+    """None if no value has labels for its rows."""
+    indexes = [index for index in map(_index_of, values) if index is not None]
     if any(len(index) == len(indexes[0]) and not index.equals(indexes[0]) for index in indexes[1:]):
         raise DataError(
-            "the pandas inputs have different indexes, and rows pair by position; align them, or "
+            "the inputs have different indexes, and rows pair by position; align them, or "
             "pass .to_numpy() if position is what you mean"
         )
     return indexes[0] if indexes else None
@@ -62,7 +73,7 @@ def source_of(column: Callable[[int], Column], wanted: Wanted) -> tuple[tuple[An
         [each.values() for each in x],
         [each.values() for each in y],
         weights[0].values() if weights else None,
-        *[each.keys() if k < named else each.texts() for k, each in enumerate(keys)],
+        *[each.keys() if k < named else copied(each) for k, each in enumerate(keys)],
     )
     return source, used[0].shape[0] if used else 0
 
@@ -82,7 +93,7 @@ class MemoryTable(Table):
     ) -> None:
         """`fetch` gives a column by position, or something that `column_of` takes."""
         self.labels, self.names, self._fetch = labels, list(map(str, labels)), fetch
-        self._index_names, self._category_names = stored_by_pandas(metadata)
+        self.index_names, self._category_names = stored_by_pandas(metadata)
         self._columns: dict[int, Column] = {}
         self._fetched: dict[int, Any] = {}
 
@@ -108,7 +119,7 @@ class MemoryTable(Table):
         types = {j: self.column(j).type() for j in columns}
         return [
             t._replace(is_label=True)
-            if self.names[j] in self._index_names or self.is_category(j)
+            if self.names[j] in self.index_names or self.is_category(j)
             else t
             for j, t in types.items()
         ]
@@ -167,4 +178,6 @@ def memory_table(data: Any) -> MemoryTable | None:
         labels = list(data.columns)
     else:
         return None
-    return MemoryTable(labels, lambda j: data[labels[j]])
+    table = MemoryTable(labels, lambda j: data[labels[j]])
+    table.index_names = set(map(str, data.dims)) if library == "xarray" else set()
+    return table

@@ -1,6 +1,6 @@
 """A Parquet file as a table. Only the wanted columns are read."""
 
-import os
+import datetime as dt
 from collections import deque
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -20,29 +20,6 @@ _WHOLE_VALUES, _VALUES_AHEAD = 3_300_000, 10_000_000
 _BATCH_VALUES = 500_000
 
 
-def files_in(folder: str) -> list[tuple[str, dict[str, Any]]]:
-    """Each file with the columns that folders such as `site=a` give it, as Arrow's scalars."""
-    arrow, datasets = (
-        extra(m, "a folder of Parquet", "parquet") for m in ("pyarrow", "pyarrow.dataset")
-    )
-    try:
-        dataset = datasets.dataset(folder, format="parquet", partitioning="hive")
-    except (OSError, arrow.ArrowException) as error:
-        raise DataError(
-            f"{folder} is a folder, but not of Parquet files ({error}); for others, use a pattern "
-            f"such as {os.path.join(folder, '*.csv')}"
-        ) from None
-    known = [
-        (f.path, datasets.get_partition_keys(f.partition_expression))
-        for f in dataset.get_fragments()
-    ]
-    fields = [field for field in dataset.schema if any(field.name in keys for _, keys in known)]
-    return [
-        (path, {field.name: arrow.scalar(keys.get(field.name), field.type) for field in fields})
-        for path, keys in sorted(known, key=lambda pair: pair[0])
-    ]
-
-
 class ParquetTable(BatchTable):
     def __init__(self, file: Any, constants: Mapping[str, Any]) -> None:
         """`file` is a path or a `pyarrow.parquet.ParquetFile`."""
@@ -56,7 +33,7 @@ class ParquetTable(BatchTable):
         self._constants = {k: v for k, v in constants.items() if k not in self._schema.names}
         schema = self._schema
         for name, value in self._constants.items():
-            schema = schema.append(self._arrow.field(name, value.type))
+            schema = schema.append(self._arrow.field(name, self._arrow.scalar(value).type))
         self.count = self._metadata.num_rows
         empty = self._arrow.RecordBatchReader.from_batches(schema, [])
         super().__init__(_core.ArrowStream(empty.__arrow_c_stream__()))
@@ -106,8 +83,9 @@ class ParquetTable(BatchTable):
         if name not in self._constants:
             return column_of(table[name], label)
         value = self._constants[name]
-        if value.is_valid:
-            return NumpyColumn(np.broadcast_to(value.as_py(), table.num_rows), label)
+        if value is not None:
+            value = np.datetime64(value) if isinstance(value, dt.date) else value
+            return NumpyColumn(np.broadcast_to(value, table.num_rows), label)
         return column_of(self._arrow.nulls(table.num_rows), label)
 
     def _without_wrapping(self, tables: Iterator[Any], names: list[str]) -> Iterator[Any]:
@@ -155,7 +133,7 @@ class ParquetTable(BatchTable):
     def first_rows(self, count: int) -> list[list[Any]]:
         with self._opened() as file:
             batch = next(file.iter_batches(max(count, 1)), self._schema.empty_table())[:count]
-        constants = [value.as_py() for value in self._constants.values()]
+        constants = self._constants.values()
         return [
             [*row, *constants] for row in zip(*(c.to_pylist() for c in batch.columns), strict=True)
         ]

@@ -87,7 +87,9 @@ class Request(NamedTuple):
         free = [
             j
             for j in free
-            if (j > 0 or table.names[0] not in _ROW_LABELS) and table.width_of(j) is None
+            if (j > 0 or table.names[0] not in _ROW_LABELS)
+            and not table.names[j].startswith("__index_level_")
+            and table.width_of(j) is None
         ]
         types = [
             (j, t.quantity)

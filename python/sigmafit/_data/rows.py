@@ -1,6 +1,6 @@
 """A call's data: a table, the columns that are wanted of it, and the names that answers need."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Self
 
@@ -62,6 +62,19 @@ class Rows:
         """Make the targets the predictors, and the other way round."""
         self.wanted = self.wanted._replace(x=self.wanted.y, y=self.wanted.x)
         self.columns = self.columns.swapped()
+
+    def order_keys_as(self, names: Sequence[str]) -> None:
+        """If the keys have these names, in any order."""
+        own, wanted = (
+            [name.strip().casefold() for name in side] for side in (self.columns.by, names)
+        )
+        if own != wanted and sorted(own) == sorted(wanted):
+            order, keys = list(map(own.index, wanted)), self.wanted
+            self.columns = self.columns._replace(by=tuple(names))
+            self.wanted = keys._replace(
+                keys=[keys.keys[j] for j in order] + keys.kept_keys,
+                key_types=[keys.key_types[j] for j in order],
+            )
 
     def why_no_rows(self, dropped: int) -> DataError:
         """Names the columns that are missing throughout, if the data can be read again."""

@@ -23,6 +23,8 @@ class ColumnType(NamedTuple):
     """None for a column that holds neither numbers nor times."""
     is_label: bool = False
     """An index or a category, which is no predictor unless it is named."""
+    zone: str = ""
+    """Of time stamps that are on a clock of their own."""
 
 
 class Wanted(NamedTuple):

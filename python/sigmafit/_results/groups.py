@@ -233,7 +233,10 @@ class GroupFits(Saveable, Fits):
 
     def _check_columns(self, other: Columns) -> None:
         own = self._columns
-        if own.comparable() != other.comparable():
+        # Keys that came without names go by position.
+        mine, theirs = ([name.strip().casefold() for name in side.by] for side in (own, other))
+        is_unnamed = any(side[0] in ("key", "key0") for side in (mine, theirs))
+        if own.comparable() != other.comparable() or (mine != theirs and not is_unnamed):
             raise DataError(
                 f"groups of different columns cannot be added: {listing(own.x + own.y + own.by)} "
                 f"and {listing(other.x + other.y + other.by)}"

@@ -8,9 +8,10 @@ from sigmafit import _core
 from sigmafit._base.arrays import Array
 from sigmafit._base.settings import thread_limit
 from sigmafit._core import Quantity
+from sigmafit._data.arrays import as_quantity
 from sigmafit._data.faults import explained
 from sigmafit._data.rows import Rows
-from sigmafit._data.sample import as_quantity, sample_of
+from sigmafit._data.sample import sample_of
 from sigmafit._data.table import Work
 from sigmafit._model.columns import Columns
 from sigmafit._report.plots import Curve, draw_curves, draw_observed

@@ -56,7 +56,7 @@ class Batch(Part):
             (text.isascii() or (plan.encoding.startswith("utf-8") and _is_utf8(text)))
             and not _core.mentions_totals(text)
             and not ends_like_totals(
-                b" ".join(body[body.rfind(terminator) + 1 :] for body in bodies), "utf-8"
+                b"\n".join(body[body.rfind(terminator) + 1 :] for body in bodies), "utf-8"
             )
             and _core.holds_only_rows(text, plan.core)
         )

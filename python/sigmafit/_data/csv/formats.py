@@ -47,6 +47,13 @@ class Formats:
         self.cells(column).extend(cell for cell in cells if cell.lower() not in missing)
         self._best.pop(column, None)
 
+    def is_news(self, column: int, cells: list[str]) -> bool:
+        """Whether more cells could change what is known. Those of many files would add up."""
+        rivals = self.rivals(column)
+        if not rivals or not self.doubt(column):
+            return True
+        return any(self._try(format, cells).read < len(cells) for format in rivals)
+
     def quantity(self, column: int) -> Quantity | None:
         """What most of a column's cells are; None for text."""
         if not self.cells(column):

@@ -27,6 +27,7 @@ _UNCUT_VALUES = re.compile(r"[-+\d.eE\"]+(?:[,;|\s]+[-+\d.eE\"]+)+")
 
 class Cut:
     header: Record | None = None
+    units: Sequence[str] = ()
     start = 0
     """The index of the first record after the header and its units."""
     doubt: Record | None = None
@@ -80,6 +81,12 @@ class Cut:
     def merit(self) -> tuple[int, bool]:
         """How well a header fits, and whether the cells are free of other separators."""
         header = self.header
+        if (
+            header
+            and self.sep == ONE_COLUMN
+            and TEXT not in header.with_cells(header.cells[0].split(",")).kinds
+        ):
+            header = None  # such as `1,NA`
         fit = 0 if header is None else 2 if self._fits(header) else 1
         uncut = sum(
             kind == TEXT
@@ -100,7 +107,7 @@ class Cut:
     def has_row_labels(self) -> bool:
         """R writes no name for its row labels, which are unique, and quoted or counting."""
         header, rows = self.header, self.records[self.start :]
-        if header is None or self._options.row_labels is not None:
+        if header is None or self._options.row_labels is not None or self._options.ragged:
             return bool(header and self._options.row_labels)
         if not self._lacks_a_name(header) or any(
             len(row.cells) == len(header.cells) and self._is_data(row, 0) for row in rows
@@ -115,7 +122,10 @@ class Cut:
             and any(row.cells[j + 1].startswith("0") for row in rows)
             for j in range(1, self.fields - 1)
         )
-        is_quoted = all(row.starts_quoted for row in rows) and len(set(labels)) == len(labels)
+        # R does not quote its numbers.
+        is_quoted = all(row.starts_quoted and row.quotes < 2 * self.fields for row in rows) and len(
+            set(labels)
+        ) == len(labels)
         return (is_counting or is_quoted) and not splits_numbers
 
     def earlier_table(self) -> "Cut | None":
@@ -256,7 +266,7 @@ class Cut:
         for i in below[:_MOST_UNIT_ROWS]:
             if not self._is_units(records[i]):
                 break
-            self.start = i + 1
+            self.start, self.units = i + 1, self.units or records[i].cells
         self.stray = self._data_above(place)
 
     def _place_of_header(self, first: int, rows: list[int]) -> int | None:
@@ -267,7 +277,11 @@ class Cut:
             if self.holds_wanted_names(names)
         ]
         for i, names in named:
-            if self._fits(names) or self._lacks_a_name(names):
+            if (
+                self._fits(names)
+                or self._lacks_a_name(names)
+                or (self._options.ragged and i < first)
+            ):
                 return i
         texts = [i for i in rows if self._could_name(records[i])]
         if not texts:

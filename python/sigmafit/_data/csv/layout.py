@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sigmafit import _core
 from sigmafit._base.errors import DataError
-from sigmafit._data.csv.cells import Grammar, Record, count_values, split
+from sigmafit._data.csv.cells import TIME, Grammar, Record, count_values, split
 from sigmafit._data.csv.header import ONE_COLUMN, SAMPLE_ROWS, Cut
 from sigmafit._data.csv.options import option
 from sigmafit._data.csv.text import HEAD_BYTES, Text
@@ -35,6 +35,9 @@ class Layout(NamedTuple):
     """The rows in the head, with a cell for every field."""
     note: str
     """Why there are no names, if there are none."""
+    usual_fields: int
+    """Counting empty ones at a row's end."""
+    units: Sequence[str]
 
     @property
     def width(self) -> int:
@@ -149,6 +152,17 @@ def _layout_of(cut: Cut, head: _Head) -> Layout:
             f"is below it, in line {head.line + header.line}; move the header up, or leave out "
             f"what precedes it with {option('skip_rows', head.line + header.line - 1)}"
         )
+    if (
+        header
+        and cut.sep == " "
+        and len(header.cells) < cut.width
+        and TIME * 2 in cut.typical[-1].kinds[: len(header.cells)]
+    ):
+        raise DataError(
+            f"{name}: blanks cut each date from its time, so the rows have more fields than "
+            f"names; pass over the header with {option('skip_rows', head.line + header.line)}, "
+            "and give columns by position"
+        )
     start, header_lines = _start_of_rows(cut, head)
     line = head.line + head.body.count(head.terminator, 0, start)
     first_field, note = int(cut.has_row_labels()), ""
@@ -177,6 +191,8 @@ def _layout_of(cut: Cut, head: _Head) -> Layout:
             if len(row) >= min(width, cut.width) or cut.width == 0
         ],
         note=note,
+        usual_fields=cut.fields,
+        units=cut.units,
     )
 
 

@@ -55,17 +55,20 @@ class CsvPart(Part):
     def finish(self) -> str:
         notes, layout = self._source.notes(), self._plan.layout
         head = self._head[len(layout.preamble) :]
-        last_lines = b" ".join(self._text.ending[-2000:].splitlines()[-5:])
+        last_lines = b"\n".join(self._text.ending[-2000:].splitlines()[-5:])
         if self._plan.grammar.options.skip_footer != 0 and (
             notes.totals
             or _core.mentions_totals(head)
             or ends_like_totals(last_lines, self._text.encoding.name)
         ):
             self._check_totals(head, notes)
-        if not (above := layout.lines_passed_over) and not notes.passed_over_count:
-            return ""
-        lines = lines_in_words(above + notes.passed_over, len(above) + notes.passed_over_count)
-        return f"lines passed over in {self.place}: {lines}"
+        remarks = [
+            f"the first field of {self.place} has no name, and was taken for row labels"
+        ] * layout.first_field
+        if (above := layout.lines_passed_over) or notes.passed_over_count:
+            lines = lines_in_words(above + notes.passed_over, len(above) + notes.passed_over_count)
+            remarks.append(f"lines passed over in {self.place}: {lines}")
+        return "; ".join(remarks)
 
     def _records(self, text: bytes) -> list[Record]:
         dialect = self._plan.layout.dialect
@@ -85,8 +88,11 @@ class CsvPart(Part):
         rows |= {layout.line + row.line: row for row in self._records(head)}
         totals = Totals(rows, self._is_all_in_head, self._plan.formats, layout.first_field)
         if found := totals.first(len(layout.names)):
-            last_lines = {line for line in rows if line >= found[0]}
-            is_at_end = notes.next_line - found[0] <= 200
+            last_lines = [row for line, row in rows.items() if line >= found[0]]
+            labels = (label_of(row) for row in last_lines if count_values(row.kinds))
+            is_at_end = notes.next_line - found[0] <= 200 and all(
+                not label or is_summary_label(label) for label in labels
+            )
             raise self._summary_error(*found, len(last_lines) if is_at_end else None)
 
     def _summary_error(self, line: int, label: str, footer: int | None) -> DataError:
@@ -142,7 +148,10 @@ class CsvPart(Part):
         if cause.problem == TextProblem.BAD_VALUE:
             return DataError(f"{where}: {PROBLEMS[cause.value_problem].format(repr(cell))}")
         message = f"{where}: {self._why_unread(cell, self._plan.settled[cause.field])}"
-        if records and not count_values(records[0].kinds) and cause.line > layout.line:
+        if records and records[0].cells[: len(layout.names)] == layout.names:
+            where = f"{self.place}, line {cause.line}"
+            message = f"{where}: the header comes again; name the files instead of joining them"
+        elif records and not count_values(records[0].kinds) and cause.line > layout.line:
             remedy = self._footer_remedy(self._footer_lines(cause.offset))
             message += f"; if notes or another table start here, {remedy}"
         return DataError(message)

@@ -32,6 +32,8 @@ class Siblings:
         """By column and separator, those that have been used."""
         self.symbols: dict[str, tuple[str, str]] = {}
         """By column, its symbol and the file that showed it."""
+        self.units: dict[str, tuple[str, str]] = {}
+        """The same for its row of units."""
         self.plan: Plan | None = None
         """That of the last file which needed its own."""
 
@@ -90,6 +92,13 @@ class CsvTable(Table):
 
     def format_of(self, column: int) -> Format:
         name = self.names[column].strip().casefold()
+        if column < len(self.layout.units) and (unit := self.layout.units[column]):
+            before, place = self._siblings.units.setdefault(name, (unit, self.place))
+            if before.strip("([ ])") != unit.strip("([ ])"):
+                raise DataError(
+                    f"column {self.names[column]!r} is in {before!r} in {place}, and in {unit!r} "
+                    f"in {self.place}"
+                )
         known = self._siblings.formats[name, self.layout.dialect[:1]]
         usable = [format for format in known if self.formats.reads_all(column, format)]
         if len(usable) == 1:
@@ -136,7 +145,8 @@ class CsvTable(Table):
                     [(places[j] or 0, formats.rivals(j), e) for j, e in questions]
                 )
                 for (j, _), cells in zip(questions, found, strict=True):
-                    formats.add_evidence(j, cells)
+                    if table is self or formats.is_news(j, cells):
+                        formats.add_evidence(j, cells)
             self._asked |= asked
             if not open_among(columns, set()):
                 return
@@ -200,6 +210,9 @@ class CsvTable(Table):
         core = _core.CsvTable(
             layout.dialect,
             max(fields) + 1 if options.ragged else layout.width,
+            layout.usual_fields
+            if any(not row[layout.width - 1] for row in layout.sample)
+            else 2**32,
             options.ragged,
             next(iter(layout.value_fields), None),
             next(labels, None),

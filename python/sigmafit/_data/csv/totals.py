@@ -22,13 +22,14 @@ _SUBTOTAL = re.compile(rf"(?i)\W*(?:{_SUBTOTALS})\b.{{0,30}}")
 _BARE = re.compile(rf"(?i)\W*(?:({_SUMS})|({_STATISTICS})|({_RANGES}))\W*")
 _COMPOUND = re.compile(rf"(?i)\W*(?:{_SUMS})\b.{{0,30}}|.{{0,30}}\btotals?\W*")
 _MENTION = re.compile(rf"{_SUMS}|{_SUBTOTALS}|\b(?:{_STATISTICS}|{_RANGES})\b")
+_NO_LABEL = re.compile(rb"\n[,;\t|]")
 _MOST_CLOSING_ROWS = 10
 
 
 def ends_like_totals(last_lines: bytes, encoding: str) -> bool:
     """A quick look, which spares most files the rest."""
     words = last_lines.translate(None, b"0123456789").decode(encoding, "replace")
-    return _MENTION.search(words.lower()) is not None
+    return bool(_MENTION.search(words.lower()) or _NO_LABEL.search(last_lines))
 
 
 def label_of(row: Record) -> str:
@@ -66,6 +67,15 @@ class Totals:
         )
         start, trials = 0, 0
         suspects: dict[str, int] = {}
+        # A spreadsheet's AutoSum leaves the label empty.
+        last = len(self._rows) - 1
+        if (
+            last > 2
+            and all(self._labels[:last])
+            and not self._labels[last]
+            and self._adds_up(last, 0, not self._is_complete)
+        ):
+            return self._lines[last], ""
         for i, label in enumerate(self._labels):
             if not (is_summary_label(label) and count_values(self._rows[i].kinds)):
                 continue
@@ -79,7 +89,8 @@ class Totals:
             elif bare and not bare[1]:
                 # ALL and SD are a company and a state, and Max is a name.
                 is_plain = label != "ALL" if bare[2] else ranges > 1
-                is_summary = is_closing and is_alone and is_plain
+                is_first = not count_values(self._rows[i].kinds.partition(TEXT)[0])
+                is_summary = is_closing and is_alone and is_plain and is_first
             else:
                 trials += 1
                 is_summary = bool(bare and is_alone) or (
