@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <ranges>
 #include <utility>
 
 #include "base/buffer.hpp"
-#include "kernels/dispatch.hpp"
+#include "pass/block.hpp"
 
 namespace sigmafit {
 
@@ -31,8 +30,7 @@ Sums Sums::select(std::shared_ptr<const Basis> sub_basis, std::span<const std::u
   auto scaling = part.scalings.begin();
   auto value = part.values.begin();
   for (const auto predictor : predictors) *scaling++ = scalings[predictor];
-  const bool has_all =
-      std::ranges::equal(predictors, std::views::iota(std::size_t{0}, basis->predictors));
+  const bool has_all = std::ranges::equal(predictors, indices(basis->predictors));
   if (has_all) value = std::copy_n(values.begin(), basis->sum_count, value);
   for (const ProductRange run :
        std::span(part.basis->ranges, has_all ? 0 : part.basis->range_count)) {

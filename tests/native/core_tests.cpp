@@ -96,8 +96,9 @@ void exact_data_give_exact_answers_at_every_tail_length() {
 
 Soundness soundness_on(const Plane& plane) {
   ArraySource source = plane.source();
-  MomentsSink sink(source.layout(), 1, Missing::drop, Precision::rounded);
-  drive(source, sink, {1, {}});
+  const Schedule schedule{1, {}};
+  MomentsSink sink(source.layout(), 1, Missing::drop, schedule, Precision::rounded);
+  drive(source, sink, schedule);
   return judge(sink.take(), {});
 }
 

@@ -30,8 +30,8 @@ bool starts_like_total(const char* cell) {
   const std::uint64_t start = word_at(cell + (*cell == '"' ? 1 : 0));
   // A hyphen and a space differ only in these bits.
   const std::uint64_t either = std::uint64_t{'-' ^ ' '} << 24U;
-  return (start << 24U == word_at("total   ") << 24U) | (start == word_at("subtotal")) |
-         ((start | either) == word_at("sub-tota")) | (start == word_at("grand to"));
+  return std::min({(start ^ word_at("total   ")) << 24U, start ^ word_at("subtotal"),
+                   (start | either) ^ word_at("sub-tota"), start ^ word_at("grand to")}) == 0;
 }
 
 /// Whether a field is one quoted text, with every quote inside it doubled.
