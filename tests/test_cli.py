@@ -67,7 +67,7 @@ def test_corr_and_info(run):
     [
         ("fit absent.csv", 1, "cannot read absent.csv"),
         ("fit data.csv -y prize", 1, "did you mean 'price'?"),
-        ("fit data.csv -y price -x town", 1, "data.csv, line 2, column 'town'"),
+        ("fit data.csv -y town -x price", 1, "data.csv, line 2, column 'town'"),
         ("fit data.csv --degree 99", 2, "degree must be"),
         ("fit data.csv --sep ab", 2, "sep must be"),
         ("fit", 2, "FILE"),

@@ -49,7 +49,7 @@ def test_bad_parquet(tmp_path, frame):
     with pytest.raises(sf.DataError, match=r"a\.parquet, row 2345, column 'a': inf"):
         sf.fit(y="y", data=path)
     with pytest.raises(sf.DataError, match="'town' holds text"):
-        sf.fit("town", "y", data=path)
+        sf.fit("y", "town", data=path)
     whole = path.read_bytes()
     for damaged in (whole[:-100], whole[:4] + b"\xff" * 500 + whole[504:]):
         path.write_bytes(damaged)

@@ -44,7 +44,7 @@ def test_columns_by_name_position_or_default(houses):
         ("aera", {}, sf.DataError, "no column 'aera'; did you mean 'area'"),
         ("zzz", {}, sf.DataError, "it has '', 'area'"),
         (9, {}, sf.DataError, "no column 9"),
-        ("town", {}, sf.DataError, "line 2, column 'town': 'a' is not a number"),
+        ("area", {"weights": "town"}, sf.DataError, "line 2, column 'town': 'a' is not a number"),
         ("area", {"weights": "sold"}, sf.DataError, "not times"),
         ("area", {"weights": W}, sf.OptionError, "weights must name one column"),
         ([0.5], {}, sf.OptionError, "by name or position"),
@@ -123,12 +123,16 @@ def test_evaluation_finds_the_fitted_columns(houses):
 
 def test_update_reuses_the_columns_and_is_all_or_nothing(houses):
     moments = sf.moments(["area", "age"], "price", data=houses, weights="w")
-    moments.update(data=houses).update(["age", "area"], data=houses)
+
+    def again(more=b""):
+        return io.BytesIO(HOUSES.encode() + more)
+
+    moments.update(data=again()).update(["age", "area"], data=again())
     assert_allclose(moments.fit().rss, 3 * sf.fit(X, Y, weights=W).rss, rtol=1e-14)
     with pytest.raises(sf.DataError, match="line 7"):
-        moments.update(data=[houses, io.BytesIO(HOUSES.encode() + b"5,?,a,1,,1,1\n")])
+        moments.update(data=[again(), again(b"5,?,a,1,,1,1\n")])
     with pytest.raises(sf.DataError, match="different columns"):
-        moments.update(["area", "w"], data=houses)
+        moments.update(["area", "w"], data=again())
     assert moments.n == 15
 
 

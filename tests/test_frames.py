@@ -79,7 +79,7 @@ def test_names_are_kept_and_matched(table_of, rng):
         assert_allclose(fit.predict(other), fit.predict(data=other), rtol=1e-15)
         assert fit.moments.update(other, y).n == 18
     with pytest.raises(sf.DataError, match="'town' holds text"):
-        sf.fit("town", "y", data=table)
+        sf.fit("y", "town", data=table)
     with pytest.raises(sf.DataError, match="did you mean 'town'"):
         sf.fit("twon", "y", data=table)
 

@@ -2,7 +2,9 @@
 
 import datetime as dt
 import io
+import tempfile
 from decimal import Decimal
+from pathlib import Path
 
 import dask.dataframe as dd
 import duckdb
@@ -123,6 +125,7 @@ def everything(columns):
         "groups update": groups.update(**columns("x y by")).stderr,
         "windows": windows.params,
         "windows predict": windows.predict(**columns("x")),
+        "where": sf.fit(**columns("x y"), where=WEIGHTS > 1).params,
     }
 
 
@@ -139,7 +142,7 @@ def test_every_operation_on_every_holder_and_type(tmp_path, holder, number, kind
     found = everything(
         lambda roles: (
             {role: names[role] for role in roles.split()}
-            | {"data": HOLDERS[holder](table, tmp_path)}
+            | {"data": HOLDERS[holder](table, Path(tempfile.mkdtemp(dir=tmp_path)))}
         )
     )
     for name, values in expected.items():
@@ -231,21 +234,25 @@ def test_a_date_and_its_midnight_are_one_key():
     assert sf.fit_groups(X4 * 1000, Y4 * 1000, by=by).n.tolist() == [4000]
 
 
-@pytest.mark.parametrize("by", [twice([0.5, 1.5]), INTERVALS])
-def test_groups_with_keys_that_cannot_be_saved(tmp_path, by):
-    with pytest.raises(sf.DataError, match="saved only with keys"):
-        sf.fit_groups(X4, Y4, by=by).save(tmp_path / "a.sigmafit")
-    assert not list(tmp_path.iterdir())
+@pytest.mark.parametrize(
+    ("by", "keys"), [(twice([0.5, 1.5]), [0.5, 1.5]), (INTERVALS, ["(0, 5]", "(5, 10]"])]
+)
+def test_groups_save_with_any_keys_and_objects_become_text(tmp_path, by, keys):
+    sf.fit_groups(X4, Y4, by=by).save(tmp_path / "a.sigmafit")
+    assert sf.load(tmp_path / "a.sigmafit").keys.tolist() == keys
 
 
 @pytest.mark.parametrize("holder", ["pandas", "parquet"])
-def test_a_categorical_of_integers_is_no_predictor(tmp_path, holder):
+def test_a_categorical_of_integers_is_a_factor(tmp_path, holder):
     frame = pd.DataFrame({"x": pd.Categorical(CODES), "y": Y})
     frame.to_parquet(path := tmp_path / "a.parquet")
-    with pytest.raises(sf.DataError, match="'x' is categorical"):
-        sf.fit("x", "y", data=frame if holder == "pandas" else path)
-    with pytest.raises(sf.DataError, match="is categorical"):
-        sf.fit(frame.x, frame.y)
+    means = [Y[code::3].mean() for code in range(3)]
+    for fit in (
+        sf.fit("x", "y", data=frame if holder == "pandas" else path),
+        sf.fit(frame.x, frame.y),
+    ):
+        assert fit.terms == ("intercept", "x[T.1]", "x[T.2]")
+        assert_allclose(fit.params, [means[0], means[1] - means[0], means[2] - means[0]])
 
 
 def test_a_stored_index_is_left_out(tmp_path):

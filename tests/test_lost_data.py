@@ -1,5 +1,6 @@
 """No command overwrites, drops or doubles data, and all of them can be stopped."""
 
+import io
 import json
 import os
 import signal
@@ -23,7 +24,7 @@ TEXT = "a,b,y\n0,5,1\n1,3,3\n2,9,2\n3,1,5\n4,4,4\n"
 def _beside_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("one.csv", "two.csv", "data.png"):
-        Path(name).write_text(TEXT)
+        Path(name).write_text(TEXT + "\n" * (name == "two.csv"))
     sf.fit(y="y", data="one.csv").save("all.sigmafit")
 
 
@@ -78,7 +79,7 @@ def test_the_later_of_two_overlapping_updates_is_refused():
 def test_the_later_of_two_overlapping_updates_in_python_is_refused():
     sf.load("all.sigmafit").moments.save("all.sigmafit")
     first, second = (sf.load("all.sigmafit").update(data="two.csv") for _ in range(2))
-    first.update(data="one.csv").save("all.sigmafit")
+    first.update(data=io.BytesIO(TEXT.encode())).save("all.sigmafit")
     first.save("all.sigmafit")
     with pytest.raises(sf.DataError, match="has changed since"):
         second.save("all.sigmafit")

@@ -3,11 +3,13 @@
 #include "bindings/faults.hpp"
 
 #include <pybind11/native_enum.h>
+#include <pybind11/stl.h>
 
 #include <system_error>
 
 #include "base/machine.hpp"
 #include "many/groups/shard.hpp"
+#include "moments/tally_sink.hpp"
 #include "sources/arrow.hpp"
 #include "sources/csv/csv_source.hpp"
 
@@ -43,6 +45,7 @@ void bind_faults(py::module_& module) {
       .value("INFINITE", Problem::infinite)
       .value("NEGATIVE_WEIGHT", Problem::negative_weight)
       .value("OVERFLOW", Problem::overflow)
+      .value("UNDEFINED", Problem::undefined)
       .finalize();
   py::native_enum<TextProblem>(module, "TextProblem", "enum.Enum")
       .value("WIDTH", TextProblem::width)
@@ -65,10 +68,12 @@ void bind_faults(py::module_& module) {
       .def_readonly("problem", &BadValue::problem)
       .def_readonly("row", &BadValue::row)
       .def_readonly("column", &BadValue::column)
+      .def_readonly("expression", &BadValue::expression)
       .def_readonly("value", &BadValue::value);
   bind_cause<BadText>(module, "BadText")
       .def_readonly("problem", &BadText::problem)
       .def_readonly("value_problem", &BadText::value_problem)
+      .def_readonly("expression", &BadText::expression)
       .def_readonly("line", &BadText::line)
       .def_readonly("offset", &BadText::offset)
       .def_readonly("field", &BadText::field)
@@ -81,6 +86,8 @@ void bind_faults(py::module_& module) {
   bind_cause<NoRows>(module, "NoRows").def_readonly("dropped", &NoRows::dropped);
   bind_cause<TooManyGroups>(module, "TooManyGroups")
       .def_readonly("estimate", &TooManyGroups::estimate);
+  bind_cause<TooManyLevels>(module, "TooManyLevels")
+      .def_readonly("factors", &TooManyLevels::factors);
   bind_cause<StreamFailure>(module, "StreamFailure")
       .def_property_readonly("message", as_bytes(&StreamFailure::message));
 

@@ -27,10 +27,12 @@ Results results_for(const MemberPlan& plan, std::size_t members) {
   return Results({members, plan.targets(), plan.result_layout().size});
 }
 
-/// Where the parameters and the standard errors of the model's terms start.
+/// Where the parameters, the standard errors and the probe of the model's terms start, and where
+/// the predictors' scalings do.
 py::tuple places_in_result(const MemberPlan& plan) {
   const std::size_t first = plan.model.intercept ? 0 : 1;
-  return py::make_tuple(ResultLayout::params + first, plan.result_layout().errors + first);
+  return py::make_tuple(ResultLayout::params + first, plan.result_layout().errors + first,
+                        plan.result_layout().probe + first, plan.result_layout().scalings);
 }
 
 py::tuple counts_of(const MemberCounts& counts) {

@@ -9,6 +9,7 @@
 #include "base/machine.hpp"
 #include "bindings/csv.hpp"
 #include "bindings/faults.hpp"
+#include "bindings/formulas.hpp"
 #include "bindings/many.hpp"
 #include "bindings/pass.hpp"
 #include "bindings/results.hpp"
@@ -22,22 +23,6 @@
 
 namespace sigmafit {
 namespace {
-
-/// Whether rows were dropped, a term is aliased or a parameter is out of range.
-bool needs_warning(const Solution& solution) {
-  return std::ranges::any_of(solution.moments->cohorts,
-                             [](const Cohort& cohort) { return cohort.sums.dropped != 0; }) ||
-         std::ranges::any_of(solution.params, [](double param) { return std::isnan(param); }) ||
-         std::ranges::any_of(solution.outcomes,
-                             [](const auto& outcome) { return outcome.out_of_range != 0; });
-}
-
-/// All that a small fit needs, so that it crosses into C++ once.
-py::tuple present(Solution solution, bool flat) {
-  auto params = params_of(solution, flat);
-  const bool warn = needs_warning(solution);
-  return py::make_tuple(std::move(solution), std::move(params), warn);
-}
 
 Moments accumulate_rows(py::handle rows, std::size_t threads, py::handle watcher,
                         std::size_t degree, Missing missing) {
@@ -89,13 +74,14 @@ Predicted interval_rows(py::handle rows, std::size_t threads, py::handle watcher
       });
 }
 
-py::tuple sample_of(py::handle rows, std::size_t threads, py::handle watcher, std::size_t least) {
+py::tuple sample_of(py::handle rows, std::size_t threads, py::handle watcher, std::size_t least,
+                    bool only_usable) {
   Pass pass(rows, threads, watcher);
   const Layout& layout = pass.source().layout();
   GrowingArray kept;
   {
     const WithoutGil released;
-    kept.append(sample_rows(pass.source(), least, pass.schedule()));
+    kept.append(sample_rows(pass.source(), least, only_usable, pass.schedule()));
   }
   return py::make_tuple(kept.release(sample_width(layout)),
                         quantities_of(pass.source().final_layout().types));
@@ -185,13 +171,14 @@ PYBIND11_MODULE(_core, module) {
   bind_many(module);
   bind_moments(module);
   bind_solution(module);
+  bind_formulas(module);
   def_pass(module, "accumulate", accumulate_rows, "degree", "missing");
   module.def("solve", solve_moments);
   module.def("solve_for_least_norm", solve_for_least_norm);
   module.def("fit", fit_rows);
   def_pass(module, "predict", predict_rows, "solution");
   def_pass(module, "interval", interval_rows, "solution", "widths", "for_new_rows");
-  def_pass(module, "sample", sample_of, "least");
+  def_pass(module, "sample", sample_of, "least", "only_usable");
   module.def("validate", validate_models);
   def_pass(module, "residual_moments", residual_moments_of, "solution");
   module.def("scores_of", score_columns);

@@ -2,9 +2,11 @@
 
 #include <pybind11/stl.h>
 
+#include <cmath>
 #include <cstring>
 
 #include "bindings/pass.hpp"
+#include "fit/design_solution.hpp"
 #include "kernels/members/records.hpp"
 #include "moments/describe.hpp"
 #include "moments/serialize.hpp"
@@ -128,23 +130,36 @@ py::dict outcome_places() {
       "out_of_range"_a = at(offsetof(Fields, out_of_range)));
 }
 
+/// Whether rows were dropped, a term is aliased or a parameter is out of range.
+bool needs_warning(const Solution& solution) {
+  return std::ranges::any_of(solution.moments->cohorts,
+                             [](const Cohort& cohort) { return cohort.sums.dropped != 0; }) ||
+         std::ranges::any_of(solution.params, [](double param) { return std::isnan(param); }) ||
+         std::ranges::any_of(solution.outcomes,
+                             [](const auto& outcome) { return outcome.out_of_range != 0; });
+}
+
 py::bytes bytes_of(const Moments& moments) {
   std::string bytes;
   serialize(moments, bytes);
   return bytes;
 }
 
-Moments from_bytes(const py::bytes& payload) {
+Moments from_bytes(const py::bytes& payload, bool is_rounded) {
   auto bytes = static_cast<std::string_view>(payload);
   Moments moments = deserialize(bytes);
   if (!bytes.empty()) throw py::value_error("bytes follow the sums");
+  moments.is_rounded = is_rounded;
   return moments;
 }
 
 Solution solve_again(const Solution& solution, bool with_covariance, std::size_t threads) {
   const WithoutGil released;
-  return solve(solution.moments, solution.model,
-               with_covariance ? Detail::covariance : Detail::errors, {threads, check_signals});
+  const Detail detail = with_covariance ? Detail::covariance : Detail::errors;
+  if (const auto& fit = solution.design)
+    return solve_design(fit->sums, fit->design, solution.model.ridge, detail,
+                        {threads, check_signals}, fit->least_eliminated);
+  return solve(solution.moments, solution.model, detail, {threads, check_signals});
 }
 
 py::array_t<double> unit_errors(const Solution& solution) {
@@ -192,6 +207,12 @@ py::array_t<double> params_of(const Solution& solution, bool flat) {
   return per_term(solution, solution.params, flat);
 }
 
+py::tuple present(Solution solution, bool flat) {
+  auto params = params_of(solution, flat);
+  const bool warn = needs_warning(solution);
+  return py::make_tuple(std::move(solution), std::move(params), warn);
+}
+
 void bind_moments(py::module_& module) {
   const auto count = [](std::uint64_t rows) { return static_cast<std::int64_t>(rows); };
   py::class_<Moments, std::shared_ptr<Moments>>(module, "Moments")
@@ -199,6 +220,7 @@ void bind_moments(py::module_& module) {
       .def_property_readonly("degree", [](const Moments& m) { return m.basis().degree; })
       .def_property_readonly("targets", &Moments::targets)
       .def_property_readonly("quantities", [](const Moments& m) { return quantities_of(m.types); })
+      .def_readonly("is_rounded", &Moments::is_rounded)
       .def("rows", per_target([=](const Sums& sums) { return count(sums.rows); }))
       .def("dropped", per_target([=](const Sums& sums) { return count(sums.dropped); }))
       .def("weight", per_target([](const Sums& sums) { return sums.weight().hi; }))
@@ -218,7 +240,10 @@ void bind_moments(py::module_& module) {
       .def("plus", [](Moments sum, const Moments& other) { return std::move(sum += other); })
       .def("to_bytes", bytes_of)
       .def_static("from_bytes", from_bytes)
-      .def(py::pickle(&bytes_of, &from_bytes));
+      .def(py::pickle([](const Moments& m) { return std::pair(bytes_of(m), m.is_rounded); },
+                      [](const std::pair<py::bytes, bool>& state) {
+                        return from_bytes(state.first, state.second);
+                      }));
 }
 
 void bind_solution(py::module_& module) {

@@ -17,4 +17,8 @@ std::vector<Quantity> quantities_of(const std::vector<ColumnType>& types);
 /// The parameters of the model's terms: a vector if `flat`, else a row per target.
 py::array_t<double> params_of(const Solution& solution, bool flat);
 
+/// The solution, its parameters, and whether they call for a warning: all that a small fit needs,
+/// so that it crosses into C++ once.
+py::tuple present(Solution solution, bool flat);
+
 }  // namespace sigmafit

@@ -24,6 +24,7 @@ void bind_arrow(py::module_& module) {
       .def_readonly("name", &ArrowField::name)
       .def_readonly("format", &ArrowField::format)
       .def_readonly("is_text", &ArrowField::is_text)
+      .def_readonly("is_ordered", &ArrowField::is_ordered)
       .def_property_readonly("holds_values",
                              [](const ArrowField& field) { return field.encoding.has_value(); })
       .def_readonly("width", &ArrowField::width)
@@ -36,7 +37,16 @@ void bind_arrow(py::module_& module) {
                                      contents_of<ArrowArray>(array, "arrow_array"));
       }))
       .def_readonly("field", &ArrowColumn::field)
-      .def_readonly("rows", &ArrowColumn::rows);
+      .def_readonly("rows", &ArrowColumn::rows)
+      .def("ordered_labels", [](const ArrowColumn& column) {
+        py::list labels;
+        const auto dictionary = column.field.is_ordered && !column.chunks.empty()
+                                    ? column.chunks.back().contents.dictionary
+                                    : nullptr;
+        for (std::size_t entry = 0; dictionary && entry < dictionary->size; ++entry)
+          labels.append(py::bytes(dictionary->label_at(entry)));
+        return labels;
+      });
   py::class_<ArrowStream>(module, "ArrowStream")
       .def(py::init([](const py::capsule& capsule) {
         auto& stream = contents_of<ArrowArrayStream>(capsule, "arrow_array_stream");

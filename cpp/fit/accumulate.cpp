@@ -52,7 +52,10 @@ std::optional<Moments> sound_rounded_sums(Source& source, Missing missing,
 
 Moments accumulate(Source& source, std::size_t degree, Missing missing, const Schedule& schedule) {
   if (is_worth_rounding(source, degree)) {
-    if (auto moments = sound_rounded_sums(source, missing, schedule)) return std::move(*moments);
+    if (auto moments = sound_rounded_sums(source, missing, schedule)) {
+      moments->is_rounded = true;
+      return std::move(*moments);
+    }
     source.rewind();
   }
   MomentsSink sink(source.layout(), degree, missing, schedule);

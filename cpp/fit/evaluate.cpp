@@ -17,15 +17,17 @@ constexpr double missing = std::numeric_limits<double>::quiet_NaN();
 }  // namespace
 
 void check_layout(const Solution& solution, const Layout& layout) {
-  if (layout.predictors != solution.moments->basis().predictors ||
+  const std::size_t codes = solution.design ? solution.design->design.levels().size() : 0;
+  if (layout.predictors != solution.moments->basis().predictors + codes ||
       (layout.targets() != 0 && layout.targets() != solution.outcomes.size())) {
     throw std::invalid_argument("the columns are not those of the fit");
   }
-  check_quantities(solution.moments->types, layout.types);
+  if (codes == 0) check_quantities(solution.moments->types, layout.types);
 }
 
 std::size_t products_per_prediction(const Solution& solution) {
-  return 3 * solution.terms * (1 + solution.outcomes.size());
+  return 3 * (solution.design ? 2 * solution.design->design.terms().size() + 1 : solution.terms) *
+         (1 + solution.outcomes.size());
 }
 
 Shift shift_into(const Scaling& scaling, Column column) {
@@ -41,8 +43,13 @@ Expansion expansion_of(const Block& block, const Sums& sums, std::size_t terms,
   return {block.rows, block.columns.data(), shifts.data(), sums.basis->terms, terms};
 }
 
-/// Makes the predictions, in the scalings of these sums.
-void Evaluator::run(const Block& block, const Sums& sums, Upcoming upcoming) {
+/// Makes the predictions, in the scalings of this cohort.
+void Evaluator::run(const Block& block, std::size_t cohort, Upcoming upcoming) {
+  if (design_rows_) {
+    for (const Prediction& prediction : predictions_) design_rows_->predict(cohort, prediction);
+    return;
+  }
+  const Sums& sums = solution_.moments->cohorts[cohort].sums;
   kernel().sums.predict(
       expansion_of(block, sums, solution_.terms, shifts_), predictions_.data(), predictions_.size(),
       upcoming, workspace_.reserve(kernel().sums.workspace_bytes(solution_.terms, false, 0)));
@@ -52,6 +59,18 @@ void Evaluator::run(const Block& block, const Sums& sums, Upcoming upcoming) {
 std::size_t Evaluator::probe(const Block& block, std::size_t cohort, double* marks) {
   const Moments& moments = *solution_.moments;
   const std::size_t terms = solution_.terms;
+  if (design_rows_) {
+    // A typical row's rounding moves the probe by 1. This leaves room for rows that are far out.
+    constexpr double most_noise = 64;
+    std::vector<DD> coefficients(terms);
+    std::ranges::transform(std::span(solution_.probes).subspan(cohort * terms, terms),
+                           coefficients.begin(), widened<double>);
+    design_rows_->predict(cohort, {coefficients.data(), {}, 1, 1, {}, marks});
+    std::transform(marks, marks + block.rows, marks,
+                   [](double x) { return std::abs(x) > most_noise ? missing : 0; });
+    return static_cast<std::size_t>(
+        std::count_if(marks, marks + block.rows, [](double x) { return x != 0; }));
+  }
   return kernel().sums.probe_rows(
       expansion_of(block, moments.cohorts[cohort].sums, terms, shifts_),
       {&solution_.probes[cohort * terms],
@@ -96,7 +115,7 @@ void Evaluator::bound(const Block& block, const Band& band, double* output, std:
                                 {},
                                 coordinates + (t - first) * stride});
       }
-      run(block, sums, {});
+      run(block, c, {});
       for (const Prediction& prediction : predictions_) {
         for (std::size_t i = 0; i < block.rows; ++i)
           variance[i] += prediction.output[i] * prediction.output[i];
@@ -116,7 +135,7 @@ void Evaluator::bound(const Block& block, const Band& band, double* output, std:
 /// A value that is not finite shows in the results, unless it is a weight or its coefficient is 0.
 bool Evaluator::needs_screening(const Block& block, const double* output, std::size_t stride) {
   const std::size_t predictors = solution_.moments->basis().predictors;
-  if (block.weights || solution_.terms <= predictors) return true;
+  if (design_rows_ || block.weights || solution_.terms <= predictors) return true;
   const auto slopes = std::span(solution_.shifted).subspan(1, predictors);
   if (std::ranges::any_of(slopes, [](DD slope) { return slope.hi == 0; })) return true;
   for (std::size_t k = 0; k < solution_.outcomes.size(); ++k) {
@@ -131,9 +150,13 @@ void Evaluator::evaluate(const Block& block, double* output, std::size_t stride)
   const Moments& moments = *solution_.moments;
   const Basis& basis = moments.basis();
   Upcoming upcoming = block.upcoming;
-  const bool has_targets = block.columns.size() > basis.predictors;
+  const std::size_t inputs =
+      basis.predictors + (design_rows_ ? solution_.design->design.levels().size() : 0);
+  const bool has_targets = block.columns.size() > inputs;
+  if (design_rows_) design_rows_->read(block);
 
-  for (const auto& [targets, sums] : moments.cohorts) {
+  for (std::size_t c = 0; c < moments.cohorts.size(); ++c) {
+    const auto& [targets, sums] = moments.cohorts[c];
     predictions_.clear();
     for (std::size_t place = 0; place < targets.size(); ++place) {
       const std::size_t column = basis.predictors + targets[place];
@@ -143,17 +166,17 @@ void Evaluator::evaluate(const Block& block, double* output, std::size_t stride)
           .origin = scaling.origin,
           .scale = power_of_two(scaling.exponent),
           .divisor = moments.types[column].is_time() ? nanoseconds_per_second : 1,
-          .observed = has_targets ? block.columns[column] : Column{},
+          .observed = has_targets ? block.columns[inputs + targets[place]] : Column{},
           .output = output + targets[place] * stride,
       });
     }
-    run(block, sums, std::exchange(upcoming, {}));
+    run(block, c, std::exchange(upcoming, {}));
   }
 
   if (!needs_screening(block, output, stride)) return;
   for (const auto row : screen_.unusable_rows(block, Missing::drop)) {
     const auto lacks = [&](Column column) { return std::isnan(column.hi[row]); };
-    if (std::ranges::none_of(block.columns.first(basis.predictors), lacks)) continue;
+    if (std::ranges::none_of(block.columns.first(inputs), lacks)) continue;
     for (std::size_t k = 0; k < solution_.outcomes.size(); ++k) output[k * stride + row] = missing;
   }
 }

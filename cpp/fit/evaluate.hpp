@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/buffer.hpp"
+#include "fit/design_rows.hpp"
 #include "fit/solution.hpp"
 #include "pass/driver.hpp"
 #include "pass/row_sink.hpp"
@@ -33,7 +34,9 @@ Expansion expansion_of(const Block& block, const Sums& sums, std::size_t terms,
 /// One thread's means of evaluating blocks.
 class Evaluator {
  public:
-  explicit Evaluator(const Solution& solution) : solution_(solution) {}
+  explicit Evaluator(const Solution& solution) : solution_(solution) {
+    if (solution.design) design_rows_.emplace(*solution.design);
+  }
 
   /// Writes each target's fitted values, or its residuals if the block has targets, to
   /// `output + target * stride`. A missing value gives NaN; an infinite one throws BadValue.
@@ -47,11 +50,12 @@ class Evaluator {
   void bound(const Block& block, const Band& band, double* output, std::size_t stride);
 
  private:
-  void run(const Block& block, const Sums& sums, Upcoming upcoming);
+  void run(const Block& block, std::size_t cohort, Upcoming upcoming);
   std::size_t probe(const Block& block, std::size_t cohort, double* marks);
   bool needs_screening(const Block& block, const double* output, std::size_t stride);
 
   const Solution& solution_;
+  std::optional<DesignRows> design_rows_;
   Screen screen_;
   std::vector<Shift> shifts_;
   std::vector<Prediction> predictions_;

@@ -45,7 +45,8 @@ SolveJob<double> job_for(const Sums& sums, const ColumnType* types, const Model&
 }
 
 /// Fills `solution` for the targets of one cohort, in its own order.
-void solve_cohort(const Sums& sums, const ColumnType* types, Detail detail, Solution& solution) {
+void solve_cohort(const Sums& sums, const ColumnType* types, Detail detail, Solution& solution,
+                  std::span<const Handover> handovers = {}) {
   if (sums.rows == 0) {
     constexpr double nan = std::numeric_limits<double>::quiet_NaN();
     std::ranges::fill(solution.outcomes, Outcome<double>{0, 0, nan, nan, nan, 0, 0});
@@ -55,6 +56,8 @@ void solve_cohort(const Sums& sums, const ColumnType* types, Detail detail, Solu
     return;
   }
   SolveJob<double> job = job_for(sums, types, solution.model);
+  job.handovers = handovers.data();
+  job.handover_count = handovers.size();
   job.probe = solution.probes.data();
   job.outcomes = solution.outcomes.data();
   job.params = solution.params.data();
@@ -119,11 +122,7 @@ void solve_part(Part part, Detail detail, Solution& solution) {
                           ? std::nullopt
                           : std::optional(sums.select(sums.basis, indices(predictors), places));
 
-  Solution own;
-  own.model = solution.model;
-  own.terms = solution.terms;
-  size_arrays(own, part.count, 1, detail);
-  solve_cohort(chosen ? *chosen : sums, types.data(), detail, own);
+  Solution own = solve_sums(chosen ? *chosen : sums, types, solution.model, {}, detail);
   if (part.first == 0) std::ranges::copy(own.probes, &solution.probes[number * own.terms]);
   for (std::size_t place = 0; place < part.count; ++place)
     copy_target(own, place, solution, targets[place]);
@@ -147,6 +146,16 @@ Soundness judge(const Moments& moments, const Schedule& schedule) {
   const bool is_quick = moments.basis().term_count < slow_terms;
   run_tasks(findings.size(), make_task, {is_quick ? 1 : schedule.threads, schedule.heartbeat});
   return std::ranges::max(findings);
+}
+
+Solution solve_sums(const Sums& sums, std::span<const ColumnType> types, const Model& model,
+                    std::span<const Handover> handovers, Detail detail) {
+  Solution solution;
+  solution.model = model;
+  solution.terms = sums.basis->below_degree[model.degree + 1];
+  size_arrays(solution, sums.targets(), 1, detail);
+  solve_cohort(sums, types.data(), detail, solution, handovers);
+  return solution;
 }
 
 Solution solve(std::shared_ptr<const Moments> moments, const Model& model, Detail detail,

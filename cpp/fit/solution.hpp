@@ -23,9 +23,12 @@ struct NoRows : Fault {
   std::uint64_t dropped;
 };
 
+struct DesignFit;
+
 /// Arrays run over targets and then terms, and the constant is always among the terms.
 struct Solution {
   std::shared_ptr<const Moments> moments;
+  std::shared_ptr<const DesignFit> design;  ///< if there is one, the terms are its columns
   Model model;
   std::size_t terms = 0;
   std::vector<Outcome<double>> outcomes;
@@ -47,5 +50,9 @@ enum class Detail : std::uint8_t { coefficients, errors, covariance };
 /// is below the model's.
 Solution solve(std::shared_ptr<const Moments> moments, const Model& model, Detail detail,
                const Schedule& schedule);
+
+/// For the sums of one cohort, which may have no rows. The result holds no moments.
+Solution solve_sums(const Sums& sums, std::span<const ColumnType> types, const Model& model,
+                    std::span<const Handover> handovers, Detail detail);
 
 }  // namespace sigmafit

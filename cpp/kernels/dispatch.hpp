@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/convert/entry.hpp"
+#include "kernels/formula/entry.hpp"
 #include "kernels/members/entry.hpp"
 #include "kernels/text/entry.hpp"
 
@@ -18,6 +19,7 @@ struct Kernel {
   const SumsKernels& sums;
   const SolveKernels& solve;
   const MembersKernels& members;
+  const FormulaKernels& formula;
 };
 
 /// The kernels that this CPU can run, fastest first.
@@ -26,7 +28,7 @@ std::vector<const Kernel*> usable_kernels();
 /// The kernel in use: the fastest, unless `use_kernel` chose another.
 const Kernel& kernel();
 
-/// Throws std::invalid_argument unless the named kernel is usable. Call it while no fit ranges.
+/// Throws std::invalid_argument unless the named kernel is usable. Call it while no fit runs.
 void use_kernel(std::string_view name);
 
 }  // namespace sigmafit

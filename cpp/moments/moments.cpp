@@ -58,6 +58,7 @@ Moments Moments::select(std::span<const std::uint32_t> predictors) const {
     throw std::invalid_argument("not a sub-basis");
   }
   Moments part;
+  part.is_rounded = is_rounded;
   for (const auto v : predictors) part.types.push_back(types[v]);
   for (std::size_t k = 0; k < targets(); ++k) part.types.push_back(types[available + k]);
   const auto sub_basis = Basis::of(predictors.size(), basis().degree);
@@ -77,6 +78,7 @@ Moments& Moments::operator+=(Moments other) {
   // Where all rows are missing, a column's type is no more than a guess.
   if (!has_rows()) types = other.types;
   if (other.has_rows()) merge_types(types, other.types);
+  is_rounded |= other.is_rounded;
   const auto is_untouched = [](const Moments& moments) {
     const Sums& sums = moments.cohorts[0].sums;
     return moments.cohorts.size() == 1 && sums.rows == 0 && sums.dropped == 0;

@@ -20,6 +20,7 @@ struct Cohort {
 struct Moments {
   std::vector<ColumnType> types;  ///< the predictors, then the targets
   std::vector<Cohort> cohorts;    ///< empty only in the identity, `Moments{}`
+  bool is_rounded = false;        ///< whether any of the products were; see Precision
 
   /// The moments of no rows of these columns.
   static Moments none(const Layout& layout, std::shared_ptr<const Basis> basis);

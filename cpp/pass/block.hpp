@@ -93,7 +93,7 @@ inline std::size_t block_rows_for(const Layout& layout) {
 /// A value that cannot be fitted. Columns count the predictors, the targets, the weights if there
 /// are any, and the keys.
 struct BadValue : Fault {
-  enum class Problem : std::uint8_t { missing, infinite, negative_weight, overflow };
+  enum class Problem : std::uint8_t { missing, infinite, negative_weight, overflow, undefined };
 
   BadValue(Problem problem, std::uint64_t row, std::size_t column, double value)
       : problem(problem), row(row), column(column), value(value) {}
@@ -102,6 +102,9 @@ struct BadValue : Fault {
   std::uint64_t row;
   std::size_t column;
   double value;
+  /// If undefined, the place among a stage's outputs, or just past them for its condition. The
+  /// column is then one that it comes from.
+  std::size_t expression = 0;
 };
 
 /// A column holds numbers where it held times before, or the like.

@@ -106,7 +106,7 @@ std::uint64_t Levels::add(std::string_view label) {
   Slot& slot = slots_[slot_of(slots_, label, print, hash)];
   if (slot.word != unknown) return slot.word;
   const auto code = static_cast<std::uint32_t>(ends_.size() - 1);
-  if (code == key_word::code_of(unknown) || label.size() > UINT32_MAX)
+  if (code == key_word::code_of(key_word::unseen) || label.size() > UINT32_MAX)
     throw std::length_error("the keys are too many or too long");
   const std::uint64_t word = whole_number_in(label).value_or(key_word::labelled(hash >> 56U, code));
   ends_.push_back(bytes_.append(label).size());
@@ -130,7 +130,7 @@ void Levels::look_up(std::span<const std::string_view> labels, std::uint64_t* wo
   if (policy == NewLevels::add) lock.lock();
   for (std::size_t i = 0; i < labels.size(); ++i) {
     if (words[i] != unknown) continue;
-    words[i] = lock ? add(labels[i]) : whole_number_in(labels[i]).value_or(key_word::missing);
+    words[i] = lock ? add(labels[i]) : whole_number_in(labels[i]).value_or(key_word::unseen);
   }
 }
 

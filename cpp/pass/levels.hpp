@@ -22,6 +22,7 @@ namespace key_word {
 
 constexpr std::uint64_t mark = std::uint64_t{1} << 63U;
 constexpr std::uint64_t missing = mark | 0xFFFFFFFFU;
+constexpr std::uint64_t unseen = missing - 2;  ///< any label that was not to be added
 
 constexpr bool is_labelled(std::uint64_t word) { return word >> 40U == mark >> 40U; }
 constexpr std::uint32_t code_of(std::uint64_t word) { return static_cast<std::uint32_t>(word); }
@@ -44,7 +45,7 @@ inline bool is_among(std::span<const std::uint64_t> words, std::uint64_t wanted)
 
 }  // namespace key_word
 
-/// Whether to add labels that are new, or to take them as missing.
+/// Whether to add labels that are new, or to take them as unseen.
 enum class NewLevels : std::uint8_t { add, miss };
 
 /// Labels and their words. "2006" is the number 2006, and "04" and "2006.0" are not numbers.

@@ -12,7 +12,8 @@ namespace {
 
 class SampleSink : public Sink {
  public:
-  SampleSink(std::size_t width, std::size_t least) : width_(width), least_(least) {}
+  SampleSink(std::size_t width, std::size_t least, bool only_usable)
+      : width_(width), least_(least), only_usable_(only_usable) {}
 
   [[nodiscard]] std::size_t products_per_row() const override { return 4 + width_; }
   std::unique_ptr<Worker> worker() override { return std::make_unique<Picker>(*this); }
@@ -24,13 +25,14 @@ class SampleSink : public Sink {
     explicit Picker(SampleSink& sink) : sink_(sink) {}
 
     void consume(const Block& block) override {
-      screen_.unusable_rows(block, Missing::drop);
+      const auto unusable = screen_.unusable_rows(block, Missing::drop);
       const double bound = sink_.bound_;
       for (std::size_t i = 0; i < block.rows; ++i) {
         const auto bits =
             static_cast<std::int64_t>(scrambled(scrambled(block.first_row + i + 1)) >> 11U);
         const double lot = static_cast<double>(bits) * 0x1p-53;
-        if (lot >= bound) continue;
+        if (lot >= bound || (sink_.only_usable_ && std::ranges::binary_search(unusable, i)))
+          continue;
         piece_.push_back(lot);
         for (const auto [hi, lo] : block.columns)
           piece_.insert(piece_.end(), {hi[i], lo ? lo[i] : 0});
@@ -64,14 +66,16 @@ class SampleSink : public Sink {
   }
 
   std::size_t width_, least_;
+  bool only_usable_;
   std::atomic<double> bound_ = 1;
   std::vector<double> kept_;
 };
 
 }  // namespace
 
-std::vector<double> sample_rows(Source& source, std::size_t least, const Schedule& schedule) {
-  SampleSink sink(sample_width(source.layout()), least);
+std::vector<double> sample_rows(Source& source, std::size_t least, bool only_usable,
+                                const Schedule& schedule) {
+  SampleSink sink(sample_width(source.layout()), least, only_usable);
   drive(source, sink, schedule);
   return sink.take();
 }

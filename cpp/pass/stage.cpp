@@ -13,15 +13,16 @@ class StagedReader : public Source::Reader {
   std::size_t open(const Piece& piece) override { return input_->open(piece); }
 
   const Block* next() override {
-    const Block* input = input_->next();
-    if (input == nullptr) return nullptr;
-    try {
-      stage_->apply(block_ = *input);
-    } catch (BadValue& bad) {
-      input_->locate(bad);
-      throw;
+    while (const Block* input = input_->next()) {
+      try {
+        stage_->apply(block_ = *input);
+      } catch (BadValue& bad) {
+        input_->locate(bad);
+        throw;
+      }
+      if (block_.rows > 0) return &block_;
     }
-    return &block_;
+    return nullptr;
   }
 
   void locate(BadValue& bad) override {

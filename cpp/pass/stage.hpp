@@ -20,6 +20,11 @@ class Stage {
   virtual ~Stage() = default;
   [[nodiscard]] virtual Layout layout_after(Layout input) const { return input; }
   [[nodiscard]] virtual std::size_t products_per_row() const = 0;
+  /// Whether it gives a row for each that it takes.
+  [[nodiscard]] virtual bool keeps_rows() const { return true; }
+  /// Whether it may be given its rows a second time, after `start_over`.
+  [[nodiscard]] virtual bool is_repeatable() const { return false; }
+  virtual void start_over() {}
   virtual std::unique_ptr<Worker> worker() = 0;
 };
 
@@ -33,11 +38,20 @@ class StagedSource : public Source {
   [[nodiscard]] Layout final_layout() const override {
     return stage_.layout_after(input_.final_layout());
   }
-  [[nodiscard]] std::optional<std::size_t> rows() const override { return input_.rows(); }
+  [[nodiscard]] std::optional<std::size_t> rows() const override {
+    return stage_.keeps_rows() ? input_.rows() : std::nullopt;
+  }
   std::size_t plan(std::size_t products_per_row) override {
     return input_.plan(products_per_row + stage_.products_per_row());
   }
   bool claim(Piece& piece) override { return input_.claim(piece); }
+  [[nodiscard]] bool is_in_memory() const override {
+    return input_.is_in_memory() && stage_.is_repeatable();
+  }
+  void rewind() override {
+    input_.rewind();
+    stage_.start_over();
+  }
   [[nodiscard]] std::uint64_t progress() const override { return input_.progress(); }
   std::unique_ptr<Reader> reader() override;
 

@@ -97,7 +97,9 @@ std::string metadata_of(const ArrowSchema& schema, std::string_view key) {
 }
 
 ArrowField::ArrowField(const ArrowSchema& schema)
-    : name(schema.name ? schema.name : ""), format(values_of(schema).format) {
+    : name(schema.name ? schema.name : ""),
+      format(values_of(schema).format),
+      is_ordered(schema.dictionary != nullptr && schema.flags % 2 == 1) {
   static const std::map<std::string, Encoding> plain = {
       {"n", encoded(Kind::nothing, 0, Quantity::unknown)},
       {"b", encoded(Kind::bit, 0)},

@@ -44,6 +44,7 @@ struct ArrowField {
   std::optional<Encoding> encoding;  ///< if they are numbers or times
   int scale = 0;                     ///< of decimals
   bool is_text = false;
+  bool is_ordered = false;           ///< by the entries of its dictionary
   std::optional<std::size_t> width;  ///< of a list
 };
 

@@ -18,7 +18,9 @@ void GroupLevels::combine(std::span<const std::uint64_t> words, std::uint64_t* g
   combinations_.look_up(labels, groups, policy);
   // These labels hold codes, so their own hashes would depend on the threads.
   for (std::size_t i = 0; i < labels.size(); ++i) {
-    if (groups[i] == key_word::missing || !key_word::is_labelled(groups[i])) continue;
+    if (groups[i] == key_word::missing || groups[i] == key_word::unseen ||
+        !key_word::is_labelled(groups[i]))
+      continue;
     std::uint64_t hash = 0;
     for (const auto word : words.subspan(i * width, width)) {
       hash = hash << 8U | hash >> 56U;

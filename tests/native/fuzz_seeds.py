@@ -25,13 +25,15 @@ def saved_values():
     yield sf.moments(x[:, :2], y, degree=2, weights=1 + keys)
     yield sf.moments(days, y[:, 0], degree=3)
     yield sf.moments(x, y[:, 0])
+    table = {"x": x[:, 0], "y": y[:, 0], "z": y[:, 1], "a": keys, "b": np.arange(40) % 3}
+    yield sf.moments("y + z ~ x * C(a) + C(b)", data=table)
     yield sf.fit_groups(x[:, 0], y, by=keys)
     yield sf.fit_groups(days, y[:, 0], by=[keys, keys.astype(str)])
 
 
 if __name__ == "__main__":
     with warnings.catch_warnings(action="ignore", category=sf.MissingWarning):
-        payloads = [decode(value.__getstate__()).payload for value in saved_values()]
+        payloads = [b"".join(decode(v.__getstate__()).sections.values()) for v in saved_values()]
     for name, inputs in (("csv", TEXTS), ("saved", payloads)):
         (folder := Path(sys.argv[1], name)).mkdir(parents=True, exist_ok=True)
         for number, data in enumerate(inputs):

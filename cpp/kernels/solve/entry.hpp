@@ -26,6 +26,12 @@ struct Outcome {
   T out_of_range;  ///< 1 if a parameter overflowed or underflowed
 };
 
+/// After un-shifting, term `to` gets `factor` times the coefficient of the later term `from`.
+struct Handover {
+  std::size_t to, from;
+  DD factor;
+};
+
 /// Fits every target of `sums` on the terms up to `degree`.
 template <class T>
 struct SolveJob {
@@ -36,7 +42,9 @@ struct SolveJob {
   std::size_t degree;
   bool intercept;
   double ridge;
-  bool least_norm;      ///< for one fit: of all solutions the shortest, so that none is aliased
+  bool least_norm;  ///< for one fit: of all solutions the shortest, so that none is aliased
+  const Handover* handovers;  ///< in the order of the terms that they come from; not with ridge
+  std::size_t handover_count;
   void (*heartbeat)();  ///< called now and then, unless null
 
   // Results. Per-term arrays include the constant, also where there is no intercept.

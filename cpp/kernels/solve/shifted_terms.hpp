@@ -118,6 +118,12 @@ class ShiftedTerms {
         sizes[to] += magnitude(zeros_[v].hi) * sizes[from];
       });
     }
+    for (std::size_t h = 0; h < job_.handover_count; ++h) {
+      const auto [to, from, factor] = job_.handovers[h];
+      coefficients[to] = add_product(coefficients[to], Number{T{} + factor.hi, T{} + factor.lo},
+                                     coefficients[from]);
+      sizes[to] += magnitude(factor.hi) * sizes[from];
+    }
   }
 
   const Monomials& basis;

@@ -1,7 +1,5 @@
 #include "many/groups/keys.hpp"
 
-#include <cstring>
-
 namespace sigmafit {
 
 void BlockKeys::read(const Block& block) {
@@ -25,37 +23,6 @@ void BlockKeys::scatter(const double* values, const std::uint32_t* places, doubl
   } else {
     for (std::size_t i = 0; i < rows; ++i) to[places[i] * step] = values ? values[rows_[i]] : 0;
   }
-}
-
-void KeyIndex::insert_words(const void* words, std::size_t step, std::size_t count,
-                            std::uint32_t* ids) {
-  for (std::size_t i = 0; i < count; ++i) {
-    // These stay in registers until a key is new, or is not in its own slot.
-    const std::uint32_t* const slots = slots_.data();
-    const std::uint64_t* const known = words_.data();
-    const std::size_t mask = slots_.size() - 1;
-    std::uint64_t word = 0;
-    for (;; ++i) {
-      if (i == count) return;
-      std::memcpy(&word, static_cast<const char*>(words) + i * step * sizeof word, sizeof word);
-      const std::uint32_t entry = slots[home_of(word, mask)];
-      if (entry == 0 || known[entry - 1] != word) break;
-      ids[i] = entry - 1;
-    }
-    ids[i] = insert(word);
-  }
-}
-
-std::uint32_t KeyIndex::add(std::uint64_t word, std::size_t slot) {
-  const auto id = static_cast<std::uint32_t>(size());
-  words_.push_back(word);
-  slots_[slot] = id + 1;
-  // Mostly empty, since a collision costs a mispredicted branch on every row of its keys.
-  if (8 * size() > slots_.size()) {
-    slots_.assign(4 * slots_.size(), 0);
-    for (std::uint32_t i = 0; i <= id; ++i) slots_[slot_of(words_[i])] = i + 1;
-  }
-  return id;
 }
 
 }  // namespace sigmafit

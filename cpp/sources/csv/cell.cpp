@@ -115,7 +115,8 @@ std::size_t read_column(const Cells& cells, const CellFormat& format, double* hi
   std::size_t read = any_left ? 0 : cells.count;
   for (; read < cells.count; ++read) {
     if (by_kernel && !std::isnan(hi[read])) continue;
-    const auto value = read_cell(cell_at(cells, read), format);
+    auto value = read_cell(cell_at(cells, read), format);
+    if (!value && format.is_lenient) value = DD{HUGE_VAL, 0};
     if (!value) break;
     hi[read] = value->hi;
     if (is_time) lo[read] = value->lo;
@@ -153,6 +154,15 @@ std::size_t KeyReader::append(const Cells& cells, const CellFormat& format, cons
     if (std::ranges::find(text, '"') != text.end()) text = unescaped_.emplace_back(unescape(raw));
     const bool is_missing = format.spelling->is_missing(text, trim_blanks(raw).starts_with('"'));
     texts[i] = is_missing ? std::string_view() : text;
+  }
+  for (std::string_view& text : texts.first(format.trims_zeros ? texts.size() : 0)) {
+    if (!text.ends_with('0')) continue;
+    const std::size_t point = text.find_last_not_of("0123456789");
+    if (point == 0 || point >= text.size() || text[point] != format.decimal ||
+        text.find_first_not_of("-0123456789") != point)
+      continue;
+    const std::size_t last = text.find_last_not_of('0');
+    text = text.substr(0, last == point ? point : last + 1);
   }
   for (std::string_view& text : texts.first(recode ? texts.size() : 0)) {
     if (is_ascii(text)) continue;

@@ -33,6 +33,8 @@ struct CellFormat {
   std::shared_ptr<const Spelling> spelling;
   bool is_truth = false;       ///< the numbers are written as true and false
   bool doubts_groups = false;  ///< refuse `1.234`, since its mark may as well group digits
+  bool is_lenient = false;     ///< a column gets infinity for a cell that is no value
+  bool trims_zeros = false;    ///< the key `2.50` is `2.5`, and `2.0` is `2`
 };
 
 /// Turns a key that is not ASCII into UTF-8.

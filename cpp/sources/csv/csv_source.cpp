@@ -88,7 +88,12 @@ class CsvSource::CsvReader : public Source::Reader {
     const CsvColumn& column = bad.column < columns_.size()
                                   ? table_.columns[bad.column]
                                   : table_.keys[bad.column - columns_.size()];
-    throw error_at(TextProblem::bad_value, bad.row - first_row_, column.field, bad.problem);
+    BadText text = error_at(TextProblem::bad_value, bad.row - first_row_, column.field);
+    text.value_problem = bad.problem;
+    text.expression = bad.expression;
+    if (column.format.is_lenient && !read_cell(text.cell, column.format))
+      text.problem = TextProblem::not_a_value;
+    throw BadText(std::move(text));
   }
 
  private:
@@ -209,13 +214,10 @@ class CsvSource::CsvReader : public Source::Reader {
     return {body(), row - seam_rows};
   }
 
-  BadText error_at(TextProblem problem, std::size_t row, std::size_t field,
-                   BadValue::Problem value_problem = {}) {
+  BadText error_at(TextProblem problem, std::size_t row, std::size_t field) {
     const auto [part, index] = place_of(row);
     const Records& records = part.records;
-    BadText bad = part.error(problem, records.record_from(records.rows()[index]), field);
-    bad.value_problem = value_problem;
-    return bad;
+    return part.error(problem, records.record_from(records.rows()[index]), field);
   }
 
   void convert_tile(std::size_t most, double* values, std::size_t stride) {

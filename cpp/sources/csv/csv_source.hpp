@@ -47,6 +47,7 @@ struct BadText : Fault {
 
   TextProblem problem;
   BadValue::Problem value_problem{};  ///< for `bad_value`
+  std::size_t expression = 0;         ///< likewise
   std::uint64_t line = 0;
   std::uint64_t offset = 0;  ///< of the record, from the source's first byte
   std::size_t field = 0;     ///< for `width`, how many there are

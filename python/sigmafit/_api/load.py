@@ -29,7 +29,9 @@ def load(path: Path) -> Any:
             raise DataError("the saved data is of a kind that this sigmafit does not know")
         loaded = kind.__new__(kind)
         with validating():
-            loaded._restore(saved, Origin((), {os.path.realpath(path): state[-CHECKSUM_BYTES:]}))
+            loaded._restore(
+                saved, Origin.restored(saved, {os.path.realpath(path): state[-CHECKSUM_BYTES:]})
+            )
     except DataError as error:
         raise DataError(f"{os.fspath(path)}: {error}") from None
     return loaded

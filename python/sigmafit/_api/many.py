@@ -12,6 +12,7 @@ from sigmafit._base.settings import thread_limit
 from sigmafit._data.faults import explained
 from sigmafit._data.gather import gather
 from sigmafit._data.roles import Request
+from sigmafit._results.contents import as_members
 from sigmafit._results.fits import RollingFits
 from sigmafit._results.groups import GroupFits, GroupSums
 from sigmafit._results.saved import Origin
@@ -25,6 +26,7 @@ def fit_groups(
     data: Any = None,
     degree: int = 1,
     weights: Any = None,
+    where: Any = None,
     intercept: bool = True,
     ridge: float = 0.0,
     missing: MissingOption = "drop",
@@ -37,14 +39,17 @@ def fit_groups(
         by: Numbers, text, dates or categories: an array, a list of arrays, or with `data` the
             names of columns. Rows with a missing key are left out and counted.
     """
-    with gather(data, Request(x, y, weights, by)) as rows:
+    with gather(data, Request(x, y, weights, by, where=where)) as rows:
         if not rows.columns.by:
             raise OptionError("by must give at least one column of keys")
+        degree, intercept, _ = as_members(
+            rows, degree, intercept, missing_policy(missing), thread_limit(threads)
+        )
         model = checked_model(degree, intercept, ridge, len(rows.columns.x))
         sums = GroupSums.of_rows(
             rows, model, missing_policy(missing), thread_limit(threads), progress
         )
-        fits = GroupFits(sums, rows.columns, Origin(rows.table.remarks), threads)
+        fits = GroupFits(sums, rows.columns, Origin.of(rows), threads)
         if not fits._counts.used.any():
             raise rows.why_no_rows(int(fits._counts.dropped.max()) + fits.n_without_key)
     fits._warn_of_missing_keys()
@@ -61,6 +66,7 @@ def fit_rolling(
     data: Any = None,
     degree: int = 1,
     weights: Any = None,
+    where: Any = None,
     intercept: bool = True,
     ridge: float = 0.0,
     missing: MissingOption = "drop",
@@ -76,7 +82,9 @@ def fit_rolling(
     """
     size = 2**62 if window is None else whole_number(window, "window", 1, 2**62)
     limit, policy = thread_limit(threads), missing_policy(missing)
-    with gather(data, Request(x, y, weights)) as rows:
+    with gather(data, Request(x, y, weights, where=where, may_look_ahead=False)) as rows:
+        degree, intercept, _ = as_members(rows, degree, intercept, policy, limit)
+        rows.keep_rejected_rows()
         columns = rows.columns
         model = checked_model(degree, intercept, ridge, len(columns.x))
         if min_rows is None:
@@ -88,7 +96,7 @@ def fit_rolling(
         with Progress(progress, len(held), " windows") as bar, explained(columns):
             found = _core.fit_rolling(held, size, min_rows, model, policy, limit, bar.watcher())
             bar.advance(len(held))
-        fits = RollingFits(*found, columns, rows.table.index)
+        fits = RollingFits(*found, columns, rows.table.index, Origin.of(rows))
         if not fits._counts.used.any():
             raise rows.why_no_rows(len(fits) if fits._counts.dropped.any() else 0)
     fits._warn_of_windows()

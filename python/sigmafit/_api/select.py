@@ -22,12 +22,13 @@ from sigmafit._base.options import (
     whole_number,
 )
 from sigmafit._base.settings import thread_limit
-from sigmafit._core import Model
+from sigmafit._core import Model, TermSums
 from sigmafit._data.faults import explained, no_rows, warn_of_dropped, warn_of_missing_keys
 from sigmafit._data.gather import gather
 from sigmafit._data.keys import KeyType, sorted_keys
 from sigmafit._data.roles import Request
 from sigmafit._model.columns import Columns, listing
+from sigmafit._results.contents import Contents, as_members
 from sigmafit._results.fit import Fit
 from sigmafit._results.saved import Origin
 from sigmafit._results.selection import Selection
@@ -129,6 +130,7 @@ def select(
     holdout: Any = None,
     seed: int = 0,
     weights: Any = None,
+    where: Any = None,
     intercept: bool = True,
     missing: MissingOption = "drop",
     threads: int | None = None,
@@ -149,7 +151,20 @@ def select(
     dealt, labels = _split(folds, holdout, seed)
     ridge_grid = tuple(dict.fromkeys(map(checked_ridge, _grid(ridges, "ridges"))))
     limit = thread_limit(threads)
-    with gather(data, Request(x, y, weights, labels)) as rows:
+    with gather(data, Request(x, y, weights, labels, where=where)) as rows:
+        whole = None
+        if rows.columns.formula:
+            if degrees is not None:
+                raise OptionError(
+                    "with a formula or a factor, select chooses among ridges alone; leave out "
+                    "degrees="
+                )
+            degree, intercept, whole = as_members(
+                rows, 1, intercept, missing_policy(missing), limit
+            )
+            degrees = [degree]
+        if dealt:
+            rows.keep_rejected_rows()
         columns = rows.columns
         if len(columns.by) > 1:
             raise OptionError("folds or holdout must be one array, or with data= one column's name")
@@ -174,7 +189,7 @@ def select(
         )
     if holdout is None and not 2 <= len(table) <= MAX_FOLDS:
         raise DataError(f"folds need from 2 to {MAX_FOLDS:,} distinct labels, not {len(table):,}")
-    key_type = KeyType(np.dtype("i8")) if dealt else rows.wanted.key_types[0]
+    key_type = KeyType(np.dtype("i8")) if dealt else rows.key_types[0]
     keys, order = sorted_keys(table, [key_type])
     parts = [table.moments_of(group) for group in order]
     pairs = (
@@ -210,9 +225,11 @@ def select(
     checked_range(validation, np.moveaxis(pooled[places, 1], -1, 0), "validation_mse")
     warn_of_missing_keys(table.rows_without_key, bool(key_type and key_type.from_file))
     warn_of_dropped(total.rows(), total.dropped(), columns)
-    fit = Fit._of(
-        total, columns._replace(by=()), models[chosen], Origin(rows.table.remarks), True, threads
+    contents = whole or Contents(
+        total, columns, TermSums(total, b"") if columns.formula and not columns.is_dense else None
     )
+    contents = contents._replace(columns=contents.columns._replace(by=()))
+    fit = Fit._of(contents, models[chosen], Origin.of(rows), True, threads)
     how = f"dealt with seed {seed}" if dealt else f"given by {listing(columns.by)}"
     if holdout is None:
         scheme = (
@@ -222,5 +239,13 @@ def select(
         scheme = f"a holdout of {pairs[0][1].rows().max():,} rows {how}; the best model"
     train, validation, error = (t[0] if columns.single else t for t in (train, validation, error))
     return Selection(
-        *candidates[chosen], fit, degree_grid, ridge_grid, train, validation, error, scheme
+        fit.degree,
+        fit.ridge,
+        fit,
+        (1,) if columns.formula else degree_grid,
+        ridge_grid,
+        train,
+        validation,
+        error,
+        scheme,
     )

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 from sigmafit import _core
 from sigmafit._base.arrays import Array
 from sigmafit._base.errors import DataError, OptionError
-from sigmafit._base.options import MissingOption, checked_degree, checked_model, missing_policy
+from sigmafit._base.options import MissingOption, checked_model, missing_policy
 from sigmafit._base.settings import thread_limit
 from sigmafit._data.faults import warn_of_dropped
 from sigmafit._data.gather import gather, plain_columns
 from sigmafit._data.roles import Request
 from sigmafit._data.rows import Rows
+from sigmafit._results.contents import Contents
 from sigmafit._results.fit import Fit
 from sigmafit._results.moments import Moments
 from sigmafit._results.saved import Origin
@@ -26,6 +27,7 @@ def fit(
     data: Any = None,
     degree: int = 1,
     weights: Any = None,
+    where: Any = None,
     intercept: bool = True,
     ridge: float = 0.0,
     missing: MissingOption = "drop",
@@ -35,12 +37,14 @@ def fit(
     """Fit `y` on `x` by least squares.
 
     Args:
-        x: The predictors, of shape `(n,)` or `(n, p)`: real numbers or times.
+        x: The predictors, of shape `(n,)` or `(n, p)`: real numbers or times. Or with `data` and
+            no `y`, a formula such as `"log(price) ~ area + town"`.
         y: The targets, of shape `(n,)` or `(n, k)`. Each gets the fit that it would get alone.
         data: A path, a glob, a list of paths, a binary file or `CSV`. Then `x`, `y` and `weights`
             are names or positions of its columns, and `x=None` means all other numeric ones.
         degree: 0 to 20. With several predictors, all their products up to this degree.
         weights: Minimise `sum(weights * residual**2)`. A row of weight 0 is not there at all.
+        where: A condition such as `"age < 60 and town != 'Ashby'"`, or a boolean for each row.
         intercept: Whether the model has a constant term.
         ridge: Add `ridge * sum(coef**2)`, in the caller's units.
         missing: `"drop"` leaves out rows with a missing value, and warns; `"raise"` refuses them.
@@ -52,7 +56,8 @@ def fit(
         OptionError: Another argument is not valid.
     """
     limit, policy = thread_limit(threads), missing_policy(missing)
-    columns = plain_columns(x, y, weights, degree) if data is None and progress is None else None
+    is_plain = data is None and progress is None and where is None
+    columns = plain_columns(x, y, weights, degree) if is_plain else None
     if columns is not None and y is not None:
         model = checked_model(degree, intercept, ridge, len(columns.x))
         try:
@@ -67,21 +72,13 @@ def fit(
                 warn_of_dropped(solution.moments.rows(), solution.moments.dropped(), columns)
                 result._warn_of_terms()
             return result
-    with gather(data, Request(x, y, weights)) as rows:
-        model = checked_model(degree, intercept, ridge, len(rows.columns.x))
-        sums = _usable_sums(rows, model.degree, policy, limit, progress)
-    return Fit._of(sums, rows.columns, model, Origin(rows.table.remarks), True, threads)
-
-
-def _usable_sums(
-    rows: Rows, degree: int, missing: _core.Missing, threads: int, progress: bool | None
-) -> _core.Moments:
-    sums = rows.moments(degree, missing, threads, progress)
-    used, dropped = sums.rows(), sums.dropped()
-    if not any(used.tolist()):
-        raise rows.why_no_rows(int(dropped.max()))
-    warn_of_dropped(used, dropped, rows.columns)
-    return sums
+    with gather(data, Request(x, y, weights, where=where)) as rows:
+        model = checked_model(
+            degree, intercept, ridge, 1 if rows.columns.formula else len(rows.columns.x)
+        )
+        contents = Contents.of_rows(rows, model.degree, policy, limit, progress)
+        contents.check_usable(rows)
+    return Fit._of(contents, model, Origin.of(rows), True, threads)
 
 
 def moments(
@@ -91,13 +88,21 @@ def moments(
     data: Any = None,
     degree: int = 1,
     weights: Any = None,
+    where: Any = None,
     missing: MissingOption = "drop",
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Moments:
     """The sufficient statistics of the data. The arguments are those of `fit`."""
     return Moments(degree).update(
-        x, y, data=data, weights=weights, missing=missing, threads=threads, progress=progress
+        x,
+        y,
+        data=data,
+        weights=weights,
+        where=where,
+        missing=missing,
+        threads=threads,
+        progress=progress,
     )
 
 
@@ -107,6 +112,7 @@ def corr(
     *,
     data: Any = None,
     weights: Any = None,
+    where: Any = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Any:
@@ -115,7 +121,7 @@ def corr(
     Two vectors give a float. Otherwise the result is a matrix of `x`'s columns by `y`'s, or by
     themselves if there is no `y`.
     """
-    with gather(data, Request(x, y, weights, needs_target=False)) as rows:
+    with gather(data, Request(x, y, weights, needs_target=False, where=where)) as rows:
         of_two_vectors = rows.is_vector and rows.columns.single and bool(rows.columns.y)
         matrix = _correlate(rows, threads, progress)[0]
     return matrix.item() if of_two_vectors else matrix
@@ -126,6 +132,7 @@ def correlations(
     *,
     data: Any = None,
     weights: Any = None,
+    where: Any = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> "Correlations":
@@ -133,25 +140,31 @@ def correlations(
     from sigmafit._results.correlations import Correlations
 
     if isinstance(data, Moments):
-        if x is not None or weights is not None or len(data.y_names) > 1:
+        if x is not None or weights is not None or where is not None or len(data.y_names) > 1:
             raise OptionError(
                 "sums give the correlations of all their columns, and with one target only"
             )
         matrix = data.corr().reshape(len(data.columns), -1)
         return Correlations(data.columns, int(data._filled().sums.rows()[0]), matrix)
-    with gather(data, Request(x, None, weights, needs_target=False)) as rows:
+    with gather(data, Request(x, None, weights, needs_target=False, where=where)) as rows:
         matrix, count = _correlate(rows, threads, progress)
     return Correlations(rows.columns.x, count, matrix)
 
 
 def _correlate(rows: Rows, threads: int | None, progress: bool | None) -> tuple[Array, int]:
     columns = rows.columns
+    if columns.formula:
+        raise OptionError("correlations are of columns, not of a formula")
     if not columns.x:
         raise DataError("x has no columns")
     # Predictors are multiplied with each other and targets are not, so the narrow side is x.
     if is_swapped := 0 < len(columns.y) < len(columns.x):
         rows.swap()
-    degree = checked_degree(1, len(rows.columns.x))
-    sums = _usable_sums(rows, degree, _core.Missing.DROP_JOINTLY, thread_limit(threads), progress)
+
+    contents = Contents.of_rows(
+        rows, 1, _core.Missing.DROP_JOINTLY, thread_limit(threads), progress
+    )
+    contents.check_usable(rows)
+    sums = contents.sums
     matrix = sums.cross_correlation() if columns.y else sums.correlation()[0]
     return (matrix.T if is_swapped else matrix).copy(), int(sums.rows()[0])

@@ -26,7 +26,8 @@ def _shared_arguments(args: argparse.Namespace) -> dict[str, Any]:
             "--plot needs matplotlib: pip install matplotlib, or the extra sigmafit[plot]"
         )
     return {
-        "x": args.x,
+        "x": args.formula or args.x,
+        "where": args.where,
         "y": args.y[0] if args.y and len(args.y) == 1 else args.y,
         "weights": args.weights,
         "intercept": not args.no_intercept,
@@ -92,6 +93,7 @@ def corr(args: argparse.Namespace) -> Any:
         args.x,
         data=data_of(args),
         weights=args.weights,
+        where=args.where,
         threads=args.threads,
         progress=args.progress,
     )

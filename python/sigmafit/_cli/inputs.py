@@ -104,7 +104,15 @@ def _update(total: Any, args: argparse.Namespace) -> bool:
     """Returns whether there were any files of rows."""
     if (data := data_of(args)).path:
         missing = getattr(args, "missing", "drop")
-        total.update(data=data, missing=missing, threads=args.threads, progress=args.progress)
+        total.update(
+            data=data,
+            where=args.where,
+            missing=missing,
+            threads=args.threads,
+            progress=args.progress,
+        )
+    elif args.where:
+        raise sf.OptionError("--where needs rows, which saved sums do not hold")
     return bool(data.path)
 
 
@@ -119,6 +127,16 @@ def merged_moments(args: argparse.Namespace, loaded: list[Any] | None = None) ->
     return total
 
 
+def _own_formula(loaded: list[Any]) -> str | None:
+    """That of saved fits, which may be a part of what their sums serve."""
+    formulas = {
+        item.formula
+        for item in loaded
+        if isinstance(item, sf.Fit) and item.formula != item.moments.formula
+    }
+    return formulas.pop() if len(formulas) == 1 else None
+
+
 def merged_fit(args: argparse.Namespace) -> sf.Fit | sf.GroupFits:
     """With the saved columns, weights and options, unless a flag overrides an option."""
     loaded = _load_all(args)
@@ -126,6 +144,8 @@ def merged_fit(args: argparse.Namespace) -> sf.Fit | sf.GroupFits:
     intercept = _option(loaded, "has_intercept", False if args.no_intercept else None, True)
     ridge = _option(loaded, "ridge", args.ridge, 0.0)
     if isinstance(loaded[0], sf.GroupFits):
+        if args.formula not in (None, loaded[0].formula):
+            raise sf.OptionError("saved groups serve only their own model")
         if other := next((fits for fits in loaded if fits.degree != degree), None):
             raise sf.OptionError(f"saved groups serve only their own degree, {other.degree}")
         with warnings.catch_warnings(action="ignore"):
@@ -138,7 +158,13 @@ def merged_fit(args: argparse.Namespace) -> sf.Fit | sf.GroupFits:
         groups: sf.GroupFits = sum(rest, first)
         return groups if _update(groups, args) else groups.refit()
     moments = merged_moments(args, loaded)
-    fit = moments.fit(degree=degree, x=args.x, intercept=intercept, ridge=ridge)
+    fit = moments.fit(
+        args.formula or _own_formula(loaded),
+        degree=degree,
+        x=args.x,
+        intercept=intercept,
+        ridge=ridge,
+    )
     if (
         len(set(fit.x_names)) < len(set(moments.x_names))
         and args.save

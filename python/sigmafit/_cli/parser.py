@@ -1,6 +1,8 @@
 """The command line's arguments."""
 
 import argparse
+import glob
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +13,7 @@ from sigmafit._cli import commands
 _EXAMPLES = """examples:
   sigmafit fit points.csv                          two numeric columns need no option
   sigmafit fit houses.csv -y price                 price on every other numeric column
+  sigmafit fit houses.csv "log(price) ~ area + age + town"
   sigmafit fit co2.csv -y ppm -x date --degree 2
   sigmafit fit 2024-*.csv.gz -y load -x temperature --json
 """
@@ -21,7 +24,8 @@ def _add_file_arguments(parser: argparse.ArgumentParser) -> None:
         "files",
         nargs="+",
         metavar="FILE",
-        help="CSV (perhaps compressed), Parquet or .sigmafit; - for standard input",
+        help="CSV (perhaps compressed), Parquet or .sigmafit; - for standard input; for fit and "
+        "select, also a formula",
     )
     parser.add_argument(
         "-x",
@@ -31,6 +35,9 @@ def _add_file_arguments(parser: argparse.ArgumentParser) -> None:
         help="a column by name or 0-based position; repeat for more (default: all numeric columns)",
     )
     parser.add_argument("--weights", type=NameOrPosition, metavar="COL", help="the rows' weights")
+    parser.add_argument(
+        "--where", metavar="COND", help="use only such rows, as in \"age < 60 and town != 'Ashby'\""
+    )
 
     _add_reading_arguments(parser)
     _add_running_arguments(parser)
@@ -85,6 +92,10 @@ def _add_model_arguments(parser: argparse.ArgumentParser) -> Any:
     return add
 
 
+def _is_formula(word: str) -> bool:
+    return "~" in word and not (word.startswith("~/") or os.path.lexists(word) or glob.glob(word))
+
+
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _make_parser()
     args, rest = parser.parse_known_args(argv)
@@ -96,6 +107,15 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     if rest:
         args.files += rest
+    formulas = (
+        [word for word in args.files if _is_formula(word)]
+        if args.run in (commands.fit, commands.select)
+        else []
+    )
+    if formulas and (len(formulas) > 1 or args.x or args.y or len(args.files) < 2):
+        parser.error("expected files and one formula, in quotes, without -x or -y")
+    args.formula = next(iter(formulas), None)
+    args.files = [word for word in getattr(args, "files", ()) if word not in formulas]
     return args
 
 

@@ -23,10 +23,11 @@ class BatchTable(Table):
         """The stream gives the schema."""
         self._fields = stream.fields()
         self.names = [field.name for field in self._fields]
-        self._index_names, self._category_names = stored_by_pandas(stream.metadata("pandas"))
+        self.index_names: set[str]
+        self.index_names, self._category_names = stored_by_pandas(stream.metadata("pandas"))
 
     def types_of(self, columns: list[int]) -> list[ColumnType]:
-        labels = self._index_names | self._category_names
+        labels = self.index_names | self._category_names
         return [
             arrow_type(self._fields[j])._replace(is_label=self.names[j] in labels) for j in columns
         ]

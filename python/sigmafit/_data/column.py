@@ -49,6 +49,12 @@ class Column:
     name: str
     shape: tuple[int, ...]
     is_category = False
+    is_plain = False
+    """Whether it plainly holds numbers or times."""
+
+    def order(self) -> tuple[str, ...]:
+        """Its labels, if they have an order of their own."""
+        return ()
 
     def type(self) -> ColumnType:
         raise NotImplementedError
@@ -72,6 +78,7 @@ class NumpyColumn(Column):
 
     def __init__(self, array: Array, name: str, zone: str = "") -> None:
         self._array, self.name, self.shape, self._zone = array, name, array.shape, zone
+        self.is_plain = array.dtype.kind in "fiubMm"
 
     @cached_property
     def _first_objects(self) -> list[Any]:
@@ -192,6 +199,13 @@ class CategoricalColumn(NumpyColumn):
         keys, key_type = _coded(self._codes, self._categories, self.name)
         return keys, key_type if len(self._categories) else None
 
+    def order(self) -> tuple[str, ...]:
+        if self._categories.dtype.kind != "O":
+            return tuple(map(str, _core.labels_of(self._categories)))
+        return tuple(
+            cell if type(cell) is str else label_of(cell) for cell in self._categories.tolist()
+        )
+
 
 def _arrow_words(field: _core.ArrowField) -> str:
     return (
@@ -220,11 +234,16 @@ def arrow_key_type(field: _core.ArrowField, name: str) -> KeyType | None:
 class ArrowColumn(Column):
     def __init__(self, column: _core.ArrowColumn, name: str, original: Any = None) -> None:
         self._column, self._field, self.name, self._original = column, column.field, name, original
-        width = self._field.width
+        width, self.is_plain = self._field.width, self._field.holds_values
         self.shape = (column.rows,) if width is None else (column.rows, width)
 
     def type(self) -> ColumnType:
         return arrow_type(self._field)
+
+    def order(self) -> tuple[str, ...]:
+        return tuple(
+            label.decode(errors="surrogateescape") for label in self._column.ordered_labels()
+        )
 
     def values(self) -> Any:
         if not self._field.holds_values:

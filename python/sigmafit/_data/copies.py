@@ -34,7 +34,7 @@ def copied(column: Column) -> Any:
     dtype = key and key.dtype
     if dtype is None or not column.shape[0] or not (dtype.kind in "Mmb" or dtype == "f4"):
         return column.keys()
-    words, (quantity,) = _core.sample((column.values(), None, None), 1, None, 2**40)
+    words, (quantity,) = _core.sample((column.values(), None, None), 1, None, 2**40, False)
     values = as_quantity(words[:, 1], words[:, 2], quantity)
     if quantity == Quantity.TIME_STAMP:
         texts = np.datetime_as_string(values, unit="auto")

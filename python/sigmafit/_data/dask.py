@@ -1,7 +1,7 @@
 """Dask collections: sums per partition and a tree of additions, on the user's own scheduler."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
@@ -21,7 +21,8 @@ from sigmafit._model.columns import Columns
 _FAN_IN = 8
 _PARTITIONS_AT_ONCE = 16
 _UNPAIRED = "their rows do not pair up, so pass their frame as data=, or persist it first"
-_Gather: TypeAlias = Callable[[Any, Request], Rows]
+_Gather: TypeAlias = Callable[..., Rows]
+"""It takes the data and the request, and `fitted=None` stops it looking for a fit's columns."""
 
 
 def _is_array(value: Any) -> bool:
@@ -111,31 +112,28 @@ def _paired_arrays(values: list[Any]) -> tuple[list[Any], list[list[Any]]]:
 
 
 class _Opener(NamedTuple):
-    """Makes the `Rows` of one partition, wherever that is."""
+    """Makes the table of one partition, wherever that is."""
 
     gather: _Gather
-    request: Request
+    request: Request | None
     """With True in place of each value that a partition brings; None if it is the data."""
-    is_table: bool
-    is_swapped: bool = False
-    key_names: Sequence[str] = ()
 
     def __call__(self, parts: tuple[Any, ...]) -> Rows:
-        if self.is_table:
-            rows = self.gather(parts[0], self.request)
-        else:
-            left = iter(parts)
-            x, y, weights = (flag and next(left) for flag in self.request[:3])
-            by = list(left) if isinstance(self.request.by, list) else next(left, None)
-            rows = self.gather(None, self.request._replace(x=x, y=y, weights=weights, by=by))
-        if self.is_swapped:
-            rows.swap()
-        rows.order_keys_as(self.key_names)
-        return rows
+        if self.request is None:
+            return self.gather(parts[0], Request((), needs_target=False), fitted=None)
+        left = iter(parts)
+        x, y, weights = (flag and next(left) for flag in self.request[:3])
+        by = list(left) if isinstance(self.request.by, list) else next(left, None)
+        return self.gather(None, self.request._replace(x=x, y=y, weights=weights, by=by))
 
 
 def _of_partition(
-    opener: _Opener, summarize: Callable[[Rows], Result], number: int, *parts: Any
+    opener: _Opener,
+    wanted: Wanted,
+    columns: Columns,
+    summarize: Callable[[Rows], Result],
+    number: int,
+    *parts: Any,
 ) -> Result | None:
     if not any(map(len, parts)):
         return None
@@ -145,8 +143,8 @@ def _of_partition(
         )
     configured_threads()
     try:
-        with opener(parts) as rows:
-            return summarize(rows)
+        own = wanted._replace(orders=None if wanted.orders is None else {})
+        return summarize(Rows(opener(parts).table, own, columns, is_vector=False))
     except DataError as error:
         raise DataError(f"partition {number}: {error}") from None
 
@@ -168,9 +166,29 @@ def _add_present(
 class _DaskTable(Table):
     """For work that needs the rows in order: partitions come to this process a few at a time."""
 
-    def __init__(self, specimen: Table, opener: _Opener, partitions: list[tuple[Any, ...]]) -> None:
-        self._specimen, self.opener, self.partitions = specimen, opener, partitions
+    def __init__(
+        self, specimen: Table, opener: _Opener, frame: Any, partitions: list[list[Any]]
+    ) -> None:
+        """It has either a frame, or the partitions of each of some values."""
+        self._specimen, self.opener, self._frame, self._partitions = (
+            specimen,
+            opener,
+            frame,
+            partitions,
+        )
         self.names = specimen.names
+
+    def partitions_for(self, wanted: Wanted) -> tuple[list[tuple[Any, ...]], Wanted]:
+        """And the columns' places in those. Dask need not read any others of a frame."""
+        partitions = self._partitions
+        if self._frame is not None:
+            used = sorted({*wanted.values, *wanted.keys})
+            partitions = _paired_frames([self._frame[[self._frame.columns[j] for j in used]]])
+            wanted = wanted.renumbered(used.index)
+        return list(zip(*partitions, strict=True)), wanted
+
+    def is_category(self, column: int) -> bool:
+        return self._specimen.is_category(column)
 
     def types_of(self, columns: list[int]) -> list[ColumnType]:
         return self._specimen.types_of(columns)
@@ -183,8 +201,9 @@ class _DaskTable(Table):
 
     def parts(self, wanted: Wanted, threads: int) -> Iterator[Part]:
         compute = extra("dask", "a Dask collection", "dask").compute
-        for first in range(0, len(self.partitions), _PARTITIONS_AT_ONCE):
-            computed = compute(*self.partitions[first : first + _PARTITIONS_AT_ONCE])
+        partitions, wanted = self.partitions_for(wanted)
+        for first in range(0, len(partitions), _PARTITIONS_AT_ONCE):
+            computed = compute(*partitions[first : first + _PARTITIONS_AT_ONCE])
             for number, values in enumerate(computed, first):
                 for part in self.opener(values).table.parts(wanted, threads):
                     part.place = f"partition {number}"
@@ -193,14 +212,6 @@ class _DaskTable(Table):
 
 class _DaskRows(Rows):
     table: _DaskTable
-
-    def swap(self) -> None:
-        super().swap()
-        self.table.opener = self.table.opener._replace(is_swapped=True)
-
-    def order_keys_as(self, names: Sequence[str]) -> None:
-        super().order_keys_as(names)
-        self.table.opener = self.table.opener._replace(key_names=names)
 
     # The scheduler keeps the cores busy, so a task takes one thread unless told otherwise.
     def total(
@@ -211,11 +222,11 @@ class _DaskRows(Rows):
         progress: bool | None,
     ) -> Result:
         delayed = extra("dask", "a Dask collection", "dask").delayed
-        leaf = delayed(
-            partial(_of_partition, self.table.opener, partial(_summarized, summarize, threads or 1))
-        )
+        partitions, wanted = self.table.partitions_for(self.wanted)
+        each = partial(_summarized, summarize, threads or 1)
+        leaf = delayed(partial(_of_partition, self.table.opener, wanted, self.columns, each))
         node = delayed(partial(_add_present, add, self.columns))
-        level = [leaf(number, *parts) for number, parts in enumerate(self.table.partitions)]
+        level = [leaf(number, *parts) for number, parts in enumerate(partitions)]
         while len(level) > 1:
             level = [node(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
         total: Result | None = level[0].compute()
@@ -229,26 +240,20 @@ def dask_rows(data: Any, request: Request, gather: _Gather) -> Rows:
         if _is_array(data):
             raise OptionError("Dask arrays are passed as x and y, not as data=")
         first = gather(_specimen(data), request)
-        # Partitions are given the columns by name, and Dask need not read any others.
-        wanted, names = first.wanted, first.table.names
-        columns, kept = first.columns, [names[j] for j in wanted.kept_keys]
-        by_name = Request(columns.x, columns.y, columns.weights, columns.by or None, False, kept)
-        values = [data[[data.columns[j] for j in sorted({*wanted.values, *wanted.keys})]]]
-        opener, partitions = _Opener(gather, by_name, True), _paired_frames(values)
+        table = _DaskTable(first.table, _Opener(gather, None), data, [])
     else:
         keys = request.key_values
         given = (value for value in (*request[:3], *keys) if value is not None)
         values = [value.data if library_of(value) == "xarray" else value for value in given]
         x, y, weights = (None if value is None else True for value in request[:3])
         by: Any = [] if keys and keys[0] is not request.by else None
-        opener = _Opener(gather, Request(x, y, weights, by, request.needs_target), False)
+        opener = _Opener(gather, Request(x, y, weights, by, request.needs_target))
         if not any(map(_is_array, values)):
             partitions = _paired_frames(values)
         elif all(map(_is_array, values)):
             values, partitions = _paired_arrays(values)
         else:
             raise OptionError("Dask frames and arrays cannot be mixed; pass one frame as data=")
-    specimen = opener(tuple(map(_specimen, values)))
-    first = specimen if data is None else first
-    table = _DaskTable(specimen.table, opener, list(zip(*partitions, strict=True)))
-    return _DaskRows(table, specimen.wanted, first.columns, first.is_vector)
+        first = opener(tuple(map(_specimen, values)))
+        table = _DaskTable(first.table, opener, None, partitions)
+    return _DaskRows(table, first.wanted, first.columns, first.is_vector)

@@ -25,6 +25,14 @@ PROBLEMS = {
 }
 
 
+class Undefined(DataError):
+    """Its text is a place. Whoever knows the expressions says which one it is."""
+
+    def __init__(self, place: str, expression: int = 0) -> None:
+        super().__init__(place)
+        self.expression = expression
+
+
 def explain(
     cause: _core.Cause,
     columns: Columns,
@@ -35,6 +43,8 @@ def explain(
     match cause:
         case _core.BadValue(row=row, column=column):
             where = f"{place and place + ', '}row {first_row + row}"
+            if cause.problem == ValueProblem.UNDEFINED:
+                return Undefined(where, cause.expression)
             problem = PROBLEMS[cause.problem].format(cause.value)
             return DataError(f"{where}, column {columns.name(column, is_weighted)!r}: {problem}")
         case _core.WrongQuantity(column=column, expected=expected, found=found):

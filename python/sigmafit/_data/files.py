@@ -14,6 +14,7 @@ from sigmafit._data.csv.batch import BATCH_BYTES, Batch, is_small
 from sigmafit._data.csv.options import CSV
 from sigmafit._data.csv.table import CsvTable, Siblings
 from sigmafit._data.csv.text import Text
+from sigmafit._data.fingerprints import Fingerprint
 from sigmafit._data.keys import KeyType, joined_types
 from sigmafit._data.table import ColumnType, Part, Table, Wanted
 from sigmafit._model.columns import find_column
@@ -78,6 +79,11 @@ def _sizes_of(files: Iterable[File]) -> list[int]:
     return sizes
 
 
+def _choice_of_rows(file: File) -> str:
+    lines = (file.options.skip_rows, file.options.skip_footer or 0)
+    return str(lines) * any(lines) + "".join(f"/{k}={v}" for k, v in file.constants.items())
+
+
 class FileTable(Table):
     def __init__(self, data: Any, wanted_names: list[str]) -> None:
         self._files = list(files_of(data, CSV(None)))
@@ -98,6 +104,17 @@ class FileTable(Table):
                 raise DataError(f"{self.first.place} has a header but no rows of data")
             self._number, self._closer = number, closer.pop_all()
         self.names, self.place, self.note = self.first.names, self.first.place, self.first.note
+        self.is_text, self.index_names = isinstance(self.first, CsvTable), self.first.index_names
+        self.files = [
+            Fingerprint(
+                os.path.basename(file.source),
+                size,
+                _choice_of_rows(file),
+                path=os.path.abspath(file.source),
+            )
+            for file, size in zip(self._files, self._sizes, strict=True)
+            if size
+        ]
         if len(self._files) == 1:
             self.count, self.has_one_part = self.first.count, isinstance(self.first, CsvTable)
 

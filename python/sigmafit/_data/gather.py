@@ -19,7 +19,14 @@ from sigmafit._data.rereadable import Rereadable
 from sigmafit._data.roles import Request, element_names
 from sigmafit._data.rows import Rows
 from sigmafit._data.table import Table, Wanted
-from sigmafit._model.columns import NO_COLUMNS, Columns, default_names, is_selector, unnamed_columns
+from sigmafit._model.columns import (
+    NO_COLUMNS,
+    Columns,
+    default_names,
+    is_formula,
+    is_selector,
+    unnamed_columns,
+)
 
 _BRIEF_PRODUCTS = 10**9
 
@@ -60,6 +67,68 @@ def plain_columns(x: Any, y: Any, weights: Any, degree: Any) -> Columns | None:
 
 def gather(data: Any, request: Request, fitted: Columns | None = None) -> Rows:
     """With `fitted`, for more rows of those columns, which frames and `data` are searched for."""
+    text = request.x if is_formula(request.x, request.y) else None
+    if fitted and fitted.formula and text in (None, fitted.formula.text):
+        return _gather_for_formula(data, request._replace(x=None) if text else request, fitted)
+    if text is not None:
+        from sigmafit._data.recipe import names_in_formula
+
+        if data is None:
+            raise OptionError("a formula needs data=")
+        rows = _plain_rows(
+            data, request._replace(x=(), needs_target=False), None, names_in_formula(text)
+        )
+    else:
+        rows = _plain_rows(data, request, fitted)
+    is_named = (
+        request.x is not None and rows.columns.x_named and request.needs_target and not fitted
+    )
+    has_factors = text is not None or (is_named and any(map(rows.table.is_factor, rows.wanted.x)))
+    try:
+        if not has_factors:
+            rows.refuse_categories()
+        if has_factors or request.where is not None:
+            from sigmafit._data.formulas import filtered, with_formula
+
+            return with_formula(rows, request, text) if has_factors else filtered(rows, request)
+    except BaseException:
+        rows.table.close()
+        raise
+    return rows
+
+
+def _gather_for_formula(data: Any, request: Request, fitted: Columns) -> Rows:
+    from sigmafit._data.formulas import (
+        as_named_values,
+        check_named_as_fitted,
+        inputs_for,
+        like_fitted,
+    )
+
+    assert fitted.formula
+    x, y = inputs_for(request, fitted.formula)
+    if data is not None:
+        check_named_as_fitted(request, fitted.formula)
+        rows = _plain_rows(data, request._replace(x=(), y=None, needs_target=False), None, x + y)
+    elif request.x is None:
+        raise OptionError("x is required, or data= with named columns")
+    else:
+        inputs = Columns(x, y, single=False, x_named=True, y_named=True)
+        rows = _plain_rows(
+            None, as_named_values(request, x, y)._replace(needs_target=False), inputs
+        )
+    try:
+        rows.order_keys_as(fitted.by)
+        return like_fitted(rows, request, fitted)
+    except BaseException:
+        rows.table.close()
+        raise
+
+
+def _plain_rows(
+    data: Any, request: Request, fitted: Columns | None, names: Sequence[str] = ()
+) -> Rows:
+    """`names` are those of other columns that will be wanted."""
     if fitted and data is not None:
         y = fitted.y if request.y is None and request.needs_target else request.y
         request = request._replace(x=fitted.x if request.x is None else request.x, y=y)
@@ -69,19 +138,23 @@ def gather(data: Any, request: Request, fitted: Columns | None = None) -> Rows:
         )
     if data is None and request.keep:
         raise OptionError("keep= names columns of data=")
+    if isinstance(request.where, str):
+        from sigmafit._model.expressions import parse_expression
+
+        parse_expression(request.where)
     try:
         inner = data.data if isinstance(data, Rereadable) else data
         if any(map(_is_dask, _loose(request) if data is None else [inner])):
             from sigmafit._data.dask import dask_rows
 
-            rows = dask_rows(inner, request, partial(gather, fitted=fitted))
+            rows = dask_rows(inner, request, partial(_plain_rows, fitted=fitted))
+        elif data is None:
+            rows = _rows_of_values(request, fitted)
         else:
-            rows = (
-                _rows_of_values(request, fitted) if data is None else _rows_of_table(data, request)
-            )
+            rows = _rows_of_table(data, request, names)
     except _core.Fault as fault:
         raise explain(fault.args[0], NO_COLUMNS) from None
-    if fitted and (error := fitted.mismatch(rows.columns)):
+    if fitted and fitted.x and (error := fitted.mismatch(rows.columns)):
         rows.table.close()
         raise error
     if fitted and rows.columns.by != fitted.by:
@@ -122,14 +195,20 @@ def table_of(data: Any, wanted_names: list[str]) -> Table:
     )
 
 
-def _rows_of_table(data: Any, request: Request) -> Rows:
+def _rows_of_table(data: Any, request: Request, names: Sequence[str]) -> Rows:
     table = memory_table(data) or table_of(
-        data, [name for name in request.given if isinstance(name, str)]
+        data, [*names, *(name for name in request.given if isinstance(name, str))]
     )
     try:
         wanted, columns = request.resolve(table)
         if isinstance(data, Mapping) and isinstance(table, MemoryTable):
-            table.pair_up(wanted.values + wanted.keys)
+            table.pair_up(
+                [
+                    *wanted.values,
+                    *wanted.keys,
+                    *(j for j, name in enumerate(table.names) if name in names),
+                ]
+            )
         return Rows(table, wanted, columns, is_selector(request.x) and len(columns.x) == 1)
     except BaseException:
         table.close()
@@ -140,7 +219,7 @@ def _side(
     value: Any, stem: str, fitted: Sequence[str] | None
 ) -> tuple[list[Column], tuple[str, ...], bool]:
     """The columns of `x` or `y`, their names, and whether those are the user's."""
-    if is_frame(value):
+    if is_frame(value) or (isinstance(value, Mapping) and fitted is not None):
         table = table_of(value, [])
         frame = table.whole() if isinstance(table, StreamTable) else table
         assert isinstance(frame, MemoryTable)
@@ -188,9 +267,8 @@ def _rows_of_values(request: Request, fitted: Columns | None) -> Rows:
     for column in everything[1:]:
         _check_length(everything[0], column)
 
-    table = MemoryTable(
-        [c.name.removeprefix("column ").strip("'") for c in everything], everything.__getitem__
-    )
+    labels = [*_labels(x, x_names), *_labels(y, y_names), *(c.name for c in [*weights, *keys])]
+    table = MemoryTable(labels, everything.__getitem__)
     table.index = common_index(_loose(request))
     places = iter(range(len(everything)))
     x_at, y_at, weights_at, keys_at = (
@@ -204,10 +282,14 @@ def _rows_of_values(request: Request, fitted: Columns | None) -> Rows:
         y_named=y_named,
         by=tuple(name for _, names, _ in sides for name in names),
     )
-    is_vector = not is_frame(request.x) and len(x[0].shape) == 1
+    is_vector = not is_frame(request.x) and len(x) == 1 == len(x[0].shape)
     return Rows(
         table, Wanted(x_at, y_at, next(iter(weights_at), None), keys_at), columns, is_vector
     )
+
+
+def _labels(side: list[Column], names: tuple[str, ...]) -> list[str]:
+    return list(names) if len(side) == len(names) else [column.name for column in side]
 
 
 def _check_length(first: Column, other: Column) -> None:

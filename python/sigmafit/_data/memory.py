@@ -31,9 +31,9 @@ def _index_of(value: Any) -> Any:
     return value.index if library == "pandas" and hasattr(value, "iloc") else None
 
 
-def common_index(values: Sequence[Any]) -> Any:
+def common_index(values: Sequence[Any], known: Any = None) -> Any:
     """None if no value has labels for its rows."""
-    indexes = [index for index in map(_index_of, values) if index is not None]
+    indexes = [index for index in (known, *map(_index_of, values)) if index is not None]
     if any(len(index) == len(indexes[0]) and not index.equals(indexes[0]) for index in indexes[1:]):
         raise DataError(
             "the inputs have different indexes, and rows pair by position; align them, or "
@@ -69,6 +69,9 @@ def source_of(column: Callable[[int], Column], wanted: Wanted) -> tuple[tuple[An
         shapes = ", ".join(str(each.shape) for each in used)
         raise DataError(f"the inputs differ in their number of rows: their shapes are {shapes}")
     named = len(keys) - wanted.kept
+    for k, each in enumerate(keys[: wanted.levels]):
+        if wanted.orders is not None and (order := each.order()):
+            wanted.orders.setdefault(k, {})[order] = None
     source = (
         [each.values() for each in x],
         [each.values() for each in y],
@@ -126,6 +129,10 @@ class MemoryTable(Table):
 
     def is_category(self, column: int) -> bool:
         return self.column(column).is_category or self.names[column] in self._category_names
+
+    def is_factor(self, column: int) -> bool:
+        is_plain = self.column(column).is_plain and not self._category_names
+        return not is_plain and super().is_factor(column)
 
     def width_of(self, column: int) -> int | None:
         shape = self.column(column).shape

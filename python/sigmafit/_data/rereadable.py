@@ -1,7 +1,6 @@
 """A stream that serves several calls."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from typing import Any, Self
 
 from sigmafit import _core
@@ -20,35 +19,45 @@ class Rereadable:
 
     def __init__(self, data: Any) -> None:
         self.data = data
-        self._closer = ExitStack()
-        self._table: Table | None = None
+        self._table: SpooledTable | None = None
 
     def _opened(self, open_table: Callable[[Any], Table]) -> Table:
         if self._table is None:
             table = open_table(self.data)
             if table.is_rereadable:
                 return table
-            self._closer.callback(table.close)
-            self._table = _SpooledTable(table, self._closer)
+            self._table = SpooledTable(table, is_shared=True)
         return self._table
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._closer.close()
+        if self._table:
+            self._table.release()
         self._table = None
 
 
-class _SpooledTable(Table):
-    def __init__(self, stream: Table, closer: ExitStack) -> None:
+class SpooledTable(Table):
+    def __init__(self, stream: Table, is_shared: bool) -> None:
+        """One that is shared between calls stays open until it is released."""
         from tempfile import TemporaryFile
 
         self._stream = stream
         self.names, self.place, self.note = stream.names, stream.place, stream.note
-        self._spool = _core.Spool(closer.enter_context(TemporaryFile()).fileno())  # noqa: SIM115
+        self._file, self._is_shared = TemporaryFile(), is_shared  # noqa: SIM115
+        self.is_text, self.files = stream.is_text, stream.files
+        self._spool = _core.Spool(self._file.fileno())
         self._kept: Wanted | None = None
         self._is_started = False
+
+    def release(self) -> None:
+        self._file.close()
+        self._stream.close()
+
+    def close(self) -> None:
+        if not self._is_shared:
+            self.release()
 
     def types_of(self, columns: list[int]) -> list[ColumnType]:
         return self._stream.types_of(columns)

@@ -24,6 +24,9 @@ class Request(NamedTuple):
     by: Any = None
     needs_target: bool = True
     keep: Sequence[Selector] = ()
+    where: Any = None
+    may_look_ahead: bool = True
+    """Whether a row's result may depend on later rows."""
 
     @property
     def given(self) -> list[Selector]:
@@ -84,13 +87,7 @@ class Request(NamedTuple):
         self, table: Table, x: list[int], y: list[int], free: list[int]
     ) -> tuple[list[int], list[int]]:
         """Fill in what was left out from the numeric columns, or failing those, a time."""
-        free = [
-            j
-            for j in free
-            if (j > 0 or table.names[0] not in _ROW_LABELS)
-            and not table.names[j].startswith("__index_level_")
-            and table.width_of(j) is None
-        ]
+        free = [j for j in free if not is_row_labels(table, j) and table.width_of(j) is None]
         types = [
             (j, t.quantity)
             for j, t in zip(free, table.types_of(free), strict=True)
@@ -113,6 +110,15 @@ class Request(NamedTuple):
                 f"{listing(table.names)}"
             )
         return numbers or times, y
+
+
+def is_row_labels(table: Table, column: int) -> bool:
+    name = table.names[column]
+    return (
+        (column == 0 and name in _ROW_LABELS)
+        or name in table.index_names
+        or name.startswith("__index_level_")
+    )
 
 
 def element_names(table: Table, columns: list[int]) -> tuple[str, ...]:

@@ -5,9 +5,10 @@ from functools import partial, reduce
 from typing import Self
 
 from sigmafit import _core
-from sigmafit._base.errors import DataError, times_as_weights
+from sigmafit._base.errors import DataError, MissingWarning, times_as_weights, warn
 from sigmafit._core import Missing, Quantity
 from sigmafit._data.faults import no_rows
+from sigmafit._data.keys import KeyType
 from sigmafit._data.table import Result, Table, Wanted, Work
 from sigmafit._model.columns import Columns, listing
 
@@ -18,12 +19,6 @@ class Rows:
     def __init__(self, table: Table, wanted: Wanted, columns: Columns, is_vector: bool) -> None:
         """`is_vector` says whether `x` was one column, as opposed to a matrix or a list."""
         self.table, self.columns, self.is_vector = table, columns, is_vector
-        for j in filter(table.is_category, wanted.x):
-            if table.types_of([j])[0].quantity is not None:
-                raise DataError(
-                    f"column {table.names[j]!r} is categorical, so its values are labels and not "
-                    "amounts; convert it to numbers if they are, or else to dummy columns"
-                )
         named = wanted.named_keys
         for j in [*wanted.keys, *([] if wanted.weights is None else [wanted.weights])]:
             if table.width_of(j) is not None:
@@ -34,6 +29,49 @@ class Rows:
         self.wanted = (
             wanted._replace(key_types=list(map(table.key_type, named))) if named else wanted
         )
+
+    @property
+    def key_types(self) -> Sequence[KeyType | None]:
+        return self.wanted.key_types
+
+    @property
+    def kept_names(self) -> list[str]:
+        return [self.table.names[j] for j in self.wanted.kept_keys]
+
+    @property
+    def n_filtered(self) -> int:
+        """Of the last pass."""
+        return 0
+
+    def keep_rejected_rows(self) -> None:
+        """For work that goes by the rows' numbers: those that `where` rejects get a weight of 0."""
+
+    def unseen_factors(self) -> list[str]:
+        """Those of which the last pass met a level that the fit lacks."""
+        return []
+
+    def warn_of_unseen_levels(self) -> None:
+        if names := self.unseen_factors():
+            warn(
+                f"some rows have a level of {listing(names)} that the fit has not seen, and give "
+                "NaN",
+                MissingWarning,
+            )
+
+    def refuse_unseen_levels(self) -> None:
+        if names := self.unseen_factors():
+            raise DataError(
+                f"the new rows have a level of {listing(names)} that these groups lack; fit all "
+                "rows together"
+            )
+
+    def refuse_categories(self) -> None:
+        for j in filter(self.table.is_category, self.wanted.x):
+            if self.table.types_of([j])[0].quantity is not None:
+                raise DataError(
+                    f"column {self.table.names[j]!r} is categorical, so its values are labels and "
+                    "not amounts; convert it to numbers if they are"
+                )
 
     def run(self, work: Work[Result], threads: int, progress: bool | None) -> Result:
         return self.table.run(work, self.wanted, self.columns, threads, progress)

@@ -19,7 +19,7 @@ class Sample(NamedTuple):
 
 def sample_of(rows: Rows, size: int, threads: int) -> Sample:
     """A uniform sample in input order."""
-    kept, quantities = rows.run(partial(_core.sample, least=size), threads, None)
+    kept, quantities = rows.run(partial(_core.sample, least=size, only_usable=True), threads, None)
     words = kept[np.sort(np.argsort(kept[:, 0])[:size])].T
     columns = [as_quantity(words[1 + 2 * j], words[2 + 2 * j], q) for j, q in enumerate(quantities)]
     return Sample(columns, len(kept) < size)

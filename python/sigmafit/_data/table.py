@@ -1,7 +1,7 @@
 """What every input becomes: typed columns, and the parts in which the core reads them."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import ExitStack, closing
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -10,6 +10,7 @@ from sigmafit._base.errors import DataError
 from sigmafit._base.progress import Progress
 from sigmafit._core import Quantity
 from sigmafit._data.faults import explain
+from sigmafit._data.fingerprints import Fingerprint
 from sigmafit._data.keys import KeyType
 from sigmafit._model.columns import Columns
 
@@ -38,6 +39,12 @@ class Wanted(NamedTuple):
     """So many last keys are only copied to the output."""
     key_types: Sequence[KeyType | None] = ()
     """Of the other keys."""
+    levels: int = 0
+    """So many first keys are read by expressions."""
+    orders: dict[int, dict[tuple[str, ...], None]] | None = None
+    """Gathers, by key, each order of its labels that a part comes with."""
+    is_lenient: bool = False
+    """Whether a cell that is no value matters only if its row is used."""
 
     @property
     def values(self) -> list[int]:
@@ -94,6 +101,10 @@ class Table:
     """The number of bytes, if progress is counted in those."""
     index: Any = None
     """The labels of the rows, if pandas holds them."""
+    index_names: Container[str] = ()
+    is_text = False
+    """Whether its columns are written as text, and so can all be read as that."""
+    files: Sequence["Fingerprint"] = ()
     is_rereadable = True
     has_one_part = False
     remarks: tuple[str, ...] = ()
@@ -104,6 +115,18 @@ class Table:
 
     def is_category(self, column: int) -> bool:
         return False
+
+    def is_factor(self, column: int) -> bool:
+        """Whether it holds text or categories."""
+        if self.is_category(column):
+            return True
+        if self.types_of([column])[0].quantity is not None:
+            return False
+        try:
+            key = self.key_type(column)
+        except DataError:
+            return False
+        return key is not None and key.dtype is None
 
     def width_of(self, column: int) -> int | None:
         """Of a column with several numbers in each row."""

@@ -4,9 +4,13 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 from itertools import groupby
 from numbers import Integral
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from sigmafit._base.errors import DataError, OptionError
+
+if TYPE_CHECKING:
+    from sigmafit._model.design import Design
+    from sigmafit._model.formula import Formula
 
 Selector: TypeAlias = str | int
 
@@ -27,6 +31,20 @@ class Columns(NamedTuple):
     left_out: tuple[str, ...] = ()
     """The columns that were passed over when the predictors were not named."""
     by: tuple[str, ...] = ()
+    where: str | None = None
+    formula: "Formula | None" = None
+    """If there is one, `x` names its variables."""
+    levels: tuple[tuple[str, ...], ...] = ()
+    """Of each factor, in the model's order, once it has been fitted."""
+    is_dense: bool = False
+    """Whether `x` names the columns of the formula's design instead."""
+
+    @property
+    def design(self) -> "Design":
+        from sigmafit._model.design import design_of
+
+        assert self.formula
+        return design_of(self.formula, self.levels)
 
     def swapped(self) -> "Columns":
         return self._replace(x=self.y, y=self.x)
@@ -118,6 +136,10 @@ def find_column(wanted: Selector, names: Sequence[str], place: str, note: str = 
     near += [name for key, name in by_plain.items() if plain in key and name not in near]
     hint = f"did you mean {listing(near, 4)}?" if near else f"it has {listing(names)}"
     raise DataError(f"{place} has no column {wanted!r}; {note and note + ', and '}{hint}")
+
+
+def is_formula(x: object, y: object) -> bool:
+    return y is None and isinstance(x, str) and "~" in x
 
 
 def is_selector(wanted: object) -> bool:

@@ -76,7 +76,9 @@ def _points(ax: Any, x: Array, y: Array, k: int) -> Any:
     return ax.scatter(_drawn(x), _drawn(y), color=f"C{k}", linewidths=0, **style)
 
 
-def draw_curves(ax: Any, x_name: str, grid: Array, curves: Sequence[Curve], note: str) -> None:
+def draw_curves(
+    ax: Any, x_name: str, y_names: Sequence[str], grid: Array, curves: Sequence[Curve], note: str
+) -> None:
     entries, is_alone = [], len(curves) == 1
     for k, (name, middle, lower, upper, has_band, points) in enumerate(curves):
         if points:
@@ -85,7 +87,7 @@ def draw_curves(ax: Any, x_name: str, grid: Array, curves: Sequence[Curve], note
         band = ax.fill_between(_drawn(grid), lower, upper, color=color, alpha=0.2, linewidth=0)
         entries.append((ax.plot(_drawn(grid), middle, color=color)[0], "fit" if is_alone else name))
         entries += [(band, "95% confidence")] * (is_alone and has_band)
-    _label(ax, x_name, ", ".join(curve.name for curve in curves[:5]), entries, note)
+    _label(ax, x_name, ", ".join(y_names[:5]), entries, note)
 
 
 def draw_observed(ax: Any, targets: Sequence[tuple[str, Array, Array]], note: str) -> None:

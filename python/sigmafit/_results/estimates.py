@@ -11,6 +11,7 @@ from sigmafit._base.errors import OptionError
 from sigmafit._core import Model
 from sigmafit._model.columns import Columns
 from sigmafit._report.tables import Reported
+from sigmafit._results.saved import Origin
 from sigmafit._results.statistics import Statistics, Variance
 
 _REPORTED = (
@@ -27,6 +28,22 @@ class Named:
     __slots__ = ()
 
     _columns: Columns
+    _origin: Origin
+
+    @property
+    def formula(self) -> str | None:
+        """Its text, if there is one."""
+        return self._columns.formula.text if self._columns.formula else None
+
+    @property
+    def where(self) -> str | None:
+        """The condition that chose the rows, if one did."""
+        return self._columns.where
+
+    @property
+    def n_filtered(self) -> int:
+        """The number of rows that `where` rejected."""
+        return self._origin.n_filtered
 
     @property
     def x_names(self) -> tuple[str, ...]:
@@ -58,7 +75,7 @@ class Estimates(Named, Reported):
     @property
     def degree(self) -> int:
         """As it was given."""
-        return self._model.degree
+        return 1 if self._columns.formula else self._model.degree
 
     @property
     def ridge(self) -> float:
@@ -81,6 +98,8 @@ class Estimates(Named, Reported):
     @property
     def terms(self) -> tuple[str, ...]:
         """The names of the terms, with "intercept" first if there is one."""
+        if self._columns.formula:
+            return self._columns.design.names
         return tuple(map(self._columns.term, self._fitted.factors()))
 
     @property
@@ -145,7 +164,10 @@ class Estimates(Named, Reported):
             "y": columns.y[0] if columns.single else list(columns.y),
             "weights": columns.weights,
             "left_out": list(columns.left_out),
-            "degree": model.degree,
+            "formula": self.formula,
+            "where": self.where,
+            "n_filtered": self.n_filtered,
+            "degree": self.degree,
             "ridge": model.ridge,
             "terms": list(self.terms),
             **{name: plain(getattr(self, name)) for name in _REPORTED},

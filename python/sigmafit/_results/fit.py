@@ -8,7 +8,7 @@ import numpy as np
 
 from sigmafit import _core
 from sigmafit._base.arrays import Array, plain
-from sigmafit._base.errors import OptionError, RangeWarning, RankWarning, warn
+from sigmafit._base.errors import DataError, OptionError, RangeWarning, RankWarning, extra, warn
 from sigmafit._base.output import Path
 from sigmafit._base.settings import thread_limit
 from sigmafit._core import Model
@@ -17,8 +17,9 @@ from sigmafit._data.faults import explained, warn_of_dropped, warn_of_inestimabl
 from sigmafit._data.gather import gather, plain_columns
 from sigmafit._data.roles import Request
 from sigmafit._data.table import Work
-from sigmafit._model.columns import Columns, listing
+from sigmafit._model.columns import Columns, find_column, listing
 from sigmafit._report.tables import Section
+from sigmafit._results.contents import Contents
 from sigmafit._results.estimates import Estimates
 from sigmafit._results.format import Saved, fields_of
 from sigmafit._results.per_row import Delivery, Predicted
@@ -27,6 +28,18 @@ from sigmafit._results.statistics import Statistics, checked_range
 
 if TYPE_CHECKING:
     from sigmafit._results.moments import Moments
+
+
+_BAND = ["predicted", "lower", "upper"]
+
+
+class TermEstimate(NamedTuple):
+    estimate: Any
+    stderr: Any
+    t: Any
+    p: Any
+    lower: Any
+    upper: Any
 
 
 class Score(NamedTuple):
@@ -67,6 +80,7 @@ class Fit(Estimates, Saveable):
         "_params",
         "_solution",
         "_statistics_once",
+        "_term_sums",
     )
     _kind = "fit"
 
@@ -76,32 +90,36 @@ class Fit(Estimates, Saveable):
         params: Array,
         columns: Columns,
         origin: Origin = UNKNOWN_ORIGIN,
+        term_sums: _core.TermSums | None = None,
     ) -> None:
-        self._origin = origin
         self._solution = solution
         self._params = params
         self._columns = columns
+        self._origin = origin
+        self._term_sums = term_sums
         self._statistics_once: _FitStatistics | None = None
         self._least_norm_once: Fit | None = None
 
     @classmethod
     def _of(
         cls,
-        sums: _core.Moments,
-        columns: Columns,
+        contents: Contents,
         model: Model,
         origin: Origin = UNKNOWN_ORIGIN,
         warns: bool = False,
         threads: int | None = None,
     ) -> "Fit":
-        with explained(columns):
-            solution, params, noteworthy = _core.solve(
-                sums, model, columns.single, thread_limit(threads)
-            )
-        fit = cls(solution, params, columns, origin)
+        contents = contents.with_levels(model.intercept) if contents.terms else contents
+        solution, params, noteworthy = contents.solve(model, thread_limit(threads))
+        fit = cls(solution, params, contents.columns, origin, contents.terms)
         if warns and noteworthy:
             fit._warn_of_terms()
         return fit
+
+    @property
+    def _contents(self) -> Contents:
+        terms = self._term_sums
+        return Contents(terms.moments if terms else self._solution.moments, self._columns, terms)
 
     @property
     def _fitted(self) -> _core.Solution:
@@ -162,7 +180,7 @@ class Fit(Estimates, Saveable):
         from sigmafit._results.moments import Moments
 
         origin = self._origin.plus(UNKNOWN_ORIGIN)
-        return Moments._of(self._solution.moments, self._columns, self._model.degree, origin)
+        return Moments._of(self._contents, self.degree, origin)
 
     def predict(
         self,
@@ -182,7 +200,11 @@ class Fit(Estimates, Saveable):
         """
         is_plain = data is None and out is None and progress is None and keep == ()
         columns = plain_columns(x, None, None, 1) if is_plain else None
-        if columns is not None and len(columns.x) == len(self._columns.x):
+        if (
+            columns is not None
+            and len(columns.x) == len(self._columns.x)
+            and not self._columns.formula
+        ):
             try:
                 values, inestimable = _core.predict(
                     (x, None, None), thread_limit(threads), None, self._solution
@@ -248,7 +270,7 @@ class Fit(Estimates, Saveable):
             request,
             data,
             Delivery(out, keep, threads, progress),
-            ["predicted", "lower", "upper"],
+            _BAND,
         )
         return found and (found[1], found[2])
 
@@ -267,10 +289,16 @@ class Fit(Estimates, Saveable):
         )
 
     def score(
-        self, x: Any = None, y: Any = None, *, data: Any = None, weights: Any = None
+        self,
+        x: Any = None,
+        y: Any = None,
+        *,
+        data: Any = None,
+        weights: Any = None,
+        where: Any = None,
     ) -> Score:
         """R², mean squared error and row count on other data. R² is scikit-learn's."""
-        with gather(data, Request(x, y, weights), self._columns) as rows:
+        with gather(data, Request(x, y, weights, where=where), self._columns) as rows:
             work = partial(_core.residual_moments, solution=self._solution)
             sums = rows.sums(work, thread_limit(None), None)
         with explained(self._columns):
@@ -302,7 +330,9 @@ class Fit(Estimates, Saveable):
                 for v in (x, y, weights)
             )
         elif data is None and is_one_value(weights):
-            weights = np.broadcast_to(weights, len(x))
+            weights = np.broadcast_to(
+                weights, len(next(iter(x.values())) if isinstance(x, dict) else x)
+            )
         with gather(
             data, request._replace(x=x, y=y, weights=weights, keep=delivery.kept), self._columns
         ) as rows:
@@ -314,7 +344,9 @@ class Fit(Estimates, Saveable):
     def _sections(self) -> list[Section]:
         from sigmafit._results.summary import FitSummary
 
-        summary = FitSummary(self._columns, self.terms, self._solution, self._statistics)
+        summary = FitSummary(
+            self._columns, self.terms, self._solution, self._statistics, self.n_filtered
+        )
         return [*summary.sections(), list(self._origin.remarks)]
 
     def plot(
@@ -323,6 +355,7 @@ class Fit(Estimates, Saveable):
         y: Any = None,
         *,
         data: Any = None,
+        where: Any = None,
         ax: Any = None,
         out: Path | None = None,
     ) -> Any:
@@ -334,20 +367,73 @@ class Fit(Estimates, Saveable):
         from sigmafit._report.plots import canvas
         from sigmafit._results.picture import draw_fit
 
-        has_rows = x is not None or y is not None or data is not None
-        band = self._interval_work("confidence", 0.95, None) if len(self._columns.x) == 1 else None
-        if not (has_rows or band):
-            raise OptionError("a plot of several predictors needs the rows: pass x and y, or data=")
+        has_rows, columns = x is not None or y is not None or data is not None, self._columns
+        curves = span = None
+        if columns.formula:
+            from sigmafit._results.formula_picture import Curves
+
+            curves = Curves.of(columns)
+            span = curves and curves.span(self._solution.moments, columns.x)
+        is_curve = bool(curves) if columns.formula else len(columns.x) == 1
+        band = self._interval_work("confidence", 0.95, None) if is_curve else None
+        if not (has_rows or span or (band and not curves)):
+            raise OptionError(
+                "a plot of several predictors or of derived ones needs the rows: pass x and y, or "
+                "data="
+            )
+
+        def band_at(points: dict[str, Any]) -> Any:
+            assert band
+            found = (
+                self._per_row(band, Request(needs_target=False), points, Delivery(), _BAND) or []
+            )
+            return [values.reshape(len(values), -1) for values in found]
+
+        request = Request(x, y, where=columns.where if where is None else where)
         with (
-            gather(data, Request(x, y), self._columns) if has_rows else nullcontext() as rows,
+            gather(data, request, curves.columns if curves else columns)
+            if has_rows
+            else nullcontext() as rows,
             canvas(ax, out) as axes,
         ):
-            draw_fit(axes, self._solution, self._columns, rows, band)
+            if rows:
+                rows.keep_rejected_rows()
+            if curves:
+                curves.draw(axes, rows, span, band_at)
+            else:
+                draw_fit(axes, self._solution, columns, rows, band)
         return axes
 
+    def term(self, name: str) -> "TermEstimate":
+        """One term's `estimate`, `stderr`, `t`, `p`, and the `lower` and `upper` 95% bounds."""
+        terms = [term.replace(" ", "") for term in self.terms]
+        plain_name = str(name).replace(" ", "").replace("**", "^")
+        is_spaced = name not in self.terms and terms.count(plain_name) == 1
+        try:
+            t = terms.index(plain_name) if is_spaced else find_column(name, self.terms, "the fit")
+        except DataError as error:
+            raise OptionError(str(error).replace("column", "term", 1)) from None
+        return TermEstimate(*(self._shaped(values[:, t]) for values in self._term_table()))
+
+    def _term_table(self) -> list[Array]:
+        s = self._statistics
+        return [s.params, s.stderr, s.tvalues, s.pvalues, *np.moveaxis(s.conf_int(0.95), -1, 0)]
+
+    def to_frame(self) -> Any:
+        """`term` of all terms as a pandas frame, by name, and by target if there are several."""
+        pandas = extra("pandas", "to_frame", "pandas")
+        index = pandas.MultiIndex.from_product([self.y_names, self.terms], names=["target", "term"])
+        table = dict(zip(TermEstimate._fields, map(np.ravel, self._term_table()), strict=True))
+        return pandas.DataFrame(table, index.droplevel() if self._columns.single else index)
+
     def to_dict(self) -> dict[str, Any]:
-        """The fit as plain values, ready for JSON. NaN and infinity become `None`."""
-        covariance = plain(self.cov_params)  # first, since its solve serves the errors too
+        """The fit as plain values, ready for JSON. NaN and infinity become `None`.
+
+        So does `cov_params` of a formula of more than 1,000 terms.
+        """
+        is_huge = self._term_sums and len(self.terms) > 1000
+        # First, since its solve serves the errors too.
+        covariance = None if is_huge else plain(self.cov_params)
         return super().to_dict() | {"aliased": plain(self.aliased), "cov_params": covariance}
 
     def __repr__(self) -> str:
@@ -356,16 +442,13 @@ class Fit(Estimates, Saveable):
         return f"<Fit of {listing(self._columns.y, 3)} on {listing(self.terms, 6)}: {params}>"
 
     def _saved(self) -> Saved:
-        return Saved(
-            self._kind, fields_of(self._model), self._columns, self._solution.moments.to_bytes()
-        )
+        contents = self._contents
+        rows = self._origin.fields(contents.sums.is_rounded)
+        return Saved(self._kind, fields_of(self._model), self._columns, contents.sections(), rows)
 
     def _restore(self, saved: Saved, origin: Origin) -> None:
-        sums, columns = saved.sums()
-        solution, params, _ = _core.solve(
-            sums, saved.fitted_model(), columns.single, thread_limit(None)
-        )
-        Fit.__init__(self, solution, params, columns, origin)
+        fit = Fit._of(Contents.restored(saved), saved.fitted_model())
+        Fit.__init__(self, fit._solution, fit._params, fit._columns, origin, fit._term_sums)
 
     def _warn_of_terms(self) -> None:
         is_aliased: Any = self._is_aliased().any(axis=0)

@@ -24,6 +24,7 @@ from sigmafit._model.columns import Columns, listing
 from sigmafit._report.tables import Section, as_csv, as_text, cells_of
 from sigmafit._results.estimates import Estimates
 from sigmafit._results.per_row import Delivery, Predicted
+from sigmafit._results.saved import UNKNOWN_ORIGIN, Origin
 from sigmafit._results.statistics import Statistics
 
 
@@ -37,11 +38,30 @@ class MemberCounts(NamedTuple):
 class _MemberStatistics(Statistics):
     def __init__(self, plan: _core.MemberPlan, results: Array) -> None:
         terms = len(plan.factors())
-        params, self._errors = (results[..., at : at + terms] for at in plan.result_places)
+        params, self._errors = (results[..., at : at + terms] for at in plan.result_places[:2])
         super().__init__(plan.model, results, params)
 
     def _unit_errors(self) -> Array:
         return self._errors
+
+
+def _hide_contrasts_without_base(plan: _core.MemberPlan, results: Array, columns: Columns) -> None:
+    """Where a member lacks a factor's base level, the dummy of its last level is aliased instead.
+
+    Unlike that of an absent level, this dummy is either 1 throughout, or related to the others.
+    """
+    design, (params, _, probe, scalings) = columns.design, plan.result_places
+    is_aliased = np.isnan(results[..., params : params + len(design.names)])
+    for f in range(len(columns.levels)):
+        dummies = np.array(design.contrasts_of(f), int)
+        aliased = is_aliased[..., dummies + plan.model.intercept]
+        is_related = np.abs(results[..., probe + plan.model.intercept + dummies]) > 1e3
+        is_present = results[..., scalings + 3 * dummies] != 0
+        lacks_base = (aliased & is_present).any(-1) | (
+            aliased.any(-1) & (~aliased & is_related).any(-1)
+        )
+        for t in design.relative_to_base(f) if lacks_base.any() else ():
+            results[..., params + t][lacks_base] = np.nan
 
 
 class Fits(Estimates):
@@ -56,10 +76,13 @@ class Fits(Estimates):
         counts: tuple[Array, Array, int, bool],
         columns: Columns,
         index: Any = None,
+        origin: Origin = UNKNOWN_ORIGIN,
     ) -> None:
         """`index` holds pandas' label of each member, if there are any."""
-        self._index = index
+        self._index, self._origin = index, origin
         self._counts = MemberCounts(*counts)
+        if columns.levels:
+            _hide_contrasts_without_base(plan, results, columns)
         results.flags.writeable = False
         self._plan = plan
         self._results = results

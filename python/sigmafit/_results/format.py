@@ -1,9 +1,9 @@
-"""The one byte format of pickles and saved files. docs/files.md specifies it."""
+"""The one byte format of pickles and saved files. docs/format.md specifies it."""
 
 import json
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -13,16 +13,15 @@ from sigmafit._base.options import checked_model
 from sigmafit._base.settings import configured_threads
 from sigmafit._core import Model
 from sigmafit._model.columns import Columns
+from sigmafit._results.header import columns_from, fields_of_columns, upgraded
 
 MAGIC = b"\x89SIGMAFIT\r\n\x1a"
-VERSION = 1
+VERSION = 2
+_SECTIONS = ("sums", "tallies", "groups")
 
 _PREFIX = struct.Struct("<12sIQQ")  # magic, version, header bytes, payload bytes
 _CHECKSUM = struct.Struct("<I")
 CHECKSUM_BYTES = _CHECKSUM.size
-
-
-_COLUMN_FIELDS = ("x", "y", "single", "x_named", "y_named", "weights", "left_out", "by")
 
 
 class Saved(NamedTuple):
@@ -31,7 +30,9 @@ class Saved(NamedTuple):
     kind: str
     model: dict[str, Any]
     columns: Columns | None
-    payload: bytes
+    sections: Mapping[str, bytes]
+    rows: dict[str, Any]
+    """What is known of the rows that went in."""
 
     def fitted_model(self) -> Model:
         model = self.model
@@ -47,23 +48,25 @@ class Saved(NamedTuple):
             raise ValueError("its names do not match its sums")
         return columns
 
-    def sums(self) -> tuple[_core.Moments, Columns]:
-        sums = _core.Moments.from_bytes(self.payload)
-        if self.model["degree"] > sums.degree:
-            raise ValueError("its degree is above that of its sums")
-        return sums, self.columns_for(sums.predictors, sums.targets)
-
 
 def fields_of(model: Model) -> dict[str, Any]:
     return {"degree": model.degree, "intercept": model.intercept, "ridge": model.ridge}
 
 
 def encode(saved: Saved) -> bytes:
-    kind, model, columns, payload = saved
-    names = columns and {field: getattr(columns, field) for field in _COLUMN_FIELDS}
-    fields = {"kind": kind, "model": model, "columns": names}
+    sections = {name: data for name, data in saved.sections.items() if data}
+    fields = {
+        "kind": saved.kind,
+        "model": saved.model,
+        "columns": saved.columns and fields_of_columns(saved.columns),
+        "rows": saved.rows,
+        "sections": [
+            {"name": name, "bytes": len(data), "required": True} for name, data in sections.items()
+        ],
+    }
     header = json.dumps(fields, sort_keys=True).encode()
-    body = _PREFIX.pack(MAGIC, VERSION, len(header), len(payload)) + header + payload
+    prefix = _PREFIX.pack(MAGIC, VERSION, len(header), sum(map(len, sections.values())))
+    body = b"".join([prefix, header, *sections.values()])
     return body + _CHECKSUM.pack(zlib.crc32(body))
 
 
@@ -72,34 +75,42 @@ def validating() -> Iterator[None]:
     """Bytes with a true checksum may still have been written by something else."""
     try:
         yield
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, _core.Fault) as error:
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        ArithmeticError,
+        _core.Fault,
+    ) as error:
         raise DataError(f"the saved data is not valid: {error}") from None
 
 
 def decode(data: bytes) -> Saved:
     configured_threads()
-    header, payload = _unwrap(data)
+    version, header, payload = _unwrap(data)
     with validating():
         fields = json.loads(header)
-        return Saved(str(fields["kind"]), fields["model"], _columns_of(fields["columns"]), payload)
+        fields = upgraded(fields, len(payload)) if version < 2 else fields
+        sections, start = {}, 0
+        for section in fields["sections"]:
+            sections[section["name"]] = payload[start : (start := start + section["bytes"])]
+        if start != len(payload):
+            raise ValueError("its sections do not fill it")
+        unknown = [
+            s["name"] for s in fields["sections"] if s["required"] and s["name"] not in _SECTIONS
+        ]
+        columns = None if unknown or fields["columns"] is None else columns_from(fields["columns"])
+        saved = Saved(str(fields["kind"]), fields["model"], columns, sections, fields["rows"])
+    if unknown:
+        raise DataError(
+            f"the saved data holds {unknown[0]!r}, which needs a newer sigmafit; upgrade sigmafit"
+        )
+    return saved
 
 
-def _columns_of(fields: Any) -> Columns | None:
-    if fields is None:
-        return None
-    values: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
-    columns = Columns(**values)
-    names = columns.x + columns.y + columns.by + columns.left_out + (columns.weights or "",)
-    if not all(isinstance(name, str) for name in names) or not columns.y:
-        raise ValueError("its names are not text")
-    if not all(
-        isinstance(flag, bool) for flag in (columns.single, columns.x_named, columns.y_named)
-    ):
-        raise ValueError("its flags are not true or false")
-    return columns
-
-
-def _unwrap(data: bytes) -> tuple[bytes, bytes]:
+def _unwrap(data: bytes) -> tuple[int, bytes, bytes]:
     if not data.startswith(MAGIC):
         raise DataError("this is not data that sigmafit saved")
     if len(data) < _PREFIX.size:
@@ -116,4 +127,4 @@ def _unwrap(data: bytes) -> tuple[bytes, bytes]:
         raise DataError("the saved data is cut short")
     if data[end:] != _CHECKSUM.pack(zlib.crc32(memoryview(data)[:end])):
         raise DataError("the saved data is damaged: its checksum does not match")
-    return data[_PREFIX.size : header_end], data[header_end:end]
+    return version, data[_PREFIX.size : header_end], data[header_end:end]

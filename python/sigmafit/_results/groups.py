@@ -20,9 +20,11 @@ from sigmafit._data.roles import Request
 from sigmafit._data.rows import Rows
 from sigmafit._model.columns import Columns, listing
 from sigmafit._report.tables import Section, cells_of
+from sigmafit._results.contents import Contents
 from sigmafit._results.fit import Fit
 from sigmafit._results.fits import Fits
 from sigmafit._results.format import Saved, fields_of
+from sigmafit._results.header import checked
 from sigmafit._results.per_row import Delivery
 from sigmafit._results.saved import UPDATING, Origin, Saveable
 
@@ -58,10 +60,10 @@ class GroupSums(NamedTuple):
 def _of_part(
     model: Model, missing: Missing, rows: Rows, threads: int, progress: bool | None
 ) -> GroupSums:
-    table = _core.GroupTable(model, len(rows.wanted.keys), 2**63)
+    table = _core.GroupTable(model, len(rows.key_types), 2**63)
     rows.run(partial(_core.add_groups, table=table, missing=missing, split=None), threads, progress)
     table.finish(threads)
-    return GroupSums(table, rows.wanted.key_types)
+    return GroupSums(table, rows.key_types)
 
 
 def _of_bytes(
@@ -74,9 +76,12 @@ def _of_bytes(
     return GroupSums(table, types)
 
 
-def _stored_kinds(dtypes: Sequence[Any]) -> list[KeyKind]:
+def _stored_kinds(keys: Sequence[dict[str, Any]]) -> list[KeyKind]:
     integers = {False: KeyKind.INTEGER, True: KeyKind.UNSIGNED_INTEGER}
-    return [KeyKind.TEXT if dtype is None else integers[dtype.kind == "u"] for dtype in dtypes]
+    return [
+        KeyKind.TEXT if key["as_text"] else integers[np.dtype(key["dtype"]).kind == "u"]
+        for key in keys
+    ]
 
 
 class GroupFits(Saveable, Fits):
@@ -87,12 +92,16 @@ class GroupFits(Saveable, Fits):
     def __init__(
         self, sums: GroupSums, columns: Columns, origin: Origin, threads: int | None = None
     ) -> None:
-        self._sums, self._origin = sums, origin
+        self._sums = sums
         self._keys, self._order = sorted_keys(*sums)
         self._places = np.empty_like(self._order)
         self._places[self._order] = np.arange(len(self._order))
         super().__init__(
-            sums.table.plan, *sums.table.solve(self._places, thread_limit(threads)), columns
+            sums.table.plan,
+            *sums.table.solve(self._places, thread_limit(threads)),
+            columns,
+            None,
+            origin,
         )
 
     @cached_property
@@ -121,7 +130,9 @@ class GroupFits(Saveable, Fits):
     def __getitem__(self, place: int) -> Fit:
         """The whole fit of the group at this place among the keys."""
         sums = self._sums.table.moments_of(self._order[operator.index(place)])
-        return Fit._of(sums, self._columns._replace(by=()), self._model)
+        columns = self._columns._replace(by=())
+        terms = _core.TermSums(sums, b"") if columns.formula and not columns.is_dense else None
+        return Fit._of(Contents(sums, columns, terms), self._model)
 
     def get(self, key: Any, default: Any = None) -> Any:
         """The whole fit of this key, or `default` if there is none."""
@@ -162,7 +173,7 @@ class GroupFits(Saveable, Fits):
             _core.predict_groups, table=self._sums.table, places=self._places, results=self._results
         )
         with gather(data, request, self._columns) as rows:
-            joined_types(self._sums.key_types, rows.wanted.key_types, self._columns.by)
+            joined_types(self._sums.key_types, rows.key_types, self._columns.by)
             found = delivery.run(work, rows, self._columns.y, ["predicted"])
         return found and self._shaped(found[0])
 
@@ -174,6 +185,7 @@ class GroupFits(Saveable, Fits):
         by: Any = None,
         data: Any = None,
         weights: Any = None,
+        where: Any = None,
         missing: MissingOption = "drop",
         threads: int | None = None,
         progress: bool | None = None,
@@ -183,14 +195,19 @@ class GroupFits(Saveable, Fits):
         With `data`, an omitted `x`, `y`, `by` or `weights` means the columns used so far.
         """
         weights = self._columns.weights if weights is None and data is not None else weights
-        with gather(data, self._request(x, y, weights, by, data), self._columns) as rows:
+        request = self._request(x, y, weights, by, data)._replace(
+            where=self.where if where is None else where
+        )
+        with gather(data, request, self._columns) as rows:
+            self._origin.plus(Origin.of(rows))  # refuses a file before it is read
             self._check_columns(self._columns.with_names_of(rows.columns))
-            joined_types(self._sums.key_types, rows.wanted.key_types, self._columns.by)
+            joined_types(self._sums.key_types, rows.key_types, self._columns.by)
             sums = GroupSums.of_rows(
                 rows, self._model, missing_policy(missing), thread_limit(threads), progress
             )
+            rows.refuse_unseen_levels()
         with UPDATING:
-            total = self._with(self._model, [sums], Origin(rows.table.remarks), threads)
+            total = self._with(self._model, [sums], Origin.of(rows), threads)
             # Before the change, since a warning may be set to raise.
             total._warn_of_missing_keys(self.n_without_key)
             total._warn_of_independent(self._counts)
@@ -216,9 +233,11 @@ class GroupFits(Saveable, Fits):
 
     def refit(self, *, intercept: bool | None = None, ridge: float | None = None) -> "GroupFits":
         """The same groups under another `intercept` or `ridge`, from their sums."""
+        if self.formula and intercept not in (None, self.has_intercept):
+            raise OptionError("the intercept of a formula decides its columns; fit the rows again")
         intercept = self.has_intercept if intercept is None else intercept
         model = checked_model(
-            self.degree, intercept, self.ridge if ridge is None else ridge, len(self.x_names)
+            self._model.degree, intercept, self.ridge if ridge is None else ridge, len(self.x_names)
         )
         fits = self._with(model, [], Origin())
         fits._warn_of_members()
@@ -233,6 +252,9 @@ class GroupFits(Saveable, Fits):
 
     def _check_columns(self, other: Columns) -> None:
         own = self._columns
+        if own.formula and other.formula:
+            own.formula.plus(other.formula)
+
         # Keys that came without names go by position.
         mine, theirs = ([name.strip().casefold() for name in side.by] for side in (own, other))
         is_unnamed = any(side[0] in ("key", "key0") for side in (mine, theirs))
@@ -247,35 +269,57 @@ class GroupFits(Saveable, Fits):
         warn_of_missing_keys(self.n_without_key - known, is_from_file)
 
     def _saved(self) -> Saved:
-        table, types = self._sums
-        dtypes = [key and key.dtype for key in types]
-        for name, key, (_, _, labels) in zip(
-            self._columns.by, types, table.key_columns(), strict=True
-        ):
-            if key and key.dtype is not None and labels and key.dtype.kind not in "iu":
-                raise DataError(
-                    "groups can be saved only with keys that are text, whole numbers or times "
-                    f"from 1678 to 2261, and those of {name!r} are not; convert them to text"
-                )
-        keys = {
-            "key_dtypes": [
-                None if d is None else "<i8" if d.kind == "O" else d.str for d in dtypes
-            ],
-            "from_file": any(key and key.from_file for key in types),
-        }
-        payload = table.to_bytes(_stored_kinds(dtypes))
-        return Saved(self._kind, fields_of(self._model) | keys, self._columns, payload)
+        """Keys that are neither text, numbers nor times are saved as their text."""
+        keys = [
+            {
+                "dtype": None if key.objects or key.dtype is None else key.dtype.str,
+                "from_file": key.from_file,
+                "as_text": True,
+            }
+            for key in (key or KeyType(None) for key in self._sums.key_types)
+        ]
+        sections = {"groups": self._sums.table.to_bytes(_stored_kinds(keys))}
+        return Saved(
+            self._kind,
+            fields_of(self._model) | {"keys": keys},
+            self._columns,
+            sections,
+            self._origin.fields(False),
+        )
 
     def _restore(self, saved: Saved, origin: Origin) -> None:
-        dtypes = [None if name is None else np.dtype(name) for name in saved.model["key_dtypes"]]
-        types = [KeyType(dtype, bool(saved.model["from_file"])) for dtype in dtypes]
-        sums = _of_bytes(saved.fitted_model(), types, _stored_kinds(dtypes), saved.payload)
+        keys = saved.model["keys"]
+        types = [
+            KeyType(
+                None if key["dtype"] is None else np.dtype(checked(key["dtype"], str)),
+                bool(key["from_file"]),
+            )
+            for key in keys
+        ]
+        sums = _of_bytes(saved.fitted_model(), types, _stored_kinds(keys), saved.sections["groups"])
         columns = saved.columns_for(sums.table.plan.predictors, sums.table.plan.targets)
-        if len(columns.by) != len(dtypes) or not all(
-            d is None or d.kind in "biufMm" for d in dtypes
+        if len(columns.by) != len(keys) or not all(
+            t.dtype is None or t.dtype.kind in "biufMmO" for t in types
         ):
             raise ValueError("its keys do not match their types")
         GroupFits.__init__(self, sums, columns, origin)
+
+    def __getstate__(self) -> Any:
+        """A pickle can hold the keys that a file cannot."""
+        objects = [key and key.objects for key in self._sums.key_types]
+        return (super().__getstate__(), objects) if any(objects) else super().__getstate__()
+
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state[0] if isinstance(state, tuple) else state)
+        if isinstance(state, tuple):
+            pairs = zip(self._sums.key_types, state[1], strict=True)
+            types = [
+                KeyType(np.dtype(object), objects=objects) if objects else key
+                for key, objects in pairs
+            ]
+            GroupFits.__init__(
+                self, self._sums._replace(key_types=types), self._columns, self._origin
+            )
 
     def _key_columns(self) -> list[tuple[str, Array]]:
         return list(zip(self._columns.by, self._keys, strict=True))

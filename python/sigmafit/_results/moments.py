@@ -1,15 +1,16 @@
 """The sufficient statistics as a value."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from sigmafit import _core
 from sigmafit._base.errors import DataError, OptionError
 from sigmafit._base.options import MissingOption, checked_degree, checked_model, missing_policy
 from sigmafit._base.settings import thread_limit
-from sigmafit._data.faults import explained, no_rows, warn_of_dropped
+from sigmafit._data.faults import no_rows, warn_of_dropped
 from sigmafit._data.gather import gather, plain_columns
 from sigmafit._data.roles import Request
 from sigmafit._model.columns import NO_COLUMNS, Columns, find_column, listing, selectors
+from sigmafit._results.contents import Contents, check_degree_beside_formula
 from sigmafit._results.estimates import Named
 from sigmafit._results.fit import Fit, for_targets
 from sigmafit._results.format import Saved
@@ -17,25 +18,14 @@ from sigmafit._results.saved import UNKNOWN_ORIGIN, UPDATING, Origin, Saveable
 from sigmafit._results.statistics import checked_range
 
 
-class _Contents(NamedTuple):
-    """Immutable, so that a `Moments` changes in one assignment or not at all."""
-
-    sums: _core.Moments
-    columns: Columns
-
-    def plus(self, other: "_Contents") -> "_Contents":
-        with explained(self.columns):
-            return _Contents(self.sums.plus(other.sums), self.columns)
-
-
 def _of_plain_arrays(
     x: Any, y: Any, weights: Any, degree: int, missing: _core.Missing, threads: int
-) -> _Contents | None:
+) -> Contents | None:
     if y is None or (columns := plain_columns(x, y, weights, degree)) is None:
         return None
     degree = checked_degree(degree, len(columns.x))
     try:
-        return _Contents(_core.accumulate((x, y, weights), threads, None, degree, missing), columns)
+        return Contents(_core.accumulate((x, y, weights), threads, None, degree, missing), columns)
     except _core.Fault:
         return None  # the general path has the words for it
 
@@ -54,14 +44,17 @@ class Moments(Named, Saveable):
 
     def __init__(self, degree: int = 1) -> None:
         self._degree = checked_degree(degree, 1)
-        self._contents: _Contents | None = None
+        self._contents: Contents | None = None
         self._origin = UNKNOWN_ORIGIN
 
     @classmethod
-    def _of(cls, sums: _core.Moments, columns: Columns, degree: int, origin: Origin) -> "Moments":
+    def _of(cls, contents: Contents, degree: int, origin: Origin) -> "Moments":
         """The core keeps degree 0 as degree 1, and otherwise knows the degree itself."""
-        moments = cls(0 if degree == 0 and sums.degree == 1 else sums.degree)
-        moments._contents, moments._origin = _Contents(sums, columns), origin
+        columns, own_degree = contents.columns, contents.sums.degree
+        if contents.terms and (formula := columns.formula):
+            columns = columns._replace(formula=formula.as_summed(), levels=())
+        moments = cls(degree if contents.terms or (degree, own_degree) == (0, 1) else own_degree)
+        moments._contents, moments._origin = contents._replace(columns=columns), origin
         return moments
 
     def update(
@@ -71,35 +64,45 @@ class Moments(Named, Saveable):
         *,
         data: Any = None,
         weights: Any = None,
+        where: Any = None,
         missing: MissingOption = "drop",
         threads: int | None = None,
         progress: bool | None = None,
     ) -> "Moments":
         """Add rows, and return this object. After an error it is as it was.
 
-        With `data`, an omitted `x`, `y` or `weights` means the columns used so far.
+        With `data`, an omitted `x`, `y` or `weights` means the columns used so far. An omitted
+        `where` means the condition of the first update.
         """
         known = self._contents.columns if self._contents else None
         if known and weights is None and data is not None:
             weights = known.weights
+        where = known.where if known and where is None else where
         limit, policy = thread_limit(threads), missing_policy(missing)
-        is_plain, remarks = data is None and progress is None, UNKNOWN_ORIGIN.remarks
+        is_plain = (
+            data is None and progress is None and where is None and not (known and known.formula)
+        )
         added = _of_plain_arrays(x, y, weights, self._degree, policy, limit) if is_plain else None
+        origin = UNKNOWN_ORIGIN
         if added is None:
-            with gather(data, Request(x, y, weights), known) as rows:
-                degree = checked_degree(self._degree, len(rows.columns.x))
-                added = _Contents(rows.moments(degree, policy, limit, progress), rows.columns)
-            remarks = rows.table.remarks
+            with gather(data, Request(x, y, weights, where=where), known) as rows:
+                self._origin.plus(Origin.of(rows))  # refuses a file before it is read
+                added = Contents.of_rows(rows, self._degree, policy, limit, progress)
+                rows.refuse_unseen_levels()
+            origin = Origin.of(rows)
         used, dropped = added.sums.rows(), added.sums.dropped()
         # Before the change, since a warning may be set to raise.
         warn_of_dropped(used, dropped, added.columns)
-        if not used.any() and not dropped.any():
-            return self
         with UPDATING:
             before = self._contents
-            self._contents = before.plus(_as_update(added, before.columns)) if before else added
-            if remarks:
-                self._origin = self._origin.plus(Origin(remarks))
+            origin = self._origin if origin is UNKNOWN_ORIGIN else self._origin.plus(origin)
+            if before and not before.terms:
+                if error := before.columns.mismatch(added.columns):
+                    raise error
+                added = added._replace(columns=before.columns.with_names_of(added.columns))
+            if used.any() or dropped.any() or (origin.n_filtered and not before):
+                self._contents = before.plus(added) if before else added
+            self._origin = origin
         return self
 
     def __add__(self, other: "Moments") -> "Moments":
@@ -113,7 +116,9 @@ class Moments(Named, Saveable):
             return result
         if self._degree != other._degree:
             raise DataError(f"Moments of degree {self._degree} and {other._degree} cannot be added")
-        result._contents = mine.plus(_aligned(theirs, mine.columns))
+        total = mine.plus(theirs)
+        where = mine.columns.where if mine.columns.where == theirs.columns.where else None
+        result._contents = total._replace(columns=total.columns._replace(where=where))
         return result
 
     def __radd__(self, other: int) -> "Moments":
@@ -124,37 +129,56 @@ class Moments(Named, Saveable):
         """Whether every bit is the same."""
         if not isinstance(other, Moments):
             return NotImplemented
-        return self.__getstate__() == other.__getstate__()
+        return self._saved()[:4] == other._saved()[:4]
 
     def fit(
         self,
+        formula: str | None = None,
         *,
         degree: int | None = None,
         x: Any = None,
         intercept: bool = True,
         ridge: float = 0.0,
     ) -> Fit:
-        """Fit this or a lower `degree`, on all predictors or on those that `x` names.
+        """Fit this or a lower `degree`, on all predictors or on those that `x` names; or any
+        `formula` whose products these sums hold.
 
         A subset uses the rows that were complete in all columns.
         """
-        sums, columns = self._filled()
+        contents = self._filled()
+        if formula is not None and x is not None:
+            raise OptionError("give either a formula or x")
+        if contents.terms or formula is not None:
+            from sigmafit._results.submodels import as_subset, part_of_formula
+
+            check_degree_beside_formula(1 if degree is None else degree)
+        if contents.terms:
+            contents, degree = part_of_formula(contents, formula, x), 1
+        elif formula is not None:
+            x, degree, has_intercept = as_subset(contents.columns, formula)
+            intercept = intercept and has_intercept
         degree = self._degree if degree is None else checked_degree(degree, 1)
         if degree > self._degree:
             raise OptionError(
                 f"these Moments hold sums up to degree {self._degree}; "
                 f"take them with degree={degree} to fit that"
             )
-        if x is not None:
+        sums, columns, terms = contents
+        is_part = bool(columns.formula and columns.formula.used != columns.formula.as_summed().used)
+        if x is not None and not terms:
+            if columns.formula:
+                raise OptionError("the sums of one group serve only their own formula")
             chosen = [find_column(wanted, columns.x, "this Moments") for wanted in selectors(x)]
             checked_degree(self._degree, len(chosen))
-            if len(set(chosen)) < len(columns.x):
-                note = ", counting those in the predictors that this fit does not use"
-                warn_of_dropped(sums.rows(), sums.dropped(), columns, note)
-            sums = sums.select(chosen)
-            columns = columns._replace(x=tuple(columns.x[v] for v in chosen))
-        model = checked_model(degree, intercept, ridge, len(columns.x))
-        return Fit._of(sums, columns, model, self._origin, warns=True)
+            is_part = len(set(chosen)) < len(columns.x)
+            contents = Contents(
+                sums.select(chosen), columns._replace(x=tuple(columns.x[v] for v in chosen))
+            )
+        if is_part:
+            note = ", counting those in the predictors that this fit does not use"
+            warn_of_dropped(sums.rows(), sums.dropped(), columns, note)
+        model = checked_model(degree, intercept, ridge, 1 if terms else len(contents.columns.x))
+        return Fit._of(contents, model, self._origin, warns=True)
 
     @property
     def _columns(self) -> Columns:  # type: ignore[override]
@@ -184,20 +208,20 @@ class Moments(Named, Saveable):
 
     def mean(self) -> Any:
         """The weighted means of the predictors and then of the target."""
-        sums, columns = self._filled()
+        sums, columns, _ = self._filled()
         return for_targets(sums.mean().copy(), columns)
 
     def cov(self) -> Any:
         """Their covariance matrix, as `numpy.cov` gives it with the weights as `aweights`."""
-        sums, columns = self._filled()
+        sums, columns, _ = self._filled()
         return for_targets(checked_range(sums.covariance(), sums.correlation(), "cov"), columns)
 
     def corr(self) -> Any:
         """Their correlation matrix; NaN for a constant column."""
-        sums, columns = self._filled()
+        sums, columns, _ = self._filled()
         return for_targets(sums.correlation(), columns)
 
-    def _filled(self) -> _Contents:
+    def _filled(self) -> Contents:
         contents = self._contents
         if contents is None:
             raise no_rows(0)
@@ -207,36 +231,13 @@ class Moments(Named, Saveable):
         return f"<Moments of degree {self._degree}, n={self.n}, columns {listing(self.columns, 6)}>"
 
     def _saved(self) -> Saved:
-        sums, columns = self._contents or (None, None)
-        return Saved(
-            self._kind, {"degree": self._degree}, columns, sums.to_bytes() if sums else b""
-        )
+        contents = self._contents
+        rows = self._origin.fields(bool(contents and contents.sums.is_rounded))
+        columns, sections = (contents.columns, contents.sections()) if contents else (None, {})
+        return Saved(self._kind, {"degree": self._degree}, columns, sections, rows)
 
     def _restore(self, saved: Saved, origin: Origin) -> None:
         Moments.__init__(self, saved.model["degree"])
         self._origin = origin
         if saved.columns is not None:
-            self._contents = _Contents(*saved.sums())
-
-
-def _as_update(added: _Contents, known: Columns) -> _Contents:
-    """Columns line up by name where both sides have names, and otherwise by position."""
-    if error := known.mismatch(added.columns):
-        raise error
-    return _aligned(added._replace(columns=known.with_names_of(added.columns)), known)
-
-
-def _aligned(contents: _Contents, wanted: Columns) -> _Contents:
-    """The same sums with their predictors in the wanted order."""
-    own = contents.columns
-    (own_x, own_y), (wanted_x, wanted_y) = own.comparable(), wanted.comparable()
-    if own_y == wanted_y:
-        if own_x == wanted_x and (own.x == wanted.x or len(set(own_x)) == len(own_x)):
-            return contents
-        if sorted(own_x) == sorted(wanted_x):
-            order = [find_column(name, own.x, "the Moments") for name in wanted.x]
-            return _Contents(contents.sums.select(order), wanted)
-    raise DataError(
-        f"Moments of different columns cannot be added: {listing(wanted.x + wanted.y)} "
-        f"and {listing(own.x + own.y)}"
-    )
+            self._contents = Contents.restored(saved)

@@ -45,6 +45,7 @@ class Delivery(NamedTuple):
             inestimable = self._write(
                 work, rows, [f"{y}_{kind}" for kind in kinds for y in targets]
             )
+        rows.warn_of_unseen_levels()
         # An interval says so itself, by being NaN.
         warn_of_inestimable(inestimable if len(kinds) == 1 else 0)
         width = len(targets)
@@ -59,7 +60,7 @@ class Delivery(NamedTuple):
             raise OptionError(
                 f"the output would overwrite the input {getattr(self.out, 'name', self.out)}"
             )
-        kept = [rows.table.names[j] for j in rows.wanted.kept_keys]
+        kept = rows.kept_names
         with writing_csv(self.out) as file:
             is_terminal = hasattr(file, "isatty") and file.isatty()
 

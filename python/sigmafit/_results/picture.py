@@ -18,10 +18,10 @@ from sigmafit._report.plots import Curve, draw_curves, draw_observed
 from sigmafit._results.per_row import Predicted
 
 SAMPLE_SIZE = 20_000
-_CURVE_POINTS = 400
+CURVE_POINTS = 400
 
 
-def _from_seconds(values: Array, quantity: Quantity) -> Array:
+def from_seconds(values: Array, quantity: Quantity) -> Array:
     return values if quantity == Quantity.NUMBER else as_quantity(values * 1e9, 0, quantity)
 
 
@@ -39,26 +39,31 @@ def draw_fit(
     if rows:
         sample = sample_of(rows, SAMPLE_SIZE, thread_limit(None))
         note = "" if sample.is_whole else f"a sample of {SAMPLE_SIZE:,} rows"
-        x, y = sample.columns[:width], sample.columns[width:]
+        x, y = sample.columns[: -len(columns.y)], sample.columns[-len(columns.y) :]
         with explained(columns):
             fitted = _core.predict((x, None, None), 1, None, solution)[0].T
     if band is None:
-        shown = map(_from_seconds, fitted, y_quantities)
+        shown = map(from_seconds, fitted, y_quantities)
         draw_observed(ax, list(zip(columns.y, shown, y, strict=True)), note)
         return
     span = np.linspace(
-        np.nanmin(sums.least()[:, 0]), np.nanmax(sums.greatest()[:, 0]), _CURVE_POINTS
+        np.nanmin(sums.least()[:, 0]), np.nanmax(sums.greatest()[:, 0]), CURVE_POINTS
     )
-    grid = _from_seconds(span, x_quantities[0])
+    grid = from_seconds(span, x_quantities[0])
     values = band((grid, None, None), 1, None)[0].T.reshape(3, len(columns.y), -1)
     curves = []
     for k, name in enumerate(columns.y):
         is_date = y_quantities[k] == Quantity.TIME_STAMP
         middle, lower, upper = (
-            _from_seconds(v, y_quantities[k]) if is_date else v for v in values[:, k]
+            from_seconds(v, y_quantities[k]) if is_date else v for v in values[:, k]
         )
         has_band = bool(np.isfinite(values[1, k]).any())
         curves.append(Curve(name, middle, lower, upper, has_band, (x[0], y[k]) if rows else None))
     draw_curves(
-        ax, columns.x[0] + " (s)" * (x_quantities[0] == Quantity.DURATION), grid, curves, note
+        ax,
+        columns.x[0] + " (s)" * (x_quantities[0] == Quantity.DURATION),
+        columns.y,
+        grid,
+        curves,
+        note,
     )

@@ -2,11 +2,14 @@
 
 import os
 import threading
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from sigmafit._base.errors import DataError
 from sigmafit._base.output import Path, check_replaceable, locked, replacing
+from sigmafit._data.fingerprints import Fingerprint, joined_files
+from sigmafit._data.rows import Rows
 from sigmafit._results.format import CHECKSUM_BYTES, MAGIC, Saved, decode, encode, validating
+from sigmafit._results.header import checked
 
 # One lock does for all updates, since they are brief. A fork waits for it, or the child could
 # inherit it held by a thread that it does not have.
@@ -17,16 +20,55 @@ os.register_at_fork(
 
 
 class Origin(NamedTuple):
-    """What is known of a result's sources, and not saved with it."""
+    """What is known of a result's sources."""
 
     remarks: tuple[str, ...] = ()
     """What reading the files had to say."""
     versions: dict[str, bytes] | None = None
     """The checksum of each file that the sums were loaded from."""
 
+    n_filtered: int = 0
+    files: tuple[Fingerprint, ...] = ()
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Origin":
+        """After a pass. A file may serve twice under different conditions."""
+        where, files = rows.columns.where, tuple(rows.table.files)
+        if where is not None:
+            files = tuple(
+                file._replace(rows=f"{file.rows} where {''.join(where.split())}") for file in files
+            )
+        is_masked = where is None and rows.n_filtered > 0
+        return cls(rows.table.remarks, None, rows.n_filtered, () if is_masked else files)
+
     def plus(self, other: "Origin") -> "Origin":
-        remarks = self.remarks + other.remarks
-        return Origin(remarks[:20], (other.versions or {}) | (self.versions or {}))
+        """Refuses a file that both hold."""
+        return Origin(
+            (self.remarks + other.remarks)[:20],
+            (other.versions or {}) | (self.versions or {}),
+            self.n_filtered + other.n_filtered,
+            joined_files(self.files, other.files),
+        )
+
+    def fields(self, is_rounded: bool) -> dict[str, Any]:
+        return {
+            "rounded": is_rounded,
+            "filtered": self.n_filtered,
+            "files": [file.fields() for file in self.files],
+        }
+
+    @classmethod
+    def restored(cls, saved: Saved, versions: dict[str, bytes] | None) -> "Origin":
+        files = (
+            Fingerprint(
+                checked(f["name"], str),
+                checked(f["size"], int),
+                checked(f["rows"], str),
+                f["digest"] and checked(f["digest"], str),
+            )
+            for f in saved.rows["files"]
+        )
+        return cls((), versions, checked(saved.rows["filtered"], int), tuple(files))
 
 
 UNKNOWN_ORIGIN = Origin()
@@ -50,7 +92,11 @@ class Saveable:
         It replaces no file of another kind, nor one that has changed since these sums were loaded
         from it.
         """
-        state, target, versions = self.__getstate__(), os.path.realpath(path), self._origin.versions
+        state, target, versions = (
+            encode(self._saved()),
+            os.path.realpath(path),
+            self._origin.versions,
+        )
         check_replaceable(path, MAGIC, "a file that sigmafit saved")
         if not versions or target not in versions:
             with replacing(path) as file:
@@ -67,12 +113,12 @@ class Saveable:
                 file.write(state)
         versions[target] = state[-CHECKSUM_BYTES:]
 
-    def __getstate__(self) -> bytes:
+    def __getstate__(self) -> Any:
         return encode(self._saved())
 
-    def __setstate__(self, state: bytes) -> None:
+    def __setstate__(self, state: Any) -> None:
         saved = decode(state)
         with validating():
             if saved.kind != self._kind:
                 raise ValueError(f"it holds {saved.kind!r}, not {self._kind!r}")
-            self._restore(saved, UNKNOWN_ORIGIN)
+            self._restore(saved, Origin.restored(saved, None))

@@ -140,7 +140,8 @@ class Statistics:
     @_statistic
     def stderr(self) -> Any:
         deviation = np.sqrt(self._inference_variance)[..., None]
-        return checked_range(self._unit_errors() * deviation, deviation, "stderr")
+        errors = np.where(np.isnan(self.params), np.nan, self._unit_errors() * deviation)
+        return checked_range(errors, deviation, "stderr")
 
     @_statistic
     def tvalues(self) -> Any:

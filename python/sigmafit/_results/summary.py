@@ -10,19 +10,22 @@ from sigmafit._model.columns import Columns, listing
 from sigmafit._report.tables import Section
 from sigmafit._results.statistics import Statistics
 
+_MOST_TERMS, _LEVELS_SHOWN = 40, 5
+
 
 class FitSummary(NamedTuple):
     columns: Columns
     terms: tuple[str, ...]
     solution: _core.Solution
     statistics: Statistics
+    n_filtered: int
 
     def sections(self) -> list[Section]:
         sections: list[Section] = []
         for k in range(len(self.columns.y)):
             sections.append(self._title(k))
             if self.statistics.n[k]:
-                sections += [self._terms(k), self._quality(k), self._ranges(k)]
+                sections += [self._terms(k), self._quality(k) + self._caution(k), self._ranges(k)]
         if self.columns.left_out:
             sections.append([f"columns left out: {listing(self.columns.left_out, 50)}"])
         return sections
@@ -32,6 +35,8 @@ class FitSummary(NamedTuple):
         title = f"Least squares fit of {columns.y[k]}: {statistics.n[k]:,} rows"
         if statistics.n_dropped[k]:
             title += f", {statistics.n_dropped[k]:,} more left out for missing values"
+        if self.n_filtered:
+            title += f", {self.n_filtered:,} more rejected by {columns.where or 'where='}"
         if statistics.is_weighted[k]:
             title += f", weighted by {columns.weights}" if columns.weights else ", weighted"
         return [title + (f", ridge {ridge:g}" if ridge else "")]
@@ -48,8 +53,17 @@ class FitSummary(NamedTuple):
             }
             figures |= {"2.5%": (lower, ".5g"), "97.5%": (upper, ".5g")}
         rows = [["term", *figures]]
+        hidden = self._hidden()
         for t, term in enumerate(self.terms):
-            cells = [format(values[t], style) for values, style in figures.values()]
+            if t in hidden:
+                rows += [[f"... {hidden[t]:,} more; see to_frame()", *[""] * len(figures)]] * (
+                    hidden[t] > 0
+                )
+                continue
+            cells = [
+                _p_value(values[t]) if name == "p" else format(values[t], style)
+                for name, (values, style) in figures.items()
+            ]
             rows.append(
                 [
                     term,
@@ -57,6 +71,50 @@ class FitSummary(NamedTuple):
                 ]
             )
         return rows
+
+    def _hidden(self) -> dict[int, int]:
+        """The places of levels that are too many to read, the first of each run with its length."""
+        hidden: dict[int, int] = {}
+        if self.columns.formula and len(self.terms) > _MOST_TERMS:
+            for _, stretch in self.columns.design.stretches():
+                rest = range(stretch.start + _LEVELS_SHOWN, stretch.stop)
+                hidden |= (
+                    dict.fromkeys(rest, 0) | {rest.start: len(rest)}
+                    if len(rest) > _LEVELS_SHOWN
+                    else {}
+                )
+        return hidden
+
+    def _caution(self, k: int) -> list[str]:
+        """Whether rounding the estimates to the digits shown would visibly move the curve."""
+        columns, sums, s = self.columns, self.solution.moments, self.statistics
+        if columns.formula and not columns.is_dense:
+            parts = columns.design.stretches()
+            monomials = [()] * columns.formula.intercept + [
+                p.variables for p, at in parts for _ in range(at.start, at.stop)
+            ]
+        else:
+            monomials = list(map(tuple, self.solution.factors()))
+        with np.errstate(all="ignore"):
+            sizes = np.maximum(np.abs(sums.least()[k]), np.abs(sums.greatest()[k]))
+            rounded = np.array([float(f"{value:.7g}") for value in s.params[k]])
+            reach = np.array([np.prod(sizes[list(monomial)]) for monomial in monomials])
+            error = np.nanmax(np.abs(rounded - s.params[k]) * reach, initial=0)
+            is_visible = error > max(
+                0.01 * sums.spread()[k, -1], 1e-6 * sizes[-1] * (sums.spread()[k, -1] == 0)
+            )
+        return [
+            "The terms cancel, so these rounded estimates do not reproduce the fit; use predict."
+        ] * bool(is_visible)
+
+    def _quantities(self, k: int) -> list[Quantity]:
+        columns, quantities = self.columns, self.solution.moments.quantities
+        if columns.formula:
+            return [
+                columns.formula.quantities.get(name, Quantity.NUMBER)
+                for name in (*columns.x, columns.y[k])
+            ]
+        return [*quantities[: len(columns.x)], quantities[len(columns.x) + k]]
 
     def _quality(self, k: int) -> list[str]:
         s, model = self.statistics, self.solution.model
@@ -67,18 +125,21 @@ class FitSummary(NamedTuple):
             f"on {s.df_resid[k]:,} degrees of freedom",
         ]
         if not model.ridge and s.df_model[k] > 0:
-            test = f"F({s.df_model[k]}, {s.df_resid[k]}) {s.fvalue[k]:.5g}, p {s.f_pvalue[k]:.2g}"
-            lines.append(f"{test}; AIC {s.aic[k]:.6g}, BIC {s.bic[k]:.6g}")
-        if model.degree == len(self.columns.x) == 1:
-            unit = "" if self.solution.moments.quantities[0] == Quantity.NUMBER else " per second"
+            test = f"F({s.df_model[k]}, {s.df_resid[k]}) {s.fvalue[k]:.5g}"
+            criteria = f"AIC {s.aic[k]:.6g}, BIC {s.bic[k]:.6g}"
+            lines.append(f"{test}, p {_p_value(s.f_pvalue[k])}; {criteria}")
+        if (
+            model.degree == len(self.columns.x) == 1 == len(self.terms) - model.intercept
+            and self.terms[-1] == self.columns.x[0]
+        ):
+            unit = "" if self._quantities(k)[0] == Quantity.NUMBER else " per second"
             intercept = s.params[k, 0] if model.intercept else 0
             lines.insert(0, f"slope {s.params[k, -1]:.7g}{unit}, intercept {intercept:.7g}")
         return lines
 
     def _ranges(self, k: int) -> list[list[str]]:
         columns, sums = self.columns, self.solution.moments
-        quantities = sums.quantities
-        quantities[len(columns.x) :] = [quantities[len(columns.x) + k]]
+        quantities = self._quantities(k)
         ranges = zip(
             (*columns.x, columns.y[k]), quantities, sums.least()[k], sums.greatest()[k], strict=True
         )
@@ -86,6 +147,10 @@ class FitSummary(NamedTuple):
             [name, _bound(least, quantity), _bound(greatest, quantity)]
             for name, quantity, least, greatest in ranges
         ]
+
+
+def _p_value(p: float) -> str:
+    return "<1e-300" if p < 1e-300 else f"{p:.2g}"
 
 
 def _bound(value: float, quantity: Quantity) -> str:

@@ -11,7 +11,6 @@ from sigmafit._base.errors import DataError
 from sigmafit._data.csv.part import Plan, lines_in_words
 from sigmafit._data.csv.text import HEAD_BYTES, blanks_of
 from sigmafit._data.csv.totals import ends_like_totals
-from sigmafit._data.faults import PROBLEMS
 from sigmafit._data.table import Part
 
 BATCH_BYTES = 1 << 20
@@ -77,11 +76,7 @@ class Batch(Part):
         line = layout.line + self._text.count(
             layout.dialect[1:], self._starts[number], cause.offset
         )
-        name = layout.names[cause.field - layout.first_field]
-        problem = PROBLEMS[cause.value_problem].format(
-            repr(cause.cell.decode(errors="replace").strip())
-        )
-        return DataError(f"{self._paths[number]}, line {line}, column {name!r}: {problem}")
+        return self._plan.bad_value(f"{self._paths[number]}, line {line}", cause)
 
     def finish(self) -> str:
         above = self._plan.layout.lines_passed_over

@@ -36,7 +36,16 @@ class Format(NamedTuple):
 
 
 VERBATIM = _core.CellFormat(
-    Quantity.NUMBER, b"", ".", "", b"", False, False, _core.Spelling([], [], [], [], [])
+    Quantity.NUMBER,
+    b"",
+    ".",
+    "",
+    b"",
+    False,
+    False,
+    False,
+    False,
+    _core.Spelling([], [], [], [], []),
 )
 """Takes a key as it is written, even if it spells a missing value."""
 
@@ -60,7 +69,14 @@ class Grammar:
         """NaN for a missing cell, and infinity for one that the format cannot read."""
         return _core.read_cells(cells, self.for_core(format, "utf-8"))
 
-    def for_core(self, format: Format, encoding: str, is_key: bool = False) -> _core.CellFormat:
+    def for_core(
+        self,
+        format: Format,
+        encoding: str,
+        is_key: bool = False,
+        is_lenient: bool = False,
+        trims_zeros: bool = False,
+    ) -> _core.CellFormat:
         quantity, time_format, decimal, thousands, symbol, is_truth, doubts_groups = format
         return _core.CellFormat(
             quantity,
@@ -70,6 +86,8 @@ class Grammar:
             symbol.encode(encoding, "replace"),
             is_truth,
             doubts_groups,
+            is_lenient,
+            trims_zeros,
             self._spelling(encoding, is_key and quantity == Quantity.NUMBER),
         )
 

@@ -15,6 +15,7 @@ from sigmafit._data.csv.layout import Layout
 from sigmafit._data.csv.options import option
 
 _COMPACT_DATES = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_OFFSET = re.compile(r":\d\d[\d.,]* ?([-+]\d\d:?\d{0,2})$")
 _COMPACT_DATE = re.compile(r"(?:1[89]|20)\d+")
 
 
@@ -60,6 +61,15 @@ class Formats:
             return Quantity.UNKNOWN
         first = self._best_trials(column)[0]
         return first.format.quantity if 2 * first.read >= len(first.values) else None
+
+    def zone(self, column: int) -> str:
+        """An offset from UTC that its time stamps come with."""
+        is_time = self.quantity(column) == Quantity.TIME_STAMP
+        offsets = filter(None, map(_OFFSET.search, self.cells(column) if is_time else ()))
+        return next((f"offsets such as {m[1]}" for m in offsets if m[1].strip("+-0:")), "")
+
+    def decimal_mark(self, column: int) -> str:
+        return self._best_trials(column)[0].format.decimal
 
     def is_all_dates(self, column: int) -> bool:
         first = self._best_trials(column)[0]

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from sigmafit import _core
 from sigmafit._base.errors import DataError
-from sigmafit._core import Quantity, TextProblem
+from sigmafit._core import Quantity, TextProblem, ValueProblem
 from sigmafit._data.csv.cells import Format, Grammar, Record, count_values, split
 from sigmafit._data.csv.formats import Formats
 from sigmafit._data.csv.layout import LONG_RECORD, Layout
 from sigmafit._data.csv.options import option
 from sigmafit._data.csv.text import HEAD_BYTES, Text
 from sigmafit._data.csv.totals import Totals, ends_like_totals, is_summary_label, label_of
-from sigmafit._data.faults import PROBLEMS
+from sigmafit._data.faults import PROBLEMS, Undefined
 from sigmafit._data.table import Part
 
 PIECE_BYTES = 0
@@ -31,6 +31,24 @@ class Plan(NamedTuple):
     core: _core.CsvTable
     encoding: str
     has_text_keys: bool = False
+
+    def bad_value(self, where: str, cause: _core.BadText) -> DataError:
+        """For a cell that cannot be read or fitted."""
+        if cause.problem == TextProblem.BAD_VALUE and cause.value_problem == ValueProblem.UNDEFINED:
+            return Undefined(where, cause.expression)
+        layout, encoding = (
+            self.layout,
+            "utf-8" if self.encoding.startswith("utf") else self.encoding,
+        )
+        records = split(cause.cell + layout.dialect[1:], layout.dialect, encoding, self.grammar)[0]
+        cell = records[0].cells[0] if records else ""
+        if cause.problem == TextProblem.BAD_VALUE:
+            problem = PROBLEMS[cause.value_problem].format(repr(cell))
+        else:
+            problem = _why_unread(cell, self.settled[cause.field], self.grammar)
+        return DataError(
+            f"{where}, column {layout.names[cause.field - layout.first_field]!r}: {problem}"
+        )
 
 
 def lines_in_words(lines: Sequence[int], count: int) -> str:
@@ -127,6 +145,8 @@ class CsvPart(Part):
         if cause.problem == TextProblem.SHRANK:
             return DataError(f"{self.place} shrank while it was being read")
         where = f"{self.place}, line {cause.line}"
+        if cause.problem == TextProblem.BAD_VALUE:
+            return self._plan.bad_value(where, cause)
         if cause.problem == TextProblem.LONG_RECORD:
             return DataError(f"{where}: {LONG_RECORD}")
         layout, records = self._plan.layout, self._records(cause.record)
@@ -144,10 +164,7 @@ class CsvPart(Part):
                 f"{where}: the quotes in {self._excerpt(cause.cell)} join lines that look like "
                 'rows; if they are ditto or inch marks, write each as """"'
             )
-        cell = next((record.cells[0] for record in self._records(cause.cell)), "")
-        if cause.problem == TextProblem.BAD_VALUE:
-            return DataError(f"{where}: {PROBLEMS[cause.value_problem].format(repr(cell))}")
-        message = f"{where}: {self._why_unread(cell, self._plan.settled[cause.field])}"
+        message = str(self._plan.bad_value(f"{self.place}, line {cause.line}", cause))
         if records and records[0].cells[: len(layout.names)] == layout.names:
             where = f"{self.place}, line {cause.line}"
             message = f"{where}: the header comes again; name the files instead of joining them"
@@ -179,20 +196,19 @@ class CsvPart(Part):
             remedies.append(f"{option('row_labels', True)} says that the first field has no name")
         return "; ".join([*remedies, f"see also {option('sep')}"])
 
-    def _why_unread(self, cell: str, format: Format) -> str:
-        as_missing = f"if it means a missing value, list it in {option('na')}"
-        if format.quantity != Quantity.NUMBER:
-            remedy = f"see {option('date_format')}, or {as_missing}"
-            return f"{cell!r} is not a time like {format.example()}; {remedy}"
-        if count_values(self._plan.grammar.kinds([cell])):
-            return (
-                f"{cell!r} is not written like the column's numbers, "
-                f"{'which were whole' if format.doubts_groups else format.example()}; see "
-                f"{option('decimal')}, {option('thousands')} and {option('date_format')}"
-            )
-        if "\N{REPLACEMENT CHARACTER}" in cell:
-            return f"{cell!r} is not a number; see {option('encoding')}"
-        dates = (
-            f"; for a date, see {option('date_format')}" if sum(map(str.isdigit, cell)) > 3 else ""
+
+def _why_unread(cell: str, format: Format, grammar: Grammar) -> str:
+    as_missing = f"if it means a missing value, list it in {option('na')}"
+    if format.quantity != Quantity.NUMBER:
+        remedy = f"see {option('date_format')}, or {as_missing}"
+        return f"{cell!r} is not a time like {format.example()}; {remedy}"
+    if count_values(grammar.kinds([cell])):
+        return (
+            f"{cell!r} is not written like the column's numbers, "
+            f"{'which were whole' if format.doubts_groups else format.example()}; see "
+            f"{option('decimal')}, {option('thousands')} and {option('date_format')}"
         )
-        return f"{cell!r} is not a number; {as_missing}{dates}"
+    if "\N{REPLACEMENT CHARACTER}" in cell:
+        return f"{cell!r} is not a number; see {option('encoding')}"
+    dates = f"; for a date, see {option('date_format')}" if sum(map(str.isdigit, cell)) > 3 else ""
+    return f"{cell!r} is not a number; {as_missing}{dates}"

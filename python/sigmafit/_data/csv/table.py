@@ -80,7 +80,7 @@ class CsvTable(Table):
 
     def types_of(self, columns: list[int]) -> list[ColumnType]:
         self._investigate([j for j in columns if self.names[j] and not self.formats.cells(j)])
-        return [ColumnType(self.formats.quantity(j)) for j in columns]
+        return [ColumnType(self.formats.quantity(j), zone=self.formats.zone(j)) for j in columns]
 
     def key_type(self, column: int) -> KeyType:
         """Keys are text, unless they are dates that can be read in only one way."""
@@ -198,6 +198,7 @@ class CsvTable(Table):
         predictors: int,
         is_weighted: bool,
         keys: list[tuple[int, _core.CellFormat]],
+        is_lenient: bool = False,
     ) -> Plan:
         layout, options = self.layout, self._options
         shift = layout.first_field
@@ -217,7 +218,13 @@ class CsvTable(Table):
             next(iter(layout.value_fields), None),
             next(labels, None),
             layout.line,
-            [(shift + j, self._grammar.for_core(formats[j], self._core_encoding)) for j in values],
+            [
+                (
+                    shift + j,
+                    self._grammar.for_core(formats[j], self._core_encoding, is_lenient=is_lenient),
+                )
+                for j in values
+            ],
             predictors,
             is_weighted,
             [(shift + j, format) for j, format in keys],
@@ -237,16 +244,30 @@ class CsvTable(Table):
                     f"{self.place}: the keys in {self.names[j]!r} are not dates, as they were "
                     "before"
                 )
-        keys = [
-            (
-                j,
-                self._grammar.for_core(
-                    formats[j] if j in dates else Format(), self._core_encoding, True
-                ),
+
+        def key_format(place: int, j: int) -> _core.CellFormat:
+            # As a level, 2006.0 is 2006.
+            is_number = place < wanted.levels and self.formats.quantity(j) == Quantity.NUMBER
+            format = (
+                formats[j]
+                if j in dates
+                else Format(decimal=self.formats.decimal_mark(j) if is_number else ".")
             )
-            for j in named
-        ] + [(j, VERBATIM) for j in wanted.kept_keys]
-        plan = self._plan(formats, wanted.values, len(wanted.x), wanted.weights is not None, keys)
+            return self._grammar.for_core(
+                format, self._core_encoding, True, wanted.is_lenient, is_number
+            )
+
+        keys = [(j, key_format(place, j)) for place, j in enumerate(named)] + [
+            (j, VERBATIM) for j in wanted.kept_keys
+        ]
+        plan = self._plan(
+            formats,
+            wanted.values,
+            len(wanted.x),
+            wanted.weights is not None,
+            keys,
+            wanted.is_lenient,
+        )
         plan = self._siblings.plan = plan._replace(has_text_keys=len(keys) > len(dates))
         text, self._unread = self._unread, None
         with ExitStack() as closer:

@@ -1,0 +1,46 @@
+#include "fit/design_rows.hpp"
+
+namespace sigmafit {
+
+void DesignRows::read(const Block& block) {
+  const Design& design = fit_.design;
+  const auto codes = block.columns.subspan(fit_.sums->moments->basis().predictors);
+  rows_ = block.rows;
+  for (std::size_t t = 0; t < columns_.size(); ++t) {
+    const DesignTerm& term = design.terms()[t];
+    factors_[t].clear();
+    for (const auto v : term.variables) factors_[t].push_back(block.columns[v]);
+    if (term.factors.empty()) continue;
+    std::int32_t* const columns = columns_[t].reserve(rows_);
+    std::fill_n(columns, rows_, static_cast<std::int32_t>(design.first_column(t)));
+    std::int32_t stride = 1;
+    for (const auto [factor, omits_base] : term.factors) {
+      const double* const levels = codes[factor].hi;
+      const auto count = static_cast<std::int32_t>(design.levels()[factor].size());
+      const std::int32_t skipped = omits_base ? 1 : 0;
+      for (std::uint32_t i = 0; i < rows_; ++i) {
+        const bool is_known = levels[i] >= 0 && levels[i] < count;
+        const std::int32_t place = (is_known ? static_cast<std::int32_t>(levels[i]) : -1) - skipped;
+        columns[i] = (place | columns[i]) < 0 ? -1 : columns[i] + stride * place;
+      }
+      stride *= count - skipped;
+    }
+  }
+}
+
+void DesignRows::predict(std::size_t target, const Prediction& prediction) {
+  const Design& design = fit_.design;
+  terms_.clear();
+  for (std::size_t t = 0; t < columns_.size(); ++t) {
+    const WorkingTerm& working = fit_.working[target][t];
+    const std::size_t first = design.first_column(t);
+    const auto own = std::span(prediction.coefficients + first, design.width_of(t));
+    if (std::ranges::all_of(own, [](DD coefficient) { return coefficient.hi == 0; })) continue;
+    terms_.push_back({factors_[t].data(), working.shifts.data(), factors_[t].size(), working.offset,
+                      static_cast<std::uint32_t>(first),
+                      design.terms()[t].factors.empty() ? nullptr : columns_[t].reserve(rows_)});
+  }
+  kernel().formula.predict(terms_.data(), terms_.size(), rows_, prediction);
+}
+
+}  // namespace sigmafit

@@ -1,0 +1,86 @@
+#include "fit/design_solution.hpp"
+
+#include <cmath>
+#include <stdexcept>
+
+#include "fit/assembly.hpp"
+#include "fit/elimination.hpp"
+
+namespace sigmafit {
+namespace {
+
+Solution solve_whole(const Assembly& assembly, const Model& model, Detail detail) {
+  const std::size_t columns = assembly.scalings().size();
+  Sums sums(Basis::of(columns - 1, 1), 1);
+  sums.rows = assembly.moments().rows;
+  sums.weight_sums = assembly.moments().weight_sums;
+  sums.scalings = assembly.scalings();
+  assembly.for_each_product([&](std::size_t a, std::size_t b, DD part) {
+    DD& sum =
+        sums.values[b < columns ? linear_place(columns, a, b) : sums.basis->target_offset(0) + a];
+    sum = sum + part;
+  });
+  return solve_sums(sums, assembly.types(), model, assembly.handovers(), detail);
+}
+
+/// An aliased divisor cannot take a share of a coefficient, so that term must keep its own zero.
+bool unshift_orphans(const Assembly& assembly, const Design& design, const Solution& solution,
+                     std::vector<bool>& may_shift) {
+  bool is_changed = false;
+  std::size_t term = 0;
+  for (const Handover& handover : assembly.handovers()) {
+    while (handover.from >= design.first_column(term + 1)) ++term;
+    // The multiple of an empty cell is aliased too, and hands over nothing.
+    if (!std::isnan(solution.params[handover.to]) || std::isnan(solution.params[handover.from]))
+      continue;
+    may_shift[term] = false;
+    is_changed = true;
+  }
+  return is_changed;
+}
+
+template <class T>
+void append(std::vector<T>& to, std::vector<T>& from) {
+  std::ranges::move(from, std::back_inserter(to));
+}
+
+}  // namespace
+
+Solution solve_design(std::shared_ptr<const TermSums> sums, const Design& design, double ridge,
+                      Detail detail, const Schedule& schedule, std::size_t least_eliminated) {
+  const Moments& moments = *sums->moments;
+  if (!moments.has_rows()) throw NoRows(moments.cohorts[0].sums.dropped);
+  if (design.levels().size() != sums->labels.size())
+    throw std::invalid_argument("the factors are not those of the sums");
+  const Pacer pacer(schedule.heartbeat);
+  auto fit = std::make_shared<DesignFit>(DesignFit{std::move(sums), design, least_eliminated, {}});
+  auto parted = std::make_shared<Moments>(Moments{moments.types, {}});
+  Solution all;
+  all.model = {1, design.has_intercept(), ridge};
+  all.terms = design.columns();
+  for (std::uint32_t target = 0; target < moments.targets(); ++target) {
+    // Ridge penalises the coefficients as they are reported.
+    std::vector<bool> may_shift(design.terms().size(), ridge == 0);
+    while (true) {
+      const Assembly assembly(*fit->sums, design, target, may_shift);
+      auto own = solve_by_elimination(assembly, design, all.model, detail, least_eliminated);
+      if (!own) own = solve_whole(assembly, all.model, detail);
+      if (unshift_orphans(assembly, design, *own, may_shift)) continue;
+      append(all.outcomes, own->outcomes);
+      append(all.params, own->params);
+      append(all.shifted, own->shifted);
+      append(all.probes, own->probes);
+      append(all.errors, own->errors);
+      append(all.orthonormal, own->orthonormal);
+      append(all.orthonormal_unshifted, own->orthonormal_unshifted);
+      fit->working.push_back(assembly.working());
+      parted->cohorts.push_back({{target}, assembly.moments()});
+      break;
+    }
+  }
+  all.moments = std::move(parted);
+  all.design = std::move(fit);
+  return all;
+}
+
+}  // namespace sigmafit

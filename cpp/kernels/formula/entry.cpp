@@ -1,0 +1,17 @@
+// Compiled once per instruction set; see base/lanes.hpp.
+#include "kernels/formula/operations.hpp"
+#include "kernels/formula/sparse.hpp"
+
+namespace sigmafit {
+inline namespace SIGMAFIT_TARGET {
+
+const FormulaKernels formula_kernels = {
+    .operate = operate,
+    .spline = spline,
+    .tally_bytes = tally_bytes,
+    .tally = tally,
+    .predict = predict_sparse,
+};
+
+}  // namespace SIGMAFIT_TARGET
+}  // namespace sigmafit

@@ -1,0 +1,152 @@
+// Sums and predictions for terms that are 0 outside one cell, without their dummy columns.
+#pragma once
+
+#include "kernels/formula/operations.hpp"
+#include "kernels/sums/predict.hpp"
+
+namespace sigmafit {
+inline namespace SIGMAFIT_TARGET {
+
+/// Rows whose monomials stay in the L1 cache while each table takes them.
+constexpr std::size_t tally_rows = 64;
+
+SIGMAFIT_INLINE VecPair shifted(Column column, const Shift& shift, std::size_t row,
+                                std::size_t count) {
+  const Vec scale = splat(shift.scale);
+  const VecPair value = scaled(load(column, row, count), scale);
+  const VecPair origin = scaled(splat(shift.origin), scale);
+  return column.lo || shift.origin.lo != 0 ? difference(value, origin)
+                                           : two_sum(value.hi, -origin.hi);
+}
+
+/// The low word gathers the errors, and is not folded back.
+template <class T>
+SIGMAFIT_INLINE void add_loosely(T& hi, T& lo, T other_hi, T other_lo) {
+  const T sum = hi + other_hi;
+  const T part = sum - hi;
+  lo += ((hi - (sum - part)) + (other_hi - part)) + other_lo;
+  hi = sum;
+}
+
+inline std::size_t tally_bytes(std::size_t monomials) {
+  return (2 * monomials + 2 * lanes) * sizeof(VecPair) +
+         (tally_rows + 1) * 2 * (tally_stride(monomials) + lanes) * sizeof(double);
+}
+
+/// Adds a strip's rows, each of `Stride` words if that is not 0, and a `Part` at a time.
+template <class Part, std::size_t Stride>
+void add_to_cells(const double* rows, std::size_t count, std::size_t row_stride, std::size_t stride,
+                  const std::uint32_t* cells, double* sums) {
+  if constexpr (Stride != 0) stride = Stride;
+  for (std::size_t i = 0; i < count; ++i) {
+    double* const cell = sums + 2 * stride * cells[i];
+    const double* const row = rows + 2 * row_stride * i;
+    for (std::size_t m = 0; m < stride; m += sizeof(Part) / sizeof(double)) {
+      Part hi = load<Part>(cell + m);
+      Part lo = load<Part>(cell + stride + m);
+      add_loosely(hi, lo, load<Part>(row + m), load<Part>(row + row_stride + m));
+      __builtin_memcpy(cell + m, &hi, sizeof hi);
+      __builtin_memcpy(cell + stride + m, &lo, sizeof lo);
+    }
+  }
+}
+
+inline void tally(const TallyJob& job, void* workspace) {
+  using Four = double __attribute__((vector_size(4 * sizeof(double))));
+  const Expansion& expansion = job.expansion;
+  const std::size_t count = expansion.term_count;
+  if (count == 1 && !job.weights && job.weight_scale == 1) {
+    for (std::size_t t = 0; t < job.table_count; ++t) {
+      const auto [cells, sums] = job.tables[t];
+      for (std::size_t i = 0; i < expansion.rows; ++i) sums[2 * std::size_t{cells[i]}] += 1;
+    }
+    return;
+  }
+
+  const std::size_t stride = tally_stride(count);
+  const std::size_t padded = (stride + lanes - 1) / lanes * lanes;
+  auto* const values = static_cast<VecPair*>(workspace);
+  VecPair* const totals = values + padded;
+  auto* const rows = reinterpret_cast<double*>(totals + count);
+  const bool is_one_cell = job.tables[0].cells == nullptr;
+  for (std::size_t m = 0; m < padded + count; ++m) values[m] = VecPair{};
+
+  for (std::size_t first = 0; first < expansion.rows; first += tally_rows) {
+    const std::size_t length = lesser(tally_rows, expansion.rows - first);
+    for (std::size_t i = 0; i < length; i += lanes) {
+      const std::size_t used = lesser(lanes, length - i);
+      values[0] = widened((job.weights ? load(job.weights + first + i, used, 0) : ones_in(used)) *
+                          job.weight_scale);
+      for (std::size_t m = 1; m < count; ++m) {
+        const auto [parent, v] = expansion.terms[m];
+        const VecPair z = zero_if(values[0].hi == 0, shifted(expansion.predictors[v],
+                                                             expansion.shifts[v], first + i, used));
+        values[m] = parent == 0 && !job.weights ? scaled(z, values[0].hi)
+                                                : loose_product(values[parent], z);
+      }
+      for (std::size_t m = 0; is_one_cell && m < count; ++m)
+        add_loosely(totals[m].hi, totals[m].lo, values[m].hi, values[m].lo);
+      for (std::size_t m = 0; !is_one_cell && m < padded; m += lanes) {
+        Vec hi[lanes];
+        Vec lo[lanes];
+        for (std::size_t k = 0; k < lanes; ++k) {
+          hi[k] = values[m + k].hi;
+          lo[k] = values[m + k].lo;
+        }
+        transpose(hi);
+        transpose(lo);
+        for (std::size_t k = 0; k < lanes; ++k) {
+          store(rows + 2 * padded * (i + k) + m, hi[k]);
+          store(rows + 2 * padded * (i + k) + padded + m, lo[k]);
+        }
+      }
+    }
+    for (std::size_t m = 0; is_one_cell && m < count; ++m)
+      totals[m] = two_sum(totals[m].hi, totals[m].lo);
+    for (std::size_t t = 0; !is_one_cell && t < job.table_count; ++t) {
+      const auto add = stride == 1   ? add_to_cells<double, 1>
+                       : stride == 4 ? add_to_cells<Four, 4>
+                       : stride == 8 ? add_to_cells<Four, 8>
+                                     : add_to_cells<Four, 0>;
+      add(rows, length, padded, stride, job.tables[t].cells + first, job.tables[t].sums);
+    }
+  }
+  for (std::size_t m = 0; is_one_cell && m < count; ++m) {
+    double* const sums = job.tables[0].sums;
+    for (std::size_t k = 0; k < lanes; ++k)
+      add_loosely(sums[m], sums[stride + m], totals[m].hi[k], totals[m].lo[k]);
+  }
+}
+
+inline void predict_sparse(const SparseTerm* terms, std::size_t term_count, std::size_t rows,
+                           const Prediction& prediction) {
+  const DD* const coefficients = prediction.coefficients;
+  VecPair sums[strip_steps];
+  for (std::size_t first = 0; first < rows; first += strip_rows) {
+    const std::size_t length = lesser(strip_rows, rows - first);
+    for (std::size_t i = 0; i < steps_for(length); ++i) sums[i] = splat(coefficients[0]);
+    for (const SparseTerm* term = terms; term != terms + term_count; ++term) {
+      for (std::size_t i = 0; i < length; i += lanes) {
+        const std::size_t used = lesser(lanes, length - i);
+        VecPair factor = splat(coefficients[term->first_column]);
+        for (std::size_t k = 0; term->columns && k < lanes; ++k) {
+          const std::int32_t column = term->columns[first + i + lesser(k, used - 1)];
+          const DD own = scaled(coefficients[greater(column, 0)], static_cast<double>(column >= 0));
+          factor.hi[k] = own.hi;
+          factor.lo[k] = own.lo;
+        }
+        VecPair value = widened(splat(1.0));
+        for (std::size_t f = 0; f < term->factor_count; ++f) {
+          const VecPair z = shifted(term->factors[f], term->shifts[f], first + i, used);
+          value = f == 0 ? z : value * z;
+        }
+        if (term->offset.hi != 0) value = difference(value, splat(term->offset));
+        add_term(sums[i / lanes], factor, zero_if(factor.hi == 0, value));
+      }
+    }
+    write_strip(prediction, sums, first, length);
+  }
+}
+
+}  // namespace SIGMAFIT_TARGET
+}  // namespace sigmafit

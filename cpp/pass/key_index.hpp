@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "pass/levels.hpp"
+
+namespace sigmafit {
+
+/// Numbers words in the order in which they arrive.
+class KeyIndex {
+ public:
+  [[nodiscard]] std::size_t size() const { return words_.size(); }
+  [[nodiscard]] std::uint64_t word(std::size_t id) const { return words_[id]; }
+
+  [[nodiscard]] std::optional<std::uint32_t> find(std::uint64_t word) const {
+    const std::uint32_t entry = slots_[slot_of(word)];
+    return entry == 0 ? std::nullopt : std::optional(entry - 1);
+  }
+
+  std::uint32_t insert(std::uint64_t word) {
+    const std::size_t slot = slot_of(word);
+    return slots_[slot] != 0 ? slots_[slot] - 1 : add(word, slot);
+  }
+
+  /// The same for `count` words that are `step` words apart.
+  void insert_words(const void* words, std::size_t step, std::size_t count, std::uint32_t* ids);
+
+ private:
+  /// The top bits may have chosen the shard. Codes are dense, so a few never collide.
+  static std::size_t home_of(std::uint64_t word, std::size_t mask) {
+    return (key_word::is_labelled(word) ? word : scrambled(word) >> 24U) & mask;
+  }
+
+  [[nodiscard]] std::size_t slot_of(std::uint64_t word) const {
+    const std::size_t mask = slots_.size() - 1;
+    std::size_t slot = home_of(word, mask);
+    while (slots_[slot] != 0 && words_[slots_[slot] - 1] != word) slot = (slot + 1) & mask;
+    return slot;
+  }
+
+  std::uint32_t add(std::uint64_t word, std::size_t slot);
+
+  std::vector<std::uint32_t> slots_ = std::vector<std::uint32_t>(256);  ///< an id plus 1, or 0
+  std::vector<std::uint64_t> words_;
+};
+
+}  // namespace sigmafit

@@ -1,0 +1,241 @@
+"""A formula whose columns have been found: its variables, its factors and its terms."""
+
+import ast
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import combinations_with_replacement, product
+from typing import Any, NamedTuple, TypeAlias
+
+from sigmafit._base.errors import DataError, OptionError
+from sigmafit._core import MAX_DEGREE, MAX_TERMS, Quantity
+from sigmafit._model.columns import listing
+from sigmafit._model.expressions import called, parse_expression, unquoted
+from sigmafit._model.splines import Spline
+from sigmafit._model.syntax import Atom, Term, parse_formula
+
+MAX_FACTORS_IN_TERM = 8
+
+Shape: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
+"""A term's variables, with repeats, and its factors."""
+
+
+class Factor(NamedTuple):
+    text: str
+    kind: str = ""
+    """numpy's letter, if its levels are times or truths."""
+    order: tuple[str, ...] = ()
+    """Of its labels, if its column has one."""
+
+    @property
+    def base(self) -> Any:
+        call = parse_expression(self.text)
+        if not isinstance(call, ast.Call):
+            return None
+        try:
+            if len(call.args) == 1 and [keyword.arg for keyword in call.keywords] in ([], ["base"]):
+                return ast.literal_eval(call.keywords[0].value) if call.keywords else None
+        except (ValueError, TypeError):
+            pass
+        raise OptionError(f'expected C(x) or C(x, base="level"), not {self.text}')
+
+    def plus(self, other: "Factor") -> "Factor":
+        if {self.kind, other.kind} & {"M", "m"} and self.kind != other.kind:
+            raise DataError(
+                f"the levels of {self.text} are times on one side, and not on the other"
+            )
+        shared = set(self.order) & set(other.order)
+        if [a for a in self.order if a in shared] != [b for b in other.order if b in shared]:
+            raise DataError(
+                f"the levels of {self.text} are in orders that conflict: {listing(self.order)} "
+                f"and {listing(other.order)}"
+            )
+        # Each new label goes before the one that follows it on its own side.
+        order, place = list(self.order), len(self.order)
+        for label in reversed(other.order if len(shared) < len(other.order) else ()):
+            if label in shared:
+                place = order.index(label)
+            else:
+                order.insert(place, label)
+        return Factor(self.text, self.kind or other.kind, tuple(order))
+
+
+class Variable(NamedTuple):
+    text: str
+    part: int = 0
+    """Which of a spline's columns, from 1."""
+
+    @property
+    def name(self) -> str:
+        return unquoted(self.text) + f"[{self.part}]" * (self.part > 0)
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    targets: tuple[str, ...]
+    terms: tuple[Term, ...]
+    intercept: bool
+    summed: tuple[Term, ...]
+    """The terms that the sums were taken for, of which `terms` may be a part."""
+    factors: tuple[Factor, ...]
+    quantities: Mapping[str, Quantity] = field(default_factory=dict, hash=False)
+    """Of the columns that are read as times."""
+    knots: Mapping[str, tuple[float, ...]] = field(default_factory=dict, hash=False)
+
+    def __post_init__(self) -> None:
+        for term in self.terms:
+            factors = [atom for atom in term if atom.text in self.factor_places]
+            if raised := next(
+                (a for a in term if a.power > 1 and (a in factors or a.text in self.splines)), None
+            ):
+                raise OptionError(f"{unquoted(raised.text)} has several columns, and so no power")
+            if (
+                sum(atom.power for atom in term) - len(factors) > MAX_DEGREE
+                or len(factors) > MAX_FACTORS_IN_TERM
+            ):
+                raise OptionError(
+                    f"a term may be of degree {MAX_DEGREE}, and have {MAX_FACTORS_IN_TERM} factors"
+                )
+        widths = (
+            math.prod(self.splines[a.text].df for a in term if a.text in self.splines)
+            for term in self.terms
+        )
+        if 1 + sum(widths) > MAX_TERMS:
+            raise OptionError(f"the formula expands to more than {MAX_TERMS:,} terms")
+
+    @cached_property
+    def factor_places(self) -> dict[str, int]:
+        return {factor.text: f for f, factor in enumerate(self.factors)}
+
+    @cached_property
+    def splines(self) -> dict[str, Spline]:
+        texts = (atom.text for term in self.summed for atom in term if atom.text.startswith("ns("))
+        return {text: Spline.of(text) for text in texts}
+
+    @cached_property
+    def variable_places(self) -> dict[Variable, int]:
+        atoms = (
+            atom for term in self.summed for atom in term if atom.text not in self.factor_places
+        )
+        return {
+            v: i
+            for i, v in enumerate(
+                dict.fromkeys(v for atom in atoms for v in self.variables_of(atom))
+            )
+        }
+
+    def variables_of(self, atom: Atom) -> list[Variable]:
+        spline = self.splines.get(atom.text)
+        return [Variable(atom.text, part) for part in (range(1, spline.df + 1) if spline else [0])]
+
+    @cached_property
+    def used(self) -> set[str]:
+        return {atom.text for term in self.terms for atom in term}
+
+    def monomial(self, powers: Sequence[tuple[Variable, int]]) -> tuple[int, ...]:
+        return tuple(sorted(self.variable_places[v] for v, power in powers for _ in range(power)))
+
+    @cached_property
+    def shapes(self) -> list[Shape]:
+        """Of what is summed."""
+        shapes: list[Shape] = []
+        for term in self.summed:
+            factors = sorted(
+                self.factor_places[a.text] for a in term if a.text in self.factor_places
+            )
+            numeric = (
+                [(v, a.power) for v in self.variables_of(a)]
+                for a in term
+                if a.text not in self.factor_places
+            )
+            shapes += [(self.monomial(powers), tuple(factors)) for powers in product(*numeric)]
+        return shapes
+
+    @cached_property
+    def plain_degree(self) -> int | None:
+        """That of `degree=`, if what is summed is just such a polynomial in the variables."""
+        count, degree = len(self.variable_places), max((len(m) for m, _ in self.shapes), default=1)
+        if self.factors or math.comb(count + degree, degree) != 1 + len(self.shapes):
+            return None
+        if degree > 1 and self.splines:
+            return None
+        every = [
+            m for d in range(1, degree + 1) for m in combinations_with_replacement(range(count), d)
+        ]
+        return degree if every == [m for m, _ in self.shapes] else None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the model is one that needs no formula, once its variables are derived."""
+        return self.plain_degree is not None and self.terms == self.summed
+
+    def as_summed(self) -> "Formula":
+        if self.terms == self.summed:
+            return self
+        terms = (
+            ":".join(a.text + f"^{a.power}" * (a.power > 1) for a in term) for term in self.summed
+        )
+        return replace(
+            self,
+            text=f"{' + '.join(self.targets)} ~ {' + '.join(terms)}",
+            terms=self.summed,
+            intercept=True,
+        )
+
+    def plus(self, other: "Formula") -> "Formula":
+        def plain(formula: "Formula") -> Any:
+            terms = [
+                [(atom.text.casefold(), atom.power) for atom in term] for term in formula.summed
+            ]
+            return terms, [target.casefold() for target in formula.targets], len(formula.factors)
+
+        if plain(self) != plain(other):
+            raise DataError(
+                f"the sums of different models cannot be added: {self.text} and {other.text}"
+            )
+        if list(self.knots.values()) != list(other.knots.values()):
+            raise DataError(
+                "splines with different knots cannot be added; give them the same with knots= and "
+                "bounds="
+            )
+        if list(self.quantities.values()) != list(other.quantities.values()):
+            raise DataError(
+                "the columns of the formula are times on one side, and not on the other"
+            )
+        factors = tuple(map(Factor.plus, self.factors, other.factors))
+        return self if factors == self.factors else replace(self, factors=factors)
+
+    def part(self, text: str) -> "Formula":
+        """A model that may be served by the same sums. `.` stands for all their terms."""
+        known = {atom.text.casefold(): atom.text for term in self.summed for atom in term}
+        known |= {target.casefold(): target for target in self.targets}
+
+        def find(wanted: str) -> str:
+            if wanted.casefold() not in known:
+                raise OptionError(f"these sums have no {unquoted(wanted)}; they are of {self.text}")
+            return wanted if wanted in known.values() else known[wanted.casefold()]
+
+        parsed = parse_formula(text, others=lambda _: self.summed)
+        targets = tuple(map(find, parsed.targets))
+        terms = tuple(tuple(a._replace(text=find(a.text)) for a in term) for term in parsed.terms)
+        predictors = {atom.text for term in self.summed for atom in term}
+        if not {*targets} <= {*self.targets} or any(
+            a.text not in predictors for term in terms for a in term
+        ):
+            raise OptionError(
+                f"targets and predictors cannot change places; these sums are of {self.text}"
+            )
+        return replace(self, text=text, targets=targets, terms=terms, intercept=parsed.intercept)
+
+
+def factors_among(terms: Sequence[Term], is_label: Callable[[str], bool]) -> tuple[Factor, ...]:
+    """`is_label` says whether the column of this name holds text or categories."""
+    texts = dict.fromkeys(atom.text for term in terms for atom in term)
+    are_calls = {text: text.endswith(")") for text in texts}
+    return tuple(
+        Factor(text)
+        for text, is_call in are_calls.items()
+        if (called(parse_expression(text)) == "C" if is_call else is_label(unquoted(text)))
+    )

@@ -1,0 +1,199 @@
+"""Sums with their names: what `Moments` and `Fit` hold."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sigmafit import _core
+from sigmafit._base.arrays import Array
+from sigmafit._base.errors import DataError, OptionError
+from sigmafit._base.options import checked_degree
+from sigmafit._core import Missing, Model
+from sigmafit._data.faults import explained, warn_of_dropped
+from sigmafit._data.rows import Rows
+from sigmafit._model.columns import Columns, find_column, listing
+from sigmafit._results.format import Saved
+
+
+class Contents(NamedTuple):
+    """Immutable, so that a `Moments` changes in one assignment or not at all."""
+
+    sums: _core.Moments
+    columns: Columns
+    terms: _core.TermSums | None = None
+    """Those of a formula, of which `sums` are then a part."""
+
+    @classmethod
+    def of_rows(
+        cls, rows: Any, degree: int, missing: Missing, threads: int, progress: bool | None
+    ) -> "Contents":
+        if rows.columns.formula is None or rows.columns.is_dense:
+            degree = checked_degree(degree, len(rows.columns.x))
+            return cls(rows.moments(degree, missing, threads, progress), rows.columns)
+        check_degree_beside_formula(degree)
+        terms = rows.term_sums(missing, threads, progress)
+        return cls(terms.moments, rows.columns, terms)
+
+    def check_usable(self, rows: Rows) -> None:
+        used, dropped = self.sums.rows(), self.sums.dropped()
+        if not any(used.tolist()):
+            raise rows.why_no_rows(int(dropped.max()))
+        warn_of_dropped(used, dropped, self.columns)
+
+    def plus(self, other: "Contents") -> "Contents":
+        columns, formula = self.columns, self.columns.formula
+        with explained(columns):
+            if formula and self.terms and other.columns.formula and other.terms:
+                columns = columns._replace(formula=formula.plus(other.columns.formula))
+                terms = self.terms.plus(other.terms)
+                return Contents(terms.moments, columns, terms)
+            if self.terms or other.terms:
+                raise DataError(
+                    "sums that were taken with a formula add only to others of the same formula"
+                )
+            return Contents(self.sums.plus(other._in_order_of(columns)), columns)
+
+    def _in_order_of(self, wanted: Columns) -> _core.Moments:
+        own = self.columns
+        (own_x, own_y), (wanted_x, wanted_y) = own.comparable(), wanted.comparable()
+        if own_y == wanted_y:
+            if own_x == wanted_x and (own.x == wanted.x or len(set(own_x)) == len(own_x)):
+                return self.sums
+            if sorted(own_x) == sorted(wanted_x):
+                return self.sums.select(
+                    [find_column(name, own.x, "the Moments") for name in wanted.x]
+                )
+        raise DataError(
+            f"Moments of different columns cannot be added: {listing(wanted.x + wanted.y)} "
+            f"and {listing(own.x + own.y)}"
+        )
+
+    def with_levels(self, intercept: bool) -> "Contents":
+        """A formula's levels and its intercept decide its columns."""
+        from dataclasses import replace
+
+        from sigmafit._model.design import ordered_levels
+
+        formula = self.columns.formula
+        assert formula
+        levels = tuple(
+            ordered_levels(self._labels(f), factor) for f, factor in enumerate(formula.factors)
+        )
+        formula = (
+            formula if intercept or not formula.intercept else replace(formula, intercept=False)
+        )
+        return self._replace(columns=self.columns._replace(formula=formula, levels=levels))
+
+    def _labels(self, factor: int) -> list[str]:
+        assert self.terms
+        return [label.decode(errors="surrogateescape") for label in self.terms.labels(factor)]
+
+    def solve(self, model: Model, threads: int) -> tuple[_core.Solution, Array, bool]:
+        """A formula must have its levels, and says itself whether there is an intercept."""
+        columns, formula = self.columns, self.columns.formula
+        with explained(columns):
+            if formula and self.terms:
+                model = Model(
+                    formula.plain_degree or 1 if formula.is_plain else 1,
+                    formula.intercept,
+                    model.ridge,
+                )
+                design = columns.design
+                if not formula.is_plain:
+                    return self._solve_design(design, model, threads)
+            solved = _core.solve(self.sums, model, columns.single, threads)
+        return self._without_absent_bases(*solved) if columns.levels else solved
+
+    def _solve_design(
+        self, design: Any, model: Model, threads: int
+    ) -> tuple[_core.Solution, Array, bool]:
+        assert self.terms
+        places = [
+            {label: place for place, label in enumerate(levels)} for levels in self.columns.levels
+        ]
+        order = [list(map(own.__getitem__, self._labels(f))) for f, own in enumerate(places)]
+        coded = [(part.variables, part.factors) for part in design.parts]
+        try:
+            solved = _core.solve_terms(
+                self.terms, coded, order, model, self.columns.single, threads, _core.MANY_LEVELS
+            )
+        except ValueError:
+            raise OptionError(
+                f"these sums lack products that {design.formula.text} needs; take them with that "
+                "formula"
+            ) from None
+        return solved if len(self.columns.y) == 1 else self._without_absent_bases(*solved)
+
+    def _without_absent_bases(
+        self, solution: _core.Solution, params: Array, noteworthy: bool
+    ) -> tuple[_core.Solution, Array, bool]:
+        """A target without a factor's base level has no contrasts with it."""
+        design, table = self.columns.design, np.atleast_2d(params).copy()
+        for k, row in enumerate(table):
+            for f, levels in enumerate(self.columns.levels):
+                if self.terms:
+                    lacks_base = not self.terms.levels_with_rows(k)[f][
+                        self._labels(f).index(levels[0])
+                    ]
+                else:
+                    shares = self.sums.mean()[k, design.contrasts_of(f)]
+                    lacks_base = shares.sum() > 1 - 1e-13
+                row[design.relative_to_base(f) if lacks_base else []] = np.nan
+        table.flags.writeable = False
+        return solution, table.reshape(params.shape), noteworthy
+
+    def sections(self) -> dict[str, bytes]:
+        return {
+            "sums": self.sums.to_bytes(),
+            "tallies": self.terms.tallies() if self.terms else b"",
+        }
+
+    @classmethod
+    def restored(cls, saved: Saved) -> "Contents":
+        sums = _core.Moments.from_bytes(saved.sections["sums"], bool(saved.rows["rounded"]))
+        if saved.model["degree"] > sums.degree:
+            raise ValueError("its degree is above that of its sums")
+        columns = saved.columns_for(sums.predictors, sums.targets)
+        if columns.formula is None or columns.is_dense:
+            return cls(sums, columns)
+        terms = _core.TermSums(sums, saved.sections.get("tallies", b""))
+        if terms.factors != len(columns.formula.factors):
+            raise ValueError("its tallies do not match its factors")
+        return cls(sums, columns, terms)
+
+
+def check_degree_beside_formula(degree: object) -> None:
+    if degree != 1:
+        raise OptionError("degree= does not go with a formula or a factor; write x^2 or poly(x, 3)")
+
+
+def as_members(
+    rows: Any, degree: int, intercept: bool, missing: Missing, threads: int
+) -> tuple[int, bool, Contents | None]:
+    """Makes a formula's rows give the columns of a model that needs none, for groups and windows.
+
+    Returns that model's degree and intercept, and any sums that finding the levels took.
+    """
+    formula = rows.columns.formula
+    if formula is None:
+        return degree, intercept, None
+    check_degree_beside_formula(degree)
+    contents = Contents(None, rows.columns)  # type: ignore[arg-type]
+    if formula.factors:
+        rows.make_rereadable()
+        contents = Contents.of_rows(rows, 1, missing, threads, None)
+        if not contents.sums.rows().any():
+            raise rows.why_no_rows(int(contents.sums.dropped().max()))
+    columns = contents.with_levels(intercept).columns
+    assert columns.formula
+    intercept = columns.formula.intercept
+    rows.columns = (
+        columns
+        if formula.is_plain
+        else columns._replace(x=columns.design.names[intercept:], is_dense=True)
+    )
+    return (
+        formula.plain_degree if formula.is_plain else 1,
+        intercept,
+        contents if formula.factors else None,
+    )
