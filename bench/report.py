@@ -15,13 +15,14 @@ from race import LIMIT, OURS, OURS_AVX2
 ROOT = Path(__file__).parents[1]
 _PEERS = (
     *("numpy", "scipy", "scikit-learn", "scikit-learn-intelex", "statsmodels", "pandas"),
-    *("polars", "polars-ds", "polars-ols", "pyarrow", "duckdb", "dask"),
+    *("polars", "polars-ds", "polars-ols", "pyarrow", "duckdb", "dask", "glum"),
 )
 _ORDER = (
     "Arrays",
     "Files",
     "Many fits",
     "Data as users have it",
+    "Formulas",
     "Other kinds of array",
     "Other interfaces",
 )

@@ -23,6 +23,9 @@ MAKERS = {
     "fit": lambda: sf.fit("u", "v", data=DATA, ridge=2, intercept=False),
     "groups": lambda: sf.fit_groups("u", "v", by=["town", "day"], data=DATA),
     "numbered": lambda: sf.fit_groups(DATA["u"], DATA["v"], by=[7, -1] * 5),
+    "formula": lambda: sf.fit("log(v) ~ ns(u, df=2) + town", data=DATA, where="day > '2024'"),
+    "tallies": lambda: sf.moments("v ~ u * town", data=DATA),
+    "formula groups": lambda: sf.fit_groups("v ~ town", by="u", data=DATA, ridge=1),
 }
 
 
@@ -33,7 +36,7 @@ def test_what_is_loaded_is_what_was_saved(tmp_path, kind):
     for loaded in (sf.load(tmp_path / "a.sigmafit"), pickle.loads(pickle.dumps(original))):
         assert type(loaded) is type(original)
         assert loaded.__getstate__() == original.__getstate__()
-        assert kind == "moments" or loaded.to_dict() == original.to_dict()
+        assert type(loaded) is sf.Moments or loaded.to_dict() == original.to_dict()
     assert [path.name for path in tmp_path.iterdir()] == ["a.sigmafit"]
 
 
@@ -43,6 +46,36 @@ def test_files_of_format_version_1_still_open():
     groups = sf.load(folder / "version1-groups.sigmafit")
     assert groups.get(("é", "2024-01-31")).params.tolist() == [1.4, 0.8]
     assert groups.predict(data=DATA)[:2].tolist() == [1.4, 2.8]
+
+
+@pytest.mark.parametrize("kind", MAKERS)
+def test_files_of_format_version_2_still_open(kind):
+    name = f"version2-{kind.replace(' ', '-')}.sigmafit"
+    loaded, fresh = (
+        value.fit() if type(value) is sf.Moments else value
+        for value in (sf.load(Path(__file__).parent / "data" / name), MAKERS[kind]())
+    )
+    assert (loaded.terms, loaded.formula, loaded.where) == (fresh.terms, fresh.formula, fresh.where)
+    rows = {"x": DATA["u"], "by": [7, -1] * 5} if kind == "numbered" else {"data": DATA}
+    for result in (lambda fit: fit.stderr, lambda fit: fit.predict(**rows)):
+        np.testing.assert_allclose(result(loaded), result(fresh), rtol=1e-13)
+
+
+def test_a_file_that_saved_sums_hold_is_refused(tmp_path):
+    text = "x,y\n1,2\n2,3\n3,7\n4,4\n"
+    for name in ("a.csv", "copy.csv"):
+        (tmp_path / name).write_text(text)
+    sf.moments("y ~ x", data=tmp_path / "a.csv", where="x > 2").save(tmp_path / "sums")
+    sums = sf.load(tmp_path / "sums")
+    for name in ("a.csv", "copy.csv"):
+        with pytest.raises(sf.DataError, match=f"already hold {name}"):
+            sums.update(data=tmp_path / name)
+    with pytest.raises(sf.DataError, match="already hold"):
+        sums + sf.load(tmp_path / "sums")
+    assert sums.update(data=tmp_path / "a.csv", where="x <= 2").n == 4
+    (tmp_path / "a.csv").write_text(text + "5,5\n")
+    with pytest.raises(sf.DataError, match="first 20 bytes"):
+        sums.update(data=tmp_path / "a.csv")
 
 
 @pytest.mark.parametrize("kind", MAKERS)

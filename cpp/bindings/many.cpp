@@ -140,8 +140,9 @@ py::tuple fit_series(const py::tuple& first,
                      std::size_t count, const Model& model, Missing missing, std::size_t threads,
                      py::handle watcher) {
   const ArraySource source = source_of_arrays(first);
-  if (!source.segment() || source.segment()->rows == 0) throw NoRows(0);
-  SeriesBatch batch{*source.segment(), {}, count};
+  const auto* const segment = source.segment();
+  if (!segment || segment->rows == 0) throw NoRows(0);
+  SeriesBatch batch{*segment, {}, count};
   for (const auto& [values, mask] : strides) batch.strides.push_back({values, mask});
   if (strides.size() != batch.first.arrays.size() ||
       strides.size() != (source.layout().weighted ? 3U : 2U)) {

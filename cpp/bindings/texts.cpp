@@ -64,7 +64,8 @@ KeyArray::ReadTexts object_texts(PyObject* const* cells, py::handle check_missin
         const py::handle cell = cells[first + i];
         py::ssize_t size = 0;
         if (PyBytes_Check(cell.ptr())) {
-          texts[i] = py::reinterpret_borrow<py::bytes>(cell);
+          texts[i] = {PyBytes_AS_STRING(cell.ptr()),
+                      static_cast<std::size_t>(PyBytes_GET_SIZE(cell.ptr()))};
         } else if (const char* text = PyUnicode_Check(cell.ptr())
                                           ? PyUnicode_AsUTF8AndSize(cell.ptr(), &size)
                                           : nullptr) {

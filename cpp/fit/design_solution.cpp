@@ -63,7 +63,8 @@ Solution solve_design(std::shared_ptr<const TermSums> sums, const Design& design
     std::vector<bool> may_shift(design.terms().size(), ridge == 0);
     while (true) {
       const Assembly assembly(*fit->sums, design, target, may_shift);
-      auto own = solve_by_elimination(assembly, design, all.model, detail, least_eliminated);
+      auto own =
+          solve_by_elimination(assembly, design, all.model, detail, least_eliminated, schedule);
       if (!own) own = solve_whole(assembly, all.model, detail);
       if (unshift_orphans(assembly, design, *own, may_shift)) continue;
       append(all.outcomes, own->outcomes);
@@ -78,6 +79,7 @@ Solution solve_design(std::shared_ptr<const TermSums> sums, const Design& design
       break;
     }
   }
+  if (all.errors.size() != all.params.size()) all.errors.clear();
   all.moments = std::move(parted);
   all.design = std::move(fit);
   return all;

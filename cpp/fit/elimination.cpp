@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "base/heartbeat.hpp"
 #include "base/machine.hpp"
 
 namespace sigmafit {
@@ -39,8 +38,9 @@ Stretch widest_factor(const Assembly& assembly, const Design& design) {
 
 class Elimination {
  public:
-  Elimination(const Assembly& assembly, Stretch levels)
+  Elimination(const Assembly& assembly, Stretch levels, const Schedule& schedule)
       : assembly_(assembly),
+        schedule_(schedule),
         levels_(levels),
         others_(assembly.scalings().size() - levels.count),
         reduced_(Basis::of(others_ - 1, 1), 1),
@@ -61,19 +61,22 @@ class Elimination {
     for (std::size_t a = 0; a <= others_; ++a) squares_.push_back(product(a, a).hi);
     const DD sum = product(0, others_);
     total_ = add_product(product(others_, others_), -sum, sum / product(0, 0));
-    std::vector<DD> sums(others_ + 1);
     for (std::size_t level = 0; level < levels_.count; ++level) {
-      pulse();
-      const std::span means(means_of(level), others_ + 1);
-      std::ranges::copy(means, sums.begin());
-      if (!((weights_[level] = sums[0]).hi > 0)) return false;
-      for (DD& mean : means) mean = mean / sums[0];
-      for (std::size_t a = 0; a <= others_; ++a) {
-        if (sums[a].hi == 0) continue;
-        for (std::size_t b = a; b <= others_; ++b)
-          product(a, b) = add_product(product(a, b), -sums[a], means[b]);
-      }
+      weights_[level] = means_of(level)[0];
+      if (!(weights_[level].hi > 0)) return false;
+      for (DD& mean : std::span(means_of(level), others_ + 1)) mean = mean / weights_[level];
     }
+    in_batches(others_ + 1, [&](std::size_t first, std::size_t end) {
+      for (std::size_t level = 0; level < levels_.count; ++level) {
+        const DD* const means = means_of(level);
+        for (std::size_t a = first; a < end; ++a) {
+          if (means[a].hi == 0) continue;
+          const DD factor = -(means[a] * weights_[level]);
+          kernel().solve.add_multiple(&product(a, a), means + a, factor, others_ - a);
+          product(a, others_) = add_product(product(a, others_), factor, means[others_]);
+        }
+      }
+    });
     return product(0, 0).hi > 0x1p-40 * squares_[0];
   }
 
@@ -111,13 +114,12 @@ class Elimination {
     return true;
   }
 
-  /// The value of a combination of the other columns at a level's means.
-  DD at_means(const DD* combination, std::size_t level) {
-    DD value{};
-    for (std::size_t a = 0; a < others_; ++a) {
-      if (combination[a].hi != 0) value = add_product(value, combination[a], means_of(level)[a]);
-    }
-    return value;
+  /// Calls work(first, end) for batches that stay in the cache, on all threads if they are large.
+  void in_batches(std::size_t count, const std::function<void(std::size_t, std::size_t)>& work) {
+    constexpr std::size_t batch = 16;
+    if (levels_.count * others_ * others_ < 4 * thread_products) return work(0, count);
+    const auto task = [&](std::size_t i) { work(i * batch, std::min(count, (i + 1) * batch)); };
+    run_tasks((count + batch - 1) / batch, [&] { return task; }, schedule_);
   }
 
   /// With room for the levels in each row.
@@ -146,7 +148,7 @@ class Elimination {
     outcome.residual = outcome.residual <= noise ? 0 : outcome.residual;
     outcome.total = std::max(total_.hi, 0.0);
     outcome.regression = std::max((total_ - widened(outcome.residual)).hi, 0.0);
-    if (detail != Detail::coefficients) whole.errors = widened_rows(part.errors);
+    whole.errors = widened_rows(part.errors);
     if (detail == Detail::covariance) {
       check_memory("the covariance", 3.0 * sizeof(double) * static_cast<double>(terms * terms));
       whole.orthonormal.push_back(widened_rows(part.orthonormal[0], levels_.count));
@@ -154,29 +156,36 @@ class Elimination {
           widened_rows(part.orthonormal_unshifted[0], levels_.count));
     }
 
+    std::vector<double> variances(levels_.count);
+    const auto set = [&](std::size_t level, std::size_t direction, DD entry) {
+      variances[level] += entry.hi * entry.hi;
+      if (detail != Detail::covariance) return;
+      whole.orthonormal[0][direction * terms + levels_.first + level] = entry;
+      whole.orthonormal_unshifted[0][direction * terms + levels_.first + level] = entry.hi;
+    };
+    const auto dot = kernel().solve.dot;
+    in_batches(levels_.count, [&](std::size_t first, std::size_t end) {
+      for (std::size_t d = 0; d < directions; ++d) {
+        const DD* const direction = &part.orthonormal[0][d * others_];
+        std::size_t length = others_;
+        while (length > 0 && direction[length - 1].hi == 0) --length;
+        for (std::size_t level = first; level < end; ++level)
+          set(level, d, -dot(direction, means_of(level), length));
+      }
+    });
     for (std::size_t level = 0; level < levels_.count; ++level) {
-      pulse();
       const std::size_t column = levels_.first + level;
-      const DD left = means_of(level)[others_] - at_means(part.shifted.data(), level);
+      const DD left = means_of(level)[others_] - dot(part.shifted.data(), means_of(level), others_);
       whole.shifted[column] = std::abs(left.hi) <= 0x1p-95 ? DD{} : left;
       whole.params[column] = times_power_of_two(whole.shifted[column].hi, unit);
-      if (detail == Detail::coefficients) continue;
-      double variance = 0;
-      const auto set = [&](std::size_t direction, DD entry) {
-        variance += entry.hi * entry.hi;
-        if (detail != Detail::covariance) return;
-        whole.orthonormal[0][direction * terms + column] = entry;
-        whole.orthonormal_unshifted[0][direction * terms + column] = entry.hi;
-      };
-      for (std::size_t d = 0; d < directions; ++d)
-        set(d, -at_means(&part.orthonormal[0][d * others_], level));
-      set(directions + level, inverse_sqrt(weights_[level]));
-      whole.errors[column] = times_power_of_two(std::sqrt(variance), unit);
+      set(level, directions + level, inverse_sqrt(weights_[level]));
+      whole.errors[column] = times_power_of_two(std::sqrt(variances[level]), unit);
     }
     return whole;
   }
 
   const Assembly& assembly_;
+  const Schedule& schedule_;
   Stretch levels_;
   std::size_t others_;  ///< with the constant, and without the target
   Sums reduced_;
@@ -190,13 +199,13 @@ class Elimination {
 
 std::optional<Solution> solve_by_elimination(const Assembly& assembly, const Design& design,
                                              const Model& model, Detail detail,
-                                             std::size_t least_levels) {
+                                             std::size_t least_levels, const Schedule& schedule) {
   const Stretch levels = widest_factor(assembly, design);
   if (levels.count + 1 < std::max<std::size_t>(least_levels, 2) || model.ridge > 0 ||
       assembly.moments().rows <= levels.count || assembly.types().back().is_time()) {
     return std::nullopt;
   }
-  Elimination elimination(assembly, levels);
+  Elimination elimination(assembly, levels, schedule);
   return elimination.reduce() ? elimination.solve(model, detail) : std::nullopt;
 }
 

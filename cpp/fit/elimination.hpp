@@ -11,9 +11,10 @@
 namespace sigmafit {
 
 /// Nothing unless the design has such a factor, and is plainly of full rank but for empty columns.
-/// Which column of a dependent set is aliased depends on their order, which this would change.
+/// The errors always come too, since most of their work is done by then. Which column of a
+/// dependent set is aliased depends on their order, which this would change.
 std::optional<Solution> solve_by_elimination(const Assembly& assembly, const Design& design,
                                              const Model& model, Detail detail,
-                                             std::size_t least_levels);
+                                             std::size_t least_levels, const Schedule& schedule);
 
 }  // namespace sigmafit

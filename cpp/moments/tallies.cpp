@@ -71,9 +71,13 @@ void Tally::sort(const std::vector<std::vector<std::uint32_t>>& new_levels) {
   for (std::size_t i = 0; i < levels.size() && !new_levels.empty(); ++i)
     levels[i] = new_levels[factors[i % factors.size()]][levels[i]];
   std::vector<std::uint32_t> order = indices(sums.cells());
-  std::ranges::stable_sort(order, [&](auto a, auto b) {
-    return std::ranges::lexicographical_compare(levels_of(a), levels_of(b));
-  });
+  const std::size_t bound = levels.empty() ? 0 : std::ranges::max(levels) + std::size_t{1};
+  for (std::size_t f = factors.size(); f-- > 0;) {  // a counting sort by each, from the last
+    std::vector<std::uint32_t> starts(bound + 1);
+    for (std::size_t i = f; i < levels.size(); i += factors.size()) ++starts[levels[i] + 1];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    for (const auto cell : std::vector(order)) order[starts[levels_of(cell)[f]]++] = cell;
+  }
   Tally sorted{factors, {}, CellSums(sums.products())};
   for (const auto cell : order) {
     const std::size_t count = sorted.sums.cells();

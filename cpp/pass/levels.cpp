@@ -184,7 +184,8 @@ std::uint64_t KeyCoder::code_number(DD number) {
   Remembered& known = numbers_[scrambled(std::bit_cast<std::uint64_t>(number.hi)) >> (64 - bits)];
   if (!is_same(known.number, number)) {
     const std::string label = label_of_number(known.number = number);
-    levels_.look_up(std::array<std::string_view, 1>{label}, &known.word, policy_);
+    const std::string_view view = label;
+    levels_.look_up({&view, 1}, &known.word, policy_);
   }
   return known.word;
 }

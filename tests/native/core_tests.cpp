@@ -1,6 +1,7 @@
 // Tests of the core that need no Python, so that they can run under sanitizers and emulators.
 // The data lie exactly on known polynomials, so the true answers are known.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdio>
 #include <limits>
@@ -12,14 +13,17 @@
 #include <vector>
 
 #include "fit/accumulate.hpp"
+#include "fit/design_solution.hpp"
 #include "fit/evaluate.hpp"
 #include "kernels/dispatch.hpp"
 #include "many/groups/table.hpp"
 #include "many/rolling.hpp"
 #include "moments/serialize.hpp"
+#include "moments/tally_sink.hpp"
 #include "sources/array_source.hpp"
 #include "sources/chain.hpp"
 #include "sources/csv/csv_source.hpp"
+#include "stages/expressions.hpp"
 
 using namespace sigmafit;
 
@@ -321,6 +325,44 @@ void text_keys_are_coded_side_by_side_across_parts() {
   check(table.size() == groups && right == groups / 100, "groups by text");
 }
 
+/// Each level k holds (0, k + 1), (1, k - 1), (1, k + 3) and (2, k + 5) a few times, so the fit is
+/// k + 2 x. The x is derived as half of what is stored.
+void factors_are_tallied_side_by_side() {
+  constexpr std::size_t levels = 300;
+  std::vector<double> x, y;
+  for (std::size_t i = 0; i < 400 * levels; ++i) {
+    const std::size_t point = i / levels % 4;
+    const auto k = static_cast<double>(i % levels);
+    x.insert(x.end(), {std::array{0.0, 2.0, 2.0, 4.0}[point], k});
+    y.push_back(k + std::array{1, -1, 3, 5}[point]);
+  }
+  ArraySource stored({{array_of(x, 2), array_of(y)}, {}, y.size()}, 2, false);
+  using namespace instruction;
+  const auto codes = std::make_shared<Codes>();
+  Expressions stage({{Input{0}, Input{1}, Input{2}, Constant{{0.5, 0}},
+                      Arithmetic{Operation::multiply, 0, 3, false}, Code{false, 1, codes}},
+                     {4, 5, 2},
+                     2,
+                     {},
+                     {},
+                     false,
+                     0});
+  stage.read_from(stored.layout());
+  StagedSource source(stored, stage);
+  const auto sums = std::make_shared<TermSums>(
+      accumulate_terms(source, {{{0}, {}}, {{}, {0}}}, {codes}, Missing::drop, {3, {}}));
+  std::vector<std::uint32_t> places;
+  for (const std::string& label : sums->labels[0]) places.push_back(std::stoi(label));
+  const Design design({{{0}, {}}, {{}, {{0, true}}}}, {places}, true);
+  for (const std::size_t least_eliminated : {2, 1000}) {
+    const auto params = solve_design(sums, design, 0, Detail::errors, {}, least_eliminated).params;
+    bool is_right = params.size() == levels + 1 && params[0] == 0 && params[1] == 2;
+    for (std::size_t k = 1; is_right && k < levels; ++k)
+      is_right = params[1 + k] == static_cast<double>(k);
+    check(is_right, "a factor");
+  }
+}
+
 }  // namespace
 
 int main() {
@@ -336,6 +378,7 @@ int main() {
     many_targets_and_a_stop_are_shared_between_threads();
     members_find_the_plane_too();
     text_keys_are_coded_side_by_side_across_parts();
+    factors_are_tallied_side_by_side();
   }
   std::printf("%d passed, %d failed\n", passed, failed);
   return failed == 0 ? 0 : 1;

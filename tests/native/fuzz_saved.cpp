@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "fit/design_solution.hpp"
 #include "many/groups/serialize.hpp"
 #include "moments/describe.hpp"
 #include "moments/serialize.hpp"
@@ -31,6 +32,25 @@ void use(const Moments& moments, const Model& model) {
   }
 }
 
+/// The tallies, if any, follow the moments.
+void load_tallies(const Moments& moments, std::string_view bytes) {
+  try {
+    const TermSums sums = deserialize_tallies(std::make_shared<Moments>(moments), bytes);
+    std::vector<DesignTerm> terms;
+    std::vector<std::vector<std::uint32_t>> levels;
+    for (std::uint32_t f = 0; f < sums.labels.size(); ++f) {
+      levels.push_back(indices(sums.labels[f].size()));
+      terms.push_back({{}, {{f, true}}});
+    }
+    terms.push_back({{0}, {}});
+    const auto twice = std::make_shared<TermSums>(sums.plus(sums));
+    for (const std::size_t least_eliminated : {2, 100})
+      solve_design(twice, {terms, levels, true}, 0, Detail::covariance, {}, least_eliminated);
+  } catch (const std::invalid_argument&) {  // NOLINT(bugprone-empty-catch): a proper answer
+  } catch (const NoRows&) {                 // NOLINT(bugprone-empty-catch)
+  }
+}
+
 void load_moments(std::string_view bytes, Model model) {
   Moments moments;
   try {
@@ -40,6 +60,7 @@ void load_moments(std::string_view bytes, Model model) {
   }
   model.degree = moments.basis().degree;
   use(moments, model);
+  load_tallies(moments, bytes);
 
   std::string written;
   serialize(moments, written);

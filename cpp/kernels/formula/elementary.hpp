@@ -60,8 +60,9 @@ SIGMAFIT_INLINE VecPair logarithm(VecPair x) {
 SIGMAFIT_INLINE Vec exponential(VecPair x) {
   const Vec bounded = clamped(x.hi, -800, 800);
   const Vec k = nearest_whole(bounded * log2_of_e.hi);
-  const VecPair r =
+  VecPair r =
       add_product(VecPair{bounded, bounded == x.hi ? x.lo : Vec{}}, widened(-k), splat(log_of_two));
+  r = two_sum(r.hi, r.lo);  // the high words cancel
   const Vec rest = series<12>(r.hi, [](int n) { return inverse_factorial(n + 2); });
   const Vec near_one = 1 + (r.hi + multiply_add(r.hi * r.hi, rest, r.lo));
   const Vec half = nearest_whole(k * 0.5);

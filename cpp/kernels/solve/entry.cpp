@@ -10,6 +10,9 @@ const SolveKernels solve_kernels = {
     .solve = solve<double>,
     .judge = judge,
     .add_gram_product = add_gram_product,
+    .add_multiple = [](DD* y, const DD* x, DD factor,
+                       std::size_t count) { add_multiple(y, x, factor, count); },
+    .dot = dot,
 };
 
 }  // namespace SIGMAFIT_TARGET

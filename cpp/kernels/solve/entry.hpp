@@ -77,6 +77,9 @@ struct SolveKernels {
   Soundness (*judge)(const SolveJob<double>& job, void* workspace);
   /// Adds to `product` the Gram matrix of a linear model times `coefficients`.
   void (*add_gram_product)(const DD* sums, std::size_t terms, const DD* coefficients, DD* product);
+  /// y += factor * x
+  void (*add_multiple)(DD* y, const DD* x, DD factor, std::size_t count);
+  DD (*dot)(const DD* x, const DD* y, std::size_t count);
 };
 
 inline namespace SIGMAFIT_TARGET {

@@ -214,7 +214,8 @@ void Records::find_rows(const RowShape& shape) {
     const std::size_t usual =
         take_usual_rows(r, multiline.empty() ? runaway : multiline.front(), shape, rows + found);
     found += usual;
-    if ((r += static_cast<std::uint32_t>(usual)) == count()) break;
+    r += static_cast<std::uint32_t>(usual);
+    if (r == count()) break;
     const Record current = record(r);
     const std::size_t end = current.start + current.fields;
     const std::string_view text = text_of(current);

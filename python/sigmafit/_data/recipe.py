@@ -58,6 +58,7 @@ def _names_of(texts: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for some in names for name in some))
 
 
+@lru_cache(maxsize=64)
 def inputs_of(formula: Formula, with_targets: bool) -> tuple[str, ...]:
     texts = [atom.text for term in formula.terms for atom in term]
     return tuple(

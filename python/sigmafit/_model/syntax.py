@@ -149,7 +149,7 @@ class _Parser:
         return terms
 
     def _power(self) -> _Terms:
-        base = self._primary()
+        is_dot, base = self._token == ".", self._primary()
         if not self._take("^", "**"):
             return base
         if self._token not in map(str, range(1, MAX_DEGREE + 1)):
@@ -157,7 +157,7 @@ class _Parser:
                 f"a power must be a whole number from 1 to {MAX_DEGREE}; for any other, use I()"
             )
         power, terms = int(self._advance()), base
-        if len(base) == 1 and len(only := next(iter(base.values()))) == 1:
+        if not is_dot and len(base) == 1 and len(only := next(iter(base.values()))) == 1:
             return _as_set([(only[0]._replace(power=only[0].power * power),)])
         for _ in range(min(power, len(base)) - 1):
             terms = _joined(terms, self._cross(terms, base))
