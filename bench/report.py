@@ -15,7 +15,7 @@ from race import LIMIT, OURS, OURS_AVX2
 ROOT = Path(__file__).parents[1]
 _PEERS = (
     *("numpy", "scipy", "scikit-learn", "scikit-learn-intelex", "statsmodels", "pandas"),
-    *("polars", "polars-ds", "polars-ols", "pyarrow", "duckdb", "dask", "glum"),
+    *("polars", "polars-ds", "polars-ols", "pyarrow", "duckdb", "dask", "glum", "pyfixest"),
 )
 _ORDER = (
     "Arrays",
@@ -23,6 +23,7 @@ _ORDER = (
     "Many fits",
     "Data as users have it",
     "Formulas",
+    "Robust errors",
     "Other kinds of array",
     "Other interfaces",
 )

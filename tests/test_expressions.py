@@ -166,3 +166,10 @@ def test_any_text_gives_a_fit_or_one_of_our_errors(seed):
         with contextlib.suppress(sf.OptionError, sf.DataError):
             sf.fit("x", "y", data=DATA, where=text.partition("~")[2].replace("+", "or"))
     assert fitted > 20
+
+
+def test_an_undefined_value_does_not_matter_in_a_row_that_is_left_out():
+    data = {"x": [0, 1, 2, 3, -1], "w": [0, 1, 1, 1, 1], "y": [1, 2, 3, 7, None]}
+    with pytest.warns(sf.MissingWarning):
+        fit = sf.fit("y ~ log(x)", data=data, weights="w")
+    assert (fit.n, fit.n_dropped) == (3, 1)

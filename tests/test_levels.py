@@ -124,3 +124,32 @@ def test_a_summary_says_when_its_estimates_cancel(rng):
     y = np.sin(x / 9) + rng.normal(size=50) / 9
     assert "do not reproduce" in sf.fit(x + 1e6, y, degree=3).summary()
     assert "do not reproduce" not in sf.fit(x, y, degree=3).summary()
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "options"),
+    [
+        (["TRUE", "false", "True"], [True, False, True], {}),
+        (["1e+05", ".5", "100000"], [1e5, 0.5, 1e5], {}),
+        (['"0,5"', '"2,50"', "3"], [0.5, 2.5, 3], {"decimal": ","}),
+        (["1", "2", "-99.0", ".", "1", "2"], [1, 2, None, None, 1, 2], {"na": [-99]}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::sigmafit.MissingWarning")
+def test_a_files_levels_are_its_values(cells, values, options):
+    from_file = sf.moments("y ~ C(k)", data=sf.CSV(as_file(cells * 2), **options))
+    data = {"k": (values * 2)[:6], "y": Y}
+    assert from_file.fit().terms == sf.fit("y ~ C(k)", data=data).terms
+    assert from_file.update(data=data).fit().terms == sf.fit("y ~ C(k)", data=data).terms
+
+
+def test_a_files_numbers_are_compared_as_written_or_by_value():
+    cells = ["01", "02", "2.50"] * 2
+    assert levels(as_file(cells), "C(k)") == ["01", "02", "2.5"]
+    for where in ("k in ['01', 2]", "k in ['01', '2.50']"):
+        assert sf.fit("y ~ C(k)", data=as_file(cells), where=where).n == 4
+
+
+def test_sums_can_change_their_base():
+    sums = sf.moments("y ~ k", data={"k": list("abcabc"), "y": Y})
+    assert sums.fit("y ~ C(k, base='b')").params.tolist() == [4.5, -2.5, 0]

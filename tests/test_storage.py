@@ -72,10 +72,13 @@ def test_a_file_that_saved_sums_hold_is_refused(tmp_path):
             sums.update(data=tmp_path / name)
     with pytest.raises(sf.DataError, match="already hold"):
         sums + sf.load(tmp_path / "sums")
+    with pytest.raises(sf.DataError, match="already hold"):
+        sums + sf.moments("y ~ x", data=tmp_path / "a.csv")
     assert sums.update(data=tmp_path / "a.csv", where="x <= 2").n == 4
+    assert sums.where is None
     (tmp_path / "a.csv").write_text(text + "5,5\n")
     with pytest.raises(sf.DataError, match="first 20 bytes"):
-        sums.update(data=tmp_path / "a.csv")
+        sums.update(data=tmp_path / "a.csv", where="(x>2)")
 
 
 @pytest.mark.parametrize("kind", MAKERS)

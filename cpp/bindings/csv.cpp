@@ -70,13 +70,13 @@ std::string kinds_of(const std::vector<std::string_view>& cells,
 
 CellFormat make_format(Quantity quantity, std::string time_format, std::string_view decimal,
                        std::string_view thousands, std::string symbol, bool is_truth,
-                       bool doubts_groups, bool is_lenient, bool trims_zeros,
+                       bool doubts_groups, bool is_lenient, bool is_level,
                        std::shared_ptr<Spelling> spelling) {
   return {quantity,          std::move(time_format),
           decimal.at(0),     thousands.empty() ? '\0' : thousands[0],
           std::move(symbol), std::move(spelling),
           is_truth,          doubts_groups,
-          is_lenient,        trims_zeros};
+          is_lenient,        is_level};
 }
 
 using Wanted = std::vector<std::pair<std::size_t, CellFormat>>;

@@ -46,6 +46,7 @@ void bind_faults(py::module_& module) {
       .value("NEGATIVE_WEIGHT", Problem::negative_weight)
       .value("OVERFLOW", Problem::overflow)
       .value("UNDEFINED", Problem::undefined)
+      .value("NOT_A_DEVIATION", Problem::not_a_deviation)
       .finalize();
   py::native_enum<TextProblem>(module, "TextProblem", "enum.Enum")
       .value("WIDTH", TextProblem::width)

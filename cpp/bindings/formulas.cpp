@@ -11,6 +11,7 @@
 #include "fit/design_solution.hpp"
 #include "moments/tally_sink.hpp"
 #include "stages/expressions.hpp"
+#include "stages/required_keys.hpp"
 
 namespace sigmafit {
 namespace {
@@ -42,9 +43,9 @@ std::unique_ptr<Derived> derive(
     Source& input, const Program& program, std::vector<std::size_t> outputs, std::size_t predictors,
     std::optional<std::size_t> condition,
     const std::optional<py::array_t<std::int8_t, py::array::c_style>>& mask, bool keeps_rows,
-    std::size_t own_keys) {
-  Derivation derivation{program.steps, std::move(outputs), predictors, condition, {}, keeps_rows,
-                        own_keys};
+    std::size_t own_keys, std::optional<double> deviation) {
+  Derivation derivation{program.steps, std::move(outputs), predictors, condition, {},
+                        keeps_rows,    own_keys,           deviation};
   if (mask) derivation.mask = std::span(mask->data(), static_cast<std::size_t>(mask->size()));
   return std::make_unique<Derived>(input, std::move(derivation));
 }
@@ -138,7 +139,9 @@ TermSums accumulate_rows(py::handle rows, std::size_t threads, py::handle watche
   for (const auto& [variables, own] : terms) shapes.push_back({variables, own});
   const Pass pass(rows, threads, watcher);
   const WithoutGil released;
-  return accumulate_terms(pass.source(), shapes, factors, missing, pass.schedule());
+  return with_required_keys(pass.source(), missing, [&](Source& source) {
+    return accumulate_terms(source, shapes, factors, missing, pass.schedule());
+  });
 }
 
 using CodedTerm = std::pair<Monomial, std::vector<std::pair<std::uint32_t, bool>>>;

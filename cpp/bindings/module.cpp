@@ -10,6 +10,7 @@
 #include "bindings/csv.hpp"
 #include "bindings/faults.hpp"
 #include "bindings/formulas.hpp"
+#include "bindings/inference.hpp"
 #include "bindings/many.hpp"
 #include "bindings/pass.hpp"
 #include "bindings/results.hpp"
@@ -20,6 +21,7 @@
 #include "fit/score.hpp"
 #include "fit/validate.hpp"
 #include "pass/sample.hpp"
+#include "stages/required_keys.hpp"
 
 namespace sigmafit {
 namespace {
@@ -30,7 +32,9 @@ Moments accumulate_rows(py::handle rows, std::size_t threads, py::handle watcher
   degree = std::max<std::size_t>(degree, 1);
   const Layout& layout = pass.source().layout();
   const auto unlocked = pass.unlock(Basis::count(layout.predictors, degree) + layout.targets());
-  return accumulate(pass.source(), degree, missing, pass.schedule());
+  return with_required_keys(pass.source(), missing, [&](Source& source) {
+    return accumulate(source, degree, missing, pass.schedule());
+  });
 }
 
 py::tuple solve_moments(std::shared_ptr<Moments> moments, const Model& model, bool flat,
@@ -64,16 +68,6 @@ Predicted predict_rows(py::handle rows, std::size_t threads, py::handle watcher,
       });
 }
 
-Predicted interval_rows(py::handle rows, std::size_t threads, py::handle watcher,
-                        const Solution& solution, std::vector<double> widths, bool for_new_rows) {
-  Pass pass(rows, threads, watcher);
-  const Band band{std::move(widths), for_new_rows};
-  return pass.per_row(
-      3 * solution.outcomes.size(), solution.terms, [&](const Destination& destination) {
-        return predict(solution, &band, pass.source(), destination, pass.schedule());
-      });
-}
-
 py::tuple sample_of(py::handle rows, std::size_t threads, py::handle watcher, std::size_t least,
                     bool only_usable) {
   Pass pass(rows, threads, watcher);
@@ -81,7 +75,9 @@ py::tuple sample_of(py::handle rows, std::size_t threads, py::handle watcher, st
   GrowingArray kept;
   {
     const WithoutGil released;
-    kept.append(sample_rows(pass.source(), least, only_usable, pass.schedule()));
+    kept.append(with_required_keys(pass.source(), Missing::drop, [&](Source& source) {
+      return sample_rows(source, least, only_usable, pass.schedule());
+    }));
   }
   return py::make_tuple(kept.release(sample_width(layout)),
                         quantities_of(pass.source().final_layout().types));
@@ -172,12 +168,12 @@ PYBIND11_MODULE(_core, module) {
   bind_moments(module);
   bind_solution(module);
   bind_formulas(module);
+  bind_inference(module);
   def_pass(module, "accumulate", accumulate_rows, "degree", "missing");
   module.def("solve", solve_moments);
   module.def("solve_for_least_norm", solve_for_least_norm);
   module.def("fit", fit_rows);
   def_pass(module, "predict", predict_rows, "solution");
-  def_pass(module, "interval", interval_rows, "solution", "widths", "for_new_rows");
   def_pass(module, "sample", sample_of, "least", "only_usable");
   module.def("validate", validate_models);
   def_pass(module, "residual_moments", residual_moments_of, "solution");

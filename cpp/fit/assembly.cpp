@@ -32,20 +32,44 @@ Polynomial expanded(const Monomial& variables, LineOf line_of) {
 
 }  // namespace
 
-Assembly::Assembly(const TermSums& sums, const Design& design, std::size_t target,
-                   std::vector<bool> may_shift)
+Assembly::Assembly(const TermSums& sums, const Design& design, std::size_t target)
     : sums_(sums),
       design_(design),
       moments_(sums_of_target(*sums.moments, target)),
       no_tallies_{{moments_.scalings, moments_.weight_sums.weight_exponent}, {}},
       tallies_(sums.targets.empty() ? no_tallies_ : sums.targets.at(target)) {
   add_block(std::nullopt, 0, {{{}, {1, 0}}});
+}
+
+Assembly::Assembly(const TermSums& sums, const Design& design, std::size_t target,
+                   std::vector<bool> may_shift)
+    : Assembly(sums, design, target) {
   for (std::size_t term = 0; term < design.terms().size(); ++term) add_term(term, may_shift[term]);
+  add_target(target);
+}
+
+Assembly::Assembly(const TermSums& sums, const Design& design, std::size_t target,
+                   const std::vector<WorkingTerm>& working)
+    : Assembly(sums, design, target) {
+  for (std::size_t term = 0; term < design.terms().size(); ++term) {
+    auto shift = working[term].shifts.begin();
+    Polynomial product = expanded(design.terms()[term].variables, [&](std::uint32_t v) {
+      const Scaling& own = tallies_.scalings.variables[v];
+      const auto [origin, scale, exact] = *shift++;
+      return std::pair(scale * power_of_two(own.exponent), -locate(own, origin));
+    });
+    if (working[term].offset.hi != 0) product[{}] = difference(product[{}], working[term].offset);
+    add_block(term, design.first_column(term), product);
+  }
+  add_target(target);
+}
+
+void Assembly::add_target(std::size_t target) {
   const auto y = static_cast<std::uint32_t>(moments_.basis->predictors);
   scalings_.push_back(moments_.scalings[y]);
-  types_.push_back(sums.moments->types[y + target]);
+  types_.push_back(sums_.moments->types[y + target]);
   const DD distance = locate(scalings_.back(), tallies_.scalings.variables[y].origin);
-  add_block(std::nullopt, design.columns(),
+  add_block(std::nullopt, design_.columns(),
             expanded({y}, [&](auto) { return std::pair(1.0, distance); }));
 }
 
@@ -155,6 +179,13 @@ void Assembly::for_each_product(
   for (auto a = blocks_.begin(); a != blocks_.end(); ++a) {
     pulse();
     for (auto b = a; b != blocks_.end(); ++b) add_products(*a, *b, add);
+  }
+}
+
+void Assembly::for_each_margin(const std::function<void(std::size_t, std::size_t, DD)>& add) const {
+  for (const Block& block : blocks_) {
+    add_products(blocks_.front(), block, add);
+    if (block.term) add_products(block, blocks_.back(), add);
   }
 }
 

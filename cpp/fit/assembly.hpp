@@ -13,6 +13,9 @@ class Assembly {
   /// Terms are shifted where they can be, unless `may_shift` rules it out.
   Assembly(const TermSums& sums, const Design& design, std::size_t target,
            std::vector<bool> may_shift);
+  /// For terms in the coordinates that other sums gave them. It serves only their products.
+  Assembly(const TermSums& sums, const Design& design, std::size_t target,
+           const std::vector<WorkingTerm>& working);
 
   [[nodiscard]] const Sums& moments() const { return moments_; }
   [[nodiscard]] const std::vector<WorkingTerm>& working() const { return working_; }
@@ -25,8 +28,13 @@ class Assembly {
   /// Calls add(a, b, part) with parts of the weighted sum of the product of any two columns
   /// a <= b. Throws std::invalid_argument if the sums lack one.
   void for_each_product(const std::function<void(std::size_t, std::size_t, DD)>& add) const;
+  /// The same for the products with the constant or the target.
+  void for_each_margin(const std::function<void(std::size_t, std::size_t, DD)>& add) const;
 
  private:
+  Assembly(const TermSums& sums, const Design& design, std::size_t target);
+  void add_target(std::size_t target);
+
   using Polynomial = std::map<Monomial, DD>;
 
   /// A term, the constant or the target, in the coordinates of the tallies and of the moments.

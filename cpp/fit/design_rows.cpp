@@ -28,17 +28,50 @@ void DesignRows::read(const Block& block) {
   }
 }
 
+const std::int32_t* DesignRows::columns_of(std::size_t term) {
+  return fit_.design.terms()[term].factors.empty() ? nullptr : columns_[term].reserve(rows_);
+}
+
+SparseTerm DesignRows::term_of(std::size_t target, std::size_t term) {
+  const WorkingTerm& working = fit_.working[target][term];
+  return {factors_[term].data(),
+          working.shifts.data(),
+          factors_[term].size(),
+          working.offset,
+          static_cast<std::uint32_t>(fit_.design.first_column(term)),
+          columns_of(term)};
+}
+
+void DesignRows::multiply(std::size_t target, std::size_t term, const double* factors,
+                          double* output) {
+  kernel().scores.multiply(term_of(target, term), factors, rows_, output);
+}
+
+void DesignRows::write_dense(std::size_t target, const double* factors, double* output,
+                             std::size_t stride) {
+  std::copy_n(factors, rows_, output);
+  for (std::size_t t = 0; t < columns_.size(); ++t) {
+    double* const first = output + fit_.design.first_column(t) * stride;
+    const std::int32_t* const columns = columns_of(t);
+    double* const values = columns ? values_.reserve(rows_) : first;
+    multiply(target, t, factors, values);
+    if (!columns) continue;
+    for (std::size_t j = 0; j < fit_.design.width_of(t); ++j)
+      std::fill_n(first + j * stride, rows_, 0.0);
+    for (std::size_t i = 0; i < rows_; ++i) {
+      if (columns[i] >= 0) output[columns[i] * stride + i] = values[i];
+    }
+  }
+}
+
 void DesignRows::predict(std::size_t target, const Prediction& prediction) {
   const Design& design = fit_.design;
   terms_.clear();
   for (std::size_t t = 0; t < columns_.size(); ++t) {
-    const WorkingTerm& working = fit_.working[target][t];
     const std::size_t first = design.first_column(t);
     const auto own = std::span(prediction.coefficients + first, design.width_of(t));
     if (std::ranges::all_of(own, [](DD coefficient) { return coefficient.hi == 0; })) continue;
-    terms_.push_back({factors_[t].data(), working.shifts.data(), factors_[t].size(), working.offset,
-                      static_cast<std::uint32_t>(first),
-                      design.terms()[t].factors.empty() ? nullptr : columns_[t].reserve(rows_)});
+    terms_.push_back(term_of(target, t));
   }
   kernel().formula.predict(terms_.data(), terms_.size(), rows_, prediction);
 }

@@ -16,12 +16,24 @@ class DesignRows {
 
   void predict(std::size_t target, const Prediction& prediction);
 
+  /// The column that each row has of a term, or -1. Null for a term without factors.
+  const std::int32_t* columns_of(std::size_t term);
+
+  /// Writes a term's value in that column times each row's factor.
+  void multiply(std::size_t target, std::size_t term, const double* factors, double* output);
+
+  /// The same for all columns, the constant's first, each `stride` apart.
+  void write_dense(std::size_t target, const double* factors, double* output, std::size_t stride);
+
  private:
+  SparseTerm term_of(std::size_t target, std::size_t term);
+
   const DesignFit& fit_;
   std::size_t rows_ = 0;
   std::vector<Buffer<std::int32_t>> columns_;  ///< by term and row
   std::vector<std::vector<Column>> factors_;
   std::vector<SparseTerm> terms_;
+  Buffer<double> values_;
 };
 
 }  // namespace sigmafit

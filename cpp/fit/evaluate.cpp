@@ -89,39 +89,50 @@ std::size_t Evaluator::count_inestimable(const Block& block) {
   return most;
 }
 
-// A fitted value's variance is the sum of the squares of the orthonormal combinations at its row.
-void Evaluator::bound(const Block& block, const Band& band, double* output, std::size_t stride) {
+void Evaluator::add_squares(const Block& block, const Uncertainty& uncertainty, double* sums) {
   constexpr std::size_t at_once = 16;
   const std::size_t terms = solution_.terms;
+  const std::size_t count = uncertainty.combinations.size() / terms;
+  const std::size_t stride = column_stride(block.rows);
+  double* const values = coordinates_.reserve(at_once * stride);
+  for (std::size_t first = 0; first < count; first += at_once) {
+    pulse();
+    predictions_.clear();
+    for (std::size_t t = first; t < std::min(first + at_once, count); ++t) {
+      predictions_.push_back(
+          {&uncertainty.combinations[t * terms], {}, 1, 1, {}, values + (t - first) * stride});
+    }
+    run(block, uncertainty.cohort, {});
+    for (const Prediction& prediction : predictions_) {
+      for (std::size_t i = 0; i < block.rows; ++i)
+        sums[i] += prediction.output[i] * prediction.output[i];
+    }
+  }
+}
+
+void Evaluator::leverage(const Block& block, const Uncertainty& classical, double* output) {
+  const Sums& sums = solution_.moments->cohorts[classical.cohort].sums;
+  const double unit = power_of_two(-sums.weight_sums.weight_exponent);
+  std::fill_n(output, block.rows, 0.0);
+  add_squares(block, classical, output);
+  for (std::size_t i = 0; i < block.rows; ++i) {
+    const double leverage = output[i] * (block.weights ? block.weights[i] * unit : unit);
+    output[i] = std::abs(1 - leverage) < 0x1p-36 ? 1 : leverage;
+  }
+}
+
+void Evaluator::bound(const Block& block, const Band& band, double* output, std::size_t stride) {
   const std::size_t targets = solution_.outcomes.size();
-  double* const variance = coordinates_.reserve((at_once + 1) * stride);
-  double* const coordinates = variance + stride;
-  for (std::size_t c = 0; c < solution_.orthonormal.size(); ++c) {
-    const auto& [members, sums] = solution_.moments->cohorts[c];
+  double* const variance = variances_.reserve(block.rows);
+  for (const Uncertainty& uncertainty : band.uncertainties) {
+    const Sums& sums = solution_.moments->cohorts[uncertainty.cohort].sums;
     const double noise = band.for_new_rows ? power_of_two(sums.weight_sums.weight_exponent) : 0;
-    const std::size_t columns = solution_.orthonormal[c].size() / terms;
-    probe(block, c, variance);
+    probe(block, uncertainty.cohort, variance);
     for (std::size_t i = 0; i < block.rows; ++i) {
       variance[i] += band.for_new_rows && block.weights ? noise / block.weights[i] : noise;
     }
-    for (std::size_t first = 0; first < columns; first += at_once) {
-      pulse();
-      predictions_.clear();
-      for (std::size_t t = first; t < std::min(first + at_once, columns); ++t) {
-        predictions_.push_back({&solution_.orthonormal[c][t * terms],
-                                {},
-                                1,
-                                1,
-                                {},
-                                coordinates + (t - first) * stride});
-      }
-      run(block, c, {});
-      for (const Prediction& prediction : predictions_) {
-        for (std::size_t i = 0; i < block.rows; ++i)
-          variance[i] += prediction.output[i] * prediction.output[i];
-      }
-    }
-    for (const auto k : members) {
+    add_squares(block, uncertainty, variance);
+    for (const auto k : uncertainty.targets) {
       const double* fitted = output + k * stride;
       for (std::size_t i = 0; i < block.rows; ++i) {
         const double reach = band.widths[k] * std::sqrt(variance[i]);
@@ -185,7 +196,7 @@ std::uint64_t predict(const Solution& solution, const Band* band, Source& source
                       const Destination& destination, const Schedule& schedule) {
   check_layout(solution, source.layout());
   const std::size_t targets = solution.outcomes.size();
-  if (band && (band->widths.size() != targets || solution.orthonormal.empty())) {
+  if (band && band->widths.size() != targets) {
     throw std::invalid_argument("the band is not that of the fit");
   }
   std::atomic<std::uint64_t> inestimable = 0;

@@ -5,6 +5,7 @@
 
 #include "base/buffer.hpp"
 #include "fit/design_rows.hpp"
+#include "fit/directions.hpp"
 #include "fit/solution.hpp"
 #include "pass/driver.hpp"
 #include "pass/row_sink.hpp"
@@ -12,8 +13,9 @@
 
 namespace sigmafit {
 
-/// Asks for lower and upper bounds after the fitted values. The solution must hold its covariance.
+/// Asks for lower and upper bounds after the fitted values.
 struct Band {
+  std::vector<Uncertainty> uncertainties;
   /// Per target: the t quantile times the residual deviation of the scaled target, in its unit.
   std::vector<double> widths;
   bool for_new_rows;  ///< whether a row's own noise counts, as 1 / its weight
@@ -49,7 +51,11 @@ class Evaluator {
   /// After `evaluate`, writes the lower and then the upper bounds after the fitted values.
   void bound(const Block& block, const Band& band, double* output, std::size_t stride);
 
+  /// After `evaluate`, writes each row's leverage. What is 1 but for rounding is 1.
+  void leverage(const Block& block, const Uncertainty& classical, double* output);
+
  private:
+  void add_squares(const Block& block, const Uncertainty& uncertainty, double* sums);
   void run(const Block& block, std::size_t cohort, Upcoming upcoming);
   std::size_t probe(const Block& block, std::size_t cohort, double* marks);
   bool needs_screening(const Block& block, const double* output, std::size_t stride);
@@ -60,7 +66,7 @@ class Evaluator {
   std::vector<Shift> shifts_;
   std::vector<Prediction> predictions_;
   Buffer<std::byte> workspace_;
-  Buffer<double> coordinates_;
+  Buffer<double> coordinates_, variances_;
 };
 
 /// Fitted values, or residuals if the source has targets: a row of targets per input row, and with

@@ -7,6 +7,7 @@
 #include "kernels/convert/entry.hpp"
 #include "kernels/formula/entry.hpp"
 #include "kernels/members/entry.hpp"
+#include "kernels/scores/entry.hpp"
 #include "kernels/text/entry.hpp"
 
 namespace sigmafit {
@@ -20,6 +21,7 @@ struct Kernel {
   const SolveKernels& solve;
   const MembersKernels& members;
   const FormulaKernels& formula;
+  const ScoresKernels& scores;
 };
 
 /// The kernels that this CPU can run, fastest first.

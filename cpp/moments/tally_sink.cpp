@@ -126,7 +126,7 @@ struct Partial {
   std::vector<Table> tables;
 };
 
-class TallySink : public Sink {
+class TallySink : public TermSink {
  public:
   TallySink(const Layout& layout, const std::vector<TermShape>& terms, std::size_t factors,
             Missing missing)
@@ -142,7 +142,8 @@ class TallySink : public Sink {
   }
   std::unique_ptr<Worker> worker() override;
 
-  TermSums take(const std::vector<std::shared_ptr<Codes>>& factors, std::vector<ColumnType> types);
+  TermSums take(const std::vector<std::shared_ptr<Codes>>& factors,
+                std::vector<ColumnType> types) override;
 
  private:
   class Tallier;
@@ -384,15 +385,19 @@ TermSums TallySink::take(const std::vector<std::shared_ptr<Codes>>& factors,
 
 }  // namespace
 
+std::unique_ptr<TermSink> term_sink(const Layout& layout, const std::vector<TermShape>& terms,
+                                    std::size_t factors, Missing missing) {
+  if (factors > layout.predictors || layout.targets() == 0)
+    throw std::invalid_argument("too few columns");
+  return std::make_unique<TallySink>(layout, terms, factors, missing);
+}
+
 TermSums accumulate_terms(Source& source, const std::vector<TermShape>& terms,
                           const std::vector<std::shared_ptr<Codes>>& factors, Missing missing,
                           const Schedule& schedule) {
-  const Layout& layout = source.layout();
-  if (factors.size() > layout.predictors || layout.targets() == 0)
-    throw std::invalid_argument("too few columns");
-  TallySink sink(layout, terms, factors.size(), missing);
-  drive(source, sink, schedule);
-  return sink.take(factors, source.final_layout().types);
+  const auto sink = term_sink(source.layout(), terms, factors.size(), missing);
+  drive(source, *sink, schedule);
+  return sink->take(factors, source.final_layout().types);
 }
 
 }  // namespace sigmafit

@@ -21,7 +21,17 @@ struct TooManyLevels : Fault {
   std::vector<std::uint32_t> factors;
 };
 
-/// The source's predictors are the variables, and then a code from each of `factors`.
+class TermSink : public Sink {
+ public:
+  /// `types` are those of the source's columns. Call it once.
+  virtual TermSums take(const std::vector<std::shared_ptr<Codes>>& factors,
+                        std::vector<ColumnType> types) = 0;
+};
+
+/// The predictors are the variables, and then a code for each factor. The layout must outlive it.
+std::unique_ptr<TermSink> term_sink(const Layout& layout, const std::vector<TermShape>& terms,
+                                    std::size_t factors, Missing missing);
+
 TermSums accumulate_terms(Source& source, const std::vector<TermShape>& terms,
                           const std::vector<std::shared_ptr<Codes>>& factors, Missing missing,
                           const Schedule& schedule);

@@ -93,7 +93,14 @@ inline std::size_t block_rows_for(const Layout& layout) {
 /// A value that cannot be fitted. Columns count the predictors, the targets, the weights if there
 /// are any, and the keys.
 struct BadValue : Fault {
-  enum class Problem : std::uint8_t { missing, infinite, negative_weight, overflow, undefined };
+  enum class Problem : std::uint8_t {
+    missing,
+    infinite,
+    negative_weight,
+    overflow,
+    undefined,
+    not_a_deviation
+  };
 
   BadValue(Problem problem, std::uint64_t row, std::size_t column, double value)
       : problem(problem), row(row), column(column), value(value) {}

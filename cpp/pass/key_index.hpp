@@ -24,7 +24,13 @@ class KeyIndex {
     return slots_[slot] != 0 ? slots_[slot] - 1 : add(word, slot);
   }
 
-  /// The same for `count` words that are `step` words apart.
+  /// Keeps its room.
+  void clear() {
+    words_.clear();
+    std::ranges::fill(slots_, 0);
+  }
+
+  /// As `insert`, for `count` words that are `step` words apart.
   void insert_words(const void* words, std::size_t step, std::size_t count, std::uint32_t* ids);
 
  private:

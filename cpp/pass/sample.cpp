@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <utility>
 
 #include "base/hashing.hpp"
@@ -12,8 +13,11 @@ namespace {
 
 class SampleSink : public Sink {
  public:
-  SampleSink(std::size_t width, std::size_t least, bool only_usable)
-      : width_(width), least_(least), only_usable_(only_usable) {}
+  SampleSink(const Layout& layout, std::size_t least, bool only_usable)
+      : width_(sample_width(layout)),
+        predictors_(layout.predictors),
+        least_(least),
+        only_usable_(only_usable) {}
 
   [[nodiscard]] std::size_t products_per_row() const override { return 4 + width_; }
   std::unique_ptr<Worker> worker() override { return std::make_unique<Picker>(*this); }
@@ -25,17 +29,17 @@ class SampleSink : public Sink {
     explicit Picker(SampleSink& sink) : sink_(sink) {}
 
     void consume(const Block& block) override {
-      const auto unusable = screen_.unusable_rows(block, Missing::drop);
+      screen_.unusable_rows(block, Missing::drop);
       const double bound = sink_.bound_;
       for (std::size_t i = 0; i < block.rows; ++i) {
         const auto bits =
             static_cast<std::int64_t>(scrambled(scrambled(block.first_row + i + 1)) >> 11U);
         const double lot = static_cast<double>(bits) * 0x1p-53;
-        if (lot >= bound || (sink_.only_usable_ && std::ranges::binary_search(unusable, i)))
-          continue;
+        if (lot >= bound || (sink_.only_usable_ && !is_usable(block, i))) continue;
         piece_.push_back(lot);
         for (const auto [hi, lo] : block.columns)
           piece_.insert(piece_.end(), {hi[i], lo ? lo[i] : 0});
+        if (block.weights) piece_.push_back(block.weights[i]);
       }
     }
 
@@ -44,6 +48,15 @@ class SampleSink : public Sink {
     }
 
    private:
+    /// By some target.
+    [[nodiscard]] bool is_usable(const Block& block, std::size_t row) const {
+      const auto lacks = [&](Column column) { return std::isnan(column.hi[row]); };
+      const auto targets = block.columns.subspan(sink_.predictors_);
+      return (!block.weights || block.weights[row] > 0) &&
+             std::ranges::none_of(block.columns.first(sink_.predictors_), lacks) &&
+             (targets.empty() || !std::ranges::all_of(targets, lacks));
+    }
+
     SampleSink& sink_;
     Screen screen_;
     std::vector<double> piece_;
@@ -65,7 +78,7 @@ class SampleSink : public Sink {
     append_below_bound(std::exchange(kept_, {}));
   }
 
-  std::size_t width_, least_;
+  std::size_t width_, predictors_, least_;
   bool only_usable_;
   std::atomic<double> bound_ = 1;
   std::vector<double> kept_;
@@ -75,7 +88,7 @@ class SampleSink : public Sink {
 
 std::vector<double> sample_rows(Source& source, std::size_t least, bool only_usable,
                                 const Schedule& schedule) {
-  SampleSink sink(sample_width(source.layout()), least, only_usable);
+  SampleSink sink(source.layout(), least, only_usable);
   drive(source, sink, schedule);
   return sink.take();
 }

@@ -7,7 +7,7 @@
 
 namespace sigmafit {
 
-/// Rows in input order: a lot in [0, 1), and both words of each column.
+/// Rows in input order: a lot in [0, 1), both words of each column, and the weight if there is one.
 ///
 /// Lots depend on the row number alone. The rows kept are all whose lot is below some bound, and no
 /// fewer than `least` unless the source has fewer. So the `least` rows with the smallest lots are a
@@ -15,6 +15,8 @@ namespace sigmafit {
 std::vector<double> sample_rows(Source& source, std::size_t least, bool only_usable,
                                 const Schedule& schedule);
 
-inline std::size_t sample_width(const Layout& layout) { return 2 * layout.types.size() + 1; }
+inline std::size_t sample_width(const Layout& layout) {
+  return 2 * layout.types.size() + (layout.weighted ? 2 : 1);
+}
 
 }  // namespace sigmafit

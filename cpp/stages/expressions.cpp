@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <stdexcept>
+#include <utility>
 
 namespace sigmafit {
 namespace {
@@ -54,6 +55,11 @@ class Expressions::Deriver : public Stage::Worker {
                plan_.condition ? std::vector{*plan_.condition} : std::vector<std::size_t>{},
                stage.input_),
         deriver_(plan_.program, plan_.outputs, stage.input_),
+        computes_(std::ranges::any_of(plan_.program,
+                                      [](const Instruction& step) {
+                                        return std::holds_alternative<instruction::Arithmetic>(
+                                            step);
+                                      })),
         outputs_(plan_.outputs.size()),
         copies_(plan_.outputs.size() + 1) {}
 
@@ -64,9 +70,11 @@ class Expressions::Deriver : public Stage::Worker {
     undecided_.clear();
     if (stage_.is_filter()) filter(block);
     if (block.rows == 0 && !(kept_.data() && plan_.keeps_rows)) return;
+    if (plan_.deviation) weigh(block, *plan_.deviation);
     deriver_.run(block);
     std::ranges::transform(plan_.outputs, outputs_.begin(),
                            [&](auto number) { return deriver_.result(number); });
+    if (computes_) excuse_unused_rows(block);
     for (std::size_t j = 0; !undecided_.empty() && j < outputs_.size(); ++j) {
       double* const copy = copies_[j].reserve(block.rows);
       std::copy_n(outputs_[j].hi, block.rows, copy);
@@ -85,7 +93,7 @@ class Expressions::Deriver : public Stage::Worker {
     if (bad.column < outputs_.size()) return blame(bad);
     const std::size_t past = bad.column - outputs_.size();
     const bool is_weight = past == 0 && input_.weights;
-    const std::size_t added = !input_.weights && plan_.keeps_rows && stage_.is_filter() ? 1 : 0;
+    const std::size_t added = !input_.weights && stage_.adds_weights() ? 1 : 0;
     bad.column = input_.columns.size() + past + (is_weight ? 0 : plan_.own_keys - added);
   }
 
@@ -115,6 +123,39 @@ class Expressions::Deriver : public Stage::Worker {
     stage_.rejected_ += rows - count;
     kept_ = {kept, count};
     if (count < rows) block = picker_.pick(block, kept_);
+  }
+
+  void weigh(Block& block, double common) {
+    double* const weights = weights_.reserve(block.rows);
+    const double* const deviations = std::exchange(block.weights, weights);
+    if (!deviations) return void(std::fill_n(weights, block.rows, 1 / (common * common)));
+    for (std::size_t i = 0; i < block.rows; ++i) weights[i] = 1 / (deviations[i] * deviations[i]);
+    for (std::size_t i = 0; i < block.rows; ++i) {
+      if (deviations[i] < 1e-150 || deviations[i] > 1e150) {
+        throw BadValue(BadValue::Problem::not_a_deviation,
+                       block.first_row + (kept_.data() ? kept_[i] : i), block.columns.size(),
+                       deviations[i]);
+      }
+    }
+  }
+
+  /// An undefined value does no harm in a row that would be left out anyway.
+  void excuse_unused_rows(const Block& block) {
+    std::uint32_t* const suspects = suspects_.reserve(block.rows);
+    const auto count = kernel().sums.find_suspects(outputs_.data(), outputs_.size(), nullptr,
+                                                   block.rows, suspects);
+    const auto predictors = std::span(outputs_).first(plan_.predictors);
+    const auto targets = std::span(outputs_).subspan(plan_.predictors);
+    for (const auto row : std::span(suspects, count)) {
+      const auto lacks = [&](Column column) { return std::isnan(column.hi[row]); };
+      const auto is_infinite = [&](Column column) { return std::isinf(column.hi[row]); };
+      const bool is_unused = (block.weights && !(block.weights[row] > 0)) ||
+                             std::ranges::any_of(predictors, lacks) ||
+                             (!targets.empty() && std::ranges::all_of(targets, lacks));
+      if (is_unused && std::ranges::any_of(outputs_, is_infinite) &&
+          std::ranges::none_of(block.columns, is_infinite))
+        undecided_.push_back(row);
+    }
   }
 
   void spread_out(Block& block) {
@@ -160,13 +201,15 @@ class Expressions::Deriver : public Stage::Worker {
   Expressions& stage_;
   const Derivation& plan_;
   Interpreter judge_, deriver_;
+  bool computes_;
   RowPicker picker_;
   Block input_;
-  Buffer<std::uint32_t> kept_storage_;
+  Buffer<std::uint32_t> kept_storage_, suspects_;
   std::span<const std::uint32_t> kept_;   ///< each output row's place in the input
   std::vector<std::uint32_t> undecided_;  ///< among those
   std::vector<Column> outputs_;
   std::vector<Buffer<double>> copies_, spread_;
+  Buffer<double> weights_;
 };
 
 Layout Expressions::layout_after(Layout input) const {
@@ -190,7 +233,7 @@ Layout Expressions::layout_after(Layout input) const {
   }
   Layout output{{},
                 derivation_.predictors,
-                input.weighted || (is_filter() && derivation_.keeps_rows),
+                input.weighted || adds_weights(),
                 input.keys - derivation_.own_keys};
   for (const auto number : derivation_.outputs) output.types.push_back(types.at(number));
   return output;

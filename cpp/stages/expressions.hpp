@@ -18,6 +18,8 @@ struct Derivation {
       mask;                  ///< in its place, by row: 1, 0, or -1 if undecided
   bool keeps_rows = false;   ///< a rejected row stays, with a weight of 0 and no values
   std::size_t own_keys = 0;  ///< so many first keys serve the program alone
+  /// If set, the input's weights are standard deviations. Without weights, this is every row's.
+  std::optional<double> deviation{};
 };
 
 class Expressions : public Stage {
@@ -43,6 +45,10 @@ class Expressions : public Stage {
   class Deriver;
 
   [[nodiscard]] bool is_filter() const { return derivation_.condition || derivation_.mask; }
+
+  [[nodiscard]] bool adds_weights() const {
+    return derivation_.deviation || (is_filter() && derivation_.keeps_rows);
+  }
 
   Derivation derivation_;
   Layout input_;

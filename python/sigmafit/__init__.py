@@ -7,6 +7,7 @@ from sigmafit._api.single import corr, correlations, fit, moments
 from sigmafit._base.errors import (
     DataError,
     Error,
+    InferenceWarning,
     MissingWarning,
     OptionError,
     RangeWarning,
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from sigmafit._api.many import fit_groups, fit_rolling
     from sigmafit._api.peek import Preview, peek
     from sigmafit._api.select import select
+    from sigmafit._results.comparison import Comparison, compare
     from sigmafit._results.correlations import Correlations
     from sigmafit._results.fits import Fits
     from sigmafit._results.groups import GroupFits
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
 
 # These are imported on first use, so that `import sigmafit` stays quick.
 _LATER = {
+    "Comparison": "_results.comparison",
+    "compare": "_results.comparison",
     "Correlations": "_results.correlations",
     "Fits": "_results.fits",
     "GroupFits": "_results.groups",
@@ -50,12 +54,14 @@ __version__ = "0.2.0"
 
 __all__ = [
     "CSV",
+    "Comparison",
     "Correlations",
     "DataError",
     "Error",
     "Fit",
     "Fits",
     "GroupFits",
+    "InferenceWarning",
     "MissingWarning",
     "Moments",
     "NameOrPosition",
@@ -67,6 +73,7 @@ __all__ = [
     "Score",
     "Selection",
     "Variance",
+    "compare",
     "corr",
     "correlations",
     "fit",

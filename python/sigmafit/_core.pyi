@@ -57,6 +57,7 @@ class ValueProblem(_Native, Enum):
     NEGATIVE_WEIGHT = ...
     OVERFLOW = ...
     UNDEFINED = ...
+    NOT_A_DEVIATION = ...
 
 class TextProblem(_Native, Enum):
     WIDTH = ...
@@ -394,6 +395,7 @@ class Derived(_Bound):
         mask: _Array | None,
         keeps_rows: bool,
         own_keys: int,
+        deviation: float | None,
         /,
     ) -> None: ...
     @property
@@ -427,7 +429,7 @@ class CellFormat(_Bound):
         is_truth: bool,
         doubts_groups: bool,
         is_lenient: bool,
-        trims_zeros: bool,
+        is_level: bool,
         spelling: Spelling,
         /,
     ) -> None: ...
@@ -547,7 +549,47 @@ def interval(
     solution: Solution,
     widths: list[float],
     for_new_rows: bool,
-) -> _Predicted: ...
+    mixings: list[_Array] | None,
+) -> _Predicted:
+    """For a robust covariance, each target has a matrix whose rows combine its directions."""
+
+@final
+class Sandwich(_Bound):
+    @property
+    def middle(self) -> _Array: ...
+    @property
+    def clusters(self) -> list[int]: ...
+    @property
+    def pinned_rows(self) -> int: ...
+    @property
+    def totals(self) -> tuple[float, float, float]:
+        """The rows used, and their weighted residuals and squared residuals."""
+
+def sandwiches(
+    source: _Source,
+    threads: int,
+    watcher: _Watcher,
+    /,
+    solution: Solution,
+    leverage_power: int,
+    lags: list[int] | None,
+) -> list[Sandwich]: ...
+def influence(
+    source: _Source, threads: int, watcher: _Watcher, /, solution: Solution
+) -> _Predicted:
+    """For each row, the targets' leverages and then their scaled, weighted residuals."""
+
+def durbin_watson(
+    source: _Source, threads: int, watcher: _Watcher, /, solution: Solution
+) -> list[float]: ...
+def coordinates(solution: Solution, target: int, /) -> tuple[_Array, _Array, float]:
+    """Along the directions: the target less its origin, and the constant; and that origin."""
+
+def shifted_form(
+    solution: Solution, target: int, /
+) -> tuple[list[tuple[float, float]], list[tuple[tuple[float, float], int]]]:
+    """The shifted coefficients, and each column's origin and exponent. A pair is two words."""
+
 def sample(
     source: _Source, threads: int, watcher: _Watcher, /, least: int, only_usable: bool
 ) -> tuple[_Array, list[Quantity]]: ...

@@ -118,6 +118,15 @@ inline void tally(const TallyJob& job, void* workspace) {
   }
 }
 
+SIGMAFIT_INLINE VecPair value_of(const SparseTerm& term, std::size_t row, std::size_t count) {
+  VecPair value = widened(splat(1.0));
+  for (std::size_t f = 0; f < term.factor_count; ++f) {
+    const VecPair z = shifted(term.factors[f], term.shifts[f], row, count);
+    value = f == 0 ? z : value * z;
+  }
+  return term.offset.hi == 0 ? value : difference(value, splat(term.offset));
+}
+
 inline void predict_sparse(const SparseTerm* terms, std::size_t term_count, std::size_t rows,
                            const Prediction& prediction) {
   const DD* const coefficients = prediction.coefficients;
@@ -135,13 +144,8 @@ inline void predict_sparse(const SparseTerm* terms, std::size_t term_count, std:
           factor.hi[k] = own.hi;
           factor.lo[k] = own.lo;
         }
-        VecPair value = widened(splat(1.0));
-        for (std::size_t f = 0; f < term->factor_count; ++f) {
-          const VecPair z = shifted(term->factors[f], term->shifts[f], first + i, used);
-          value = f == 0 ? z : value * z;
-        }
-        if (term->offset.hi != 0) value = difference(value, splat(term->offset));
-        add_term(sums[i / lanes], factor, zero_if(factor.hi == 0, value));
+        add_term(sums[i / lanes], factor,
+                 zero_if(factor.hi == 0, value_of(*term, first + i, used)));
       }
     }
     write_strip(prediction, sums, first, length);

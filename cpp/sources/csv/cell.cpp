@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "kernels/dispatch.hpp"
+#include "pass/levels.hpp"
 #include "sources/csv/scanner.hpp"
 
 namespace sigmafit {
@@ -135,6 +136,24 @@ void KeyReader::clear() {
   texts_.clear();
   unescaped_.clear();
   if (recoded_.size() > 100'000) recoded_.clear();
+  if (levels_.size() > 100'000) levels_.clear();
+}
+
+std::string_view KeyReader::as_level(std::string_view text, const CellFormat& format) {
+  const bool is_whole = std::ranges::all_of(text, [](char c) { return c >= '0' && c <= '9'; });
+  if (is_whole && format.spelling->missing_values.empty()) return text;
+  const auto [known, is_new] = levels_.try_emplace(std::string(text));
+  if (is_new) {
+    const auto value = text == "." ? DD{missing, 0} : read_cell(text, format);
+    const bool is_digits = text.find_first_not_of("0123456789", 1) == std::string_view::npos &&
+                           (is_whole || text[0] == '-');
+    if (!value || std::isinf(value->hi) || (is_digits && !std::isnan(value->hi))) {
+      known->second = text;
+    } else if (!std::isnan(value->hi)) {
+      known->second = label_of_number(*value);
+    }
+  }
+  return known->second.empty() ? std::string_view() : known->second;
 }
 
 std::size_t KeyReader::append(const Cells& cells, const CellFormat& format, const Recode& recode) {
@@ -155,15 +174,8 @@ std::size_t KeyReader::append(const Cells& cells, const CellFormat& format, cons
     const bool is_missing = format.spelling->is_missing(text, trim_blanks(raw).starts_with('"'));
     texts[i] = is_missing ? std::string_view() : text;
   }
-  for (std::string_view& text : texts.first(format.trims_zeros ? texts.size() : 0)) {
-    if (!text.ends_with('0')) continue;
-    const std::size_t point = text.find_last_not_of("0123456789");
-    if (point == 0 || point >= text.size() || text[point] != format.decimal ||
-        text.find_first_not_of("-0123456789") != point)
-      continue;
-    const std::size_t last = text.find_last_not_of('0');
-    text = text.substr(0, last == point ? point : last + 1);
-  }
+  for (std::string_view& text : texts.first(format.is_level ? texts.size() : 0))
+    text = text.data() ? as_level(text, format) : text;
   for (std::string_view& text : texts.first(recode ? texts.size() : 0)) {
     if (is_ascii(text)) continue;
     std::string& known = recoded_[std::string(text)];

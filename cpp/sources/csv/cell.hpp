@@ -34,7 +34,7 @@ struct CellFormat {
   bool is_truth = false;       ///< the numbers are written as true and false
   bool doubts_groups = false;  ///< refuse `1.234`, since its mark may as well group digits
   bool is_lenient = false;     ///< a column gets infinity for a cell that is no value
-  bool trims_zeros = false;    ///< the key `2.50` is `2.5`, and `2.0` is `2`
+  bool is_level = false;       ///< a key that is a value gets that value's label, but `04` stays
 };
 
 /// Turns a key that is not ASCII into UTF-8.
@@ -64,6 +64,9 @@ class KeyReader {
   [[nodiscard]] KeyColumn column() const;
 
  private:
+  std::string_view as_level(std::string_view text, const CellFormat& format);
+
+  std::unordered_map<std::string, std::string> levels_;  ///< empty if missing
   std::vector<double> hi_, lo_;
   std::vector<std::string_view> texts_;
   std::deque<std::string> unescaped_;

@@ -13,7 +13,7 @@ from sigmafit._data.roles import Request
 from sigmafit._data.rows import Rows
 from sigmafit._results.contents import Contents
 from sigmafit._results.fit import Fit
-from sigmafit._results.moments import Moments
+from sigmafit._results.moments import Moments, refuse_robust_errors
 from sigmafit._results.saved import Origin
 
 if TYPE_CHECKING:
@@ -27,9 +27,13 @@ def fit(
     data: Any = None,
     degree: int = 1,
     weights: Any = None,
+    yerr: Any = None,
     where: Any = None,
     intercept: bool = True,
     ridge: float = 0.0,
+    vcov: str | None = None,
+    cluster: Any = None,
+    lags: int | None = None,
     missing: MissingOption = "drop",
     threads: int | None = None,
     progress: bool | None = None,
@@ -44,9 +48,14 @@ def fit(
             are names or positions of its columns, and `x=None` means all other numeric ones.
         degree: 0 to 20. With several predictors, all their products up to this degree.
         weights: Minimise `sum(weights * residual**2)`. A row of weight 0 is not there at all.
+        yerr: Instead, the known standard deviation of each `y`, or one for all.
         where: A condition such as `"age < 60 and town != 'Ashby'"`, or a boolean for each row.
         intercept: Whether the model has a constant term.
         ridge: Add `ridge * sum(coef**2)`, in the caller's units.
+        vcov: `"HC0"` to `"HC3"` for errors that allow unequal variances, or `"HAC"` for Newey and
+            West's. These and `cluster` take a second pass.
+        cluster: One or two arrays of labels, or with `data` their columns, for clustered errors.
+        lags: For `"HAC"`. By default `floor(4 * (n / 100)**(2 / 9))`.
         missing: `"drop"` leaves out rows with a missing value, and warns; `"raise"` refuses them.
         threads: At most this many. The result does not depend on it.
         progress: Whether to show a bar. By default, on a terminal or in a notebook after a second.
@@ -56,7 +65,8 @@ def fit(
         OptionError: Another argument is not valid.
     """
     limit, policy = thread_limit(threads), missing_policy(missing)
-    is_plain = data is None and progress is None and where is None
+    is_classical = vcov is None and cluster is None and lags is None and yerr is None
+    is_plain = data is None and progress is None and where is None and is_classical
     columns = plain_columns(x, y, weights, degree) if is_plain else None
     if columns is not None and y is not None:
         model = checked_model(degree, intercept, ridge, len(columns.x))
@@ -72,13 +82,24 @@ def fit(
                 warn_of_dropped(solution.moments.rows(), solution.moments.dropped(), columns)
                 result._warn_of_terms()
             return result
-    with gather(data, Request(x, y, weights, where=where)) as rows:
+    request, errors = Request(x, y, weights, cluster, where=where), None
+    if not is_classical:
+        from sigmafit._results.robust import RobustErrors
+
+        request = request.with_yerr(yerr, data is not None)
+        errors = RobustErrors.of(vcov, cluster, lags, yerr, ridge)
+    with gather(data, request) as rows:
+        if errors:
+            errors.prepare(rows)
         model = checked_model(
             degree, intercept, ridge, 1 if rows.columns.formula else len(rows.columns.x)
         )
         contents = Contents.of_rows(rows, model.degree, policy, limit, progress)
         contents.check_usable(rows)
-    return Fit._of(contents, model, Origin.of(rows), True, threads)
+        if cluster is not None:
+            contents = contents._replace(columns=contents.columns._replace(by=()))
+        result = Fit._of(contents, model, Origin.of(rows), True, threads)
+        return errors.applied(result, rows, data is not None, limit, progress) if errors else result
 
 
 def moments(
@@ -88,17 +109,22 @@ def moments(
     data: Any = None,
     degree: int = 1,
     weights: Any = None,
+    yerr: Any = None,
     where: Any = None,
+    vcov: str | None = None,
+    cluster: Any = None,
     missing: MissingOption = "drop",
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Moments:
     """The sufficient statistics of the data. The arguments are those of `fit`."""
+    refuse_robust_errors(vcov, cluster)
     return Moments(degree).update(
         x,
         y,
         data=data,
         weights=weights,
+        yerr=yerr,
         where=where,
         missing=missing,
         threads=threads,

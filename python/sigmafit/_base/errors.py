@@ -54,7 +54,11 @@ class RankWarning(UserWarning):
 
 
 class RangeWarning(UserWarning):
-    """A result lies outside float64's range, and is reported as 0 or infinity."""
+    """A result lies outside float64's range, or a reading outside the fitted curve."""
+
+
+class InferenceWarning(UserWarning):
+    """Robust errors had to be adjusted, or are not to be trusted for some terms."""
 
 
 def warn(message: str, category: type[Warning]) -> None:

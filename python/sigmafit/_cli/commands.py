@@ -6,6 +6,8 @@ from contextlib import nullcontext
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
+
 import sigmafit as sf
 from sigmafit._cli.inputs import data_of, find_among, is_saved, merged_fit, merged_moments
 
@@ -42,16 +44,47 @@ def fit(args: argparse.Namespace) -> Any:
         _refuse_saved(args, "--plot")
         if args.by:
             raise sf.OptionError("--plot draws one fit, so it does not go with --by")
+    elif args.plot_kind:
+        raise sf.OptionError("--plot-kind needs --plot")
     result = merged_fit(args) if any(map(is_saved, args.files)) else _fit_of_rows(args)
     if isinstance(result, sf.GroupFits) and not args.json:
         # Aligned for a terminal, and CSV for anything else.
         report = result.summary(None) if sys.stdout.isatty() else result.to_csv()[:-1]
     else:
         report = _report(result, args)
+    if args.test or args.anova:
+        if isinstance(result, sf.GroupFits):
+            raise sf.OptionError("--test and --anova are for a single fit, not for groups")
+        report = _with_tests(report, result, args)
     # Last, so that a command which fails can be repeated without counting its rows twice.
     if args.save:
         result.save(args.save)
     return report
+
+
+def _with_tests(report: Any, result: sf.Fit, args: argparse.Namespace) -> Any:
+    tests = {
+        hypothesis: np.column_stack(result.test(hypothesis)).tolist() for hypothesis in args.test
+    }
+    if args.json:
+        report["tests"] = [
+            {"hypothesis": text, "y": y, "df": int(df)}
+            | {name: value if np.isfinite(value) else None for name, value in (("f", f), ("p", p))}
+            for text, own in tests.items()
+            for y, (f, df, p) in zip(result.y_names, own, strict=True)
+        ]
+        return report | ({"anova": result.anova().to_dict()} if args.anova else {})
+    lines = [
+        str(
+            sf.Error(
+                f"test of {text} for {y}: F {f:.5g} on {df:.0f} df, p "
+                f"{f'{p:.2g}' if p else '<1e-300'}"
+            )
+        )
+        for text, own in tests.items()
+        for y, (f, df, p) in zip(result.y_names, own, strict=True)
+    ]
+    return "\n\n".join(filter(None, [report, "\n".join(lines), args.anova and str(result.anova())]))
 
 
 def _fit_of_rows(args: argparse.Namespace) -> sf.Fit | sf.GroupFits:
@@ -59,12 +92,15 @@ def _fit_of_rows(args: argparse.Namespace) -> sf.Fit | sf.GroupFits:
         "degree": 1 if args.degree is None else args.degree,
         "ridge": args.ridge or 0.0,
     }
+    errors = {name: getattr(args, name) for name in ("vcov", "cluster", "lags", "yerr")}
     if args.by:
+        if name := next((name for name, value in errors.items() if value is not None), None):
+            raise sf.OptionError(f"--{name} is for a single fit, so it does not go with --by")
         return sf.fit_groups(by=args.by, data=data_of(args), **arguments)
     with sf.Rereadable(data_of(args)) if args.plot else nullcontext(data_of(args)) as data:
-        result = sf.fit(data=data, **arguments)
+        result = sf.fit(data=data, **arguments, **errors)
         if args.plot:
-            result.plot(data=data, out=args.plot)
+            result.plot(data=data, kind=args.plot_kind or "fit", out=args.plot)
     return result
 
 

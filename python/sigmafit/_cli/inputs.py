@@ -137,9 +137,30 @@ def _own_formula(loaded: list[Any]) -> str | None:
     return formulas.pop() if len(formulas) == 1 else None
 
 
+def _with_its_covariance(loaded: list[Any], args: argparse.Namespace) -> sf.Fit | None:
+    """A saved robust fit, if it is wanted as it is. Sums alone give only classical errors."""
+    if args.cluster or args.lags is not None or args.yerr or args.vcov not in (None, "classical"):
+        raise sf.OptionError(
+            "--vcov, --cluster, --lags and --yerr need all the rows, which saved sums do not hold"
+        )
+    robust = [fit for fit in loaded if getattr(fit, "vcov", "yerr") not in ("classical", "yerr")]
+    if not robust or args.vcov:
+        return None
+    changes = (args.formula, args.x, args.degree, args.ridge, args.where, args.no_intercept or None)
+    if len(loaded) > 1 or data_of(args).path or any(change is not None for change in changes):
+        raise sf.OptionError(
+            f"a saved fit's {robust[0].vcov} errors cannot be updated without all its rows; add "
+            "--vcov classical to go on without them"
+        )
+    fit: sf.Fit = robust[0]
+    return fit
+
+
 def merged_fit(args: argparse.Namespace) -> sf.Fit | sf.GroupFits:
     """With the saved columns, weights and options, unless a flag overrides an option."""
     loaded = _load_all(args)
+    if kept := _with_its_covariance(loaded, args):
+        return kept
     degree = _option(loaded, "degree", args.degree, None)
     intercept = _option(loaded, "has_intercept", False if args.no_intercept else None, True)
     ridge = _option(loaded, "ridge", args.ridge, 0.0)

@@ -36,7 +36,10 @@ def _add_file_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--weights", type=NameOrPosition, metavar="COL", help="the rows' weights")
     parser.add_argument(
-        "--where", metavar="COND", help="use only such rows, as in \"age < 60 and town != 'Ashby'\""
+        "--where",
+        action="append",
+        metavar="COND",
+        help="use only such rows, as in \"age < 60 and town != 'Ashby'\"",
     )
 
     _add_reading_arguments(parser)
@@ -92,6 +95,15 @@ def _add_model_arguments(parser: argparse.ArgumentParser) -> Any:
     return add
 
 
+def _column_or_number(word: str) -> NameOrPosition | float:
+    try:
+        return (
+            float(word) if "." in word or word[:1] == "-" or "e-" in word else NameOrPosition(word)
+        )
+    except ValueError:
+        return NameOrPosition(word)
+
+
 def _is_formula(word: str) -> bool:
     return "~" in word and not (word.startswith("~/") or os.path.lexists(word) or glob.glob(word))
 
@@ -114,6 +126,10 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     if formulas and (len(formulas) > 1 or args.x or args.y or len(args.files) < 2):
         parser.error("expected files and one formula, in quotes, without -x or -y")
+    if "~" not in "".join(formulas) and os.path.expanduser("~") in getattr(args, "files", ()):
+        parser.error("the shell has expanded a ~; put the formula in quotes")
+    conditions = getattr(args, "where", None) or []
+    args.where = " and ".join(f"({c})" if len(conditions) > 1 else c for c in conditions) or None
     args.formula = next(iter(formulas), None)
     args.files = [word for word in getattr(args, "files", ()) if word not in formulas]
     return args
@@ -148,6 +164,24 @@ def _make_parser() -> argparse.ArgumentParser:
         help="a fit per key; CSV when piped",
     )
 
+    add("--vcov", metavar="KIND", help="robust errors: HC0 to HC3, or HAC for Newey-West")
+    add("--lags", type=int, metavar="N", help="for HAC (default: by the number of rows)")
+    add(
+        "--cluster",
+        action="append",
+        type=NameOrPosition,
+        metavar="COL",
+        help="clustered errors; repeat for two-way",
+    )
+    add(
+        "--yerr",
+        type=_column_or_number,
+        metavar="COL",
+        help="the target's known standard deviations, or one such as 0.5",
+    )
+    add("--test", action="append", default=[], metavar="HYPOTHESIS", help='such as "a = b = 0"')
+    add("--anova", action="store_true", help="also test each term")
+    add("--plot-kind", choices=["fit", "residuals", "terms"], help="what --plot shows")
     add(
         "--save", metavar="OUT.sigmafit", help="keep the fit and its sums, to merge or predict with"
     )

@@ -1,5 +1,6 @@
 """Rows that pass through a filter, and whose columns a formula may derive."""
 
+import ast
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -15,13 +16,12 @@ from sigmafit._core import Missing, Operation
 from sigmafit._data.faults import Undefined, no_rows
 from sigmafit._data.keys import KeyType
 from sigmafit._data.recipe import Recipe
-from sigmafit._data.rereadable import SpooledTable
 from sigmafit._data.rows import Rows
 from sigmafit._data.table import Result, Work
 from sigmafit._model.columns import Columns, listing
 from sigmafit._model.compiler import program_of
 from sigmafit._model.design import share_of_numbers, too_many_levels
-from sigmafit._model.expressions import unquoted
+from sigmafit._model.expressions import parse_expression, unquoted
 from sigmafit._model.formula import Factor
 
 
@@ -85,8 +85,15 @@ class DerivedRows(Rows):
         self.derivation = self.derivation._replace(keeps_rows=True)
 
     def make_rereadable(self) -> None:
-        if not self.table.is_rereadable:
-            self._base.table = SpooledTable(self.table, is_shared=False)
+        self._base.make_rereadable()
+
+    @property
+    def choice(self) -> str:
+        from hashlib import blake2b
+
+        if self._mask is not None:
+            return "mask " + blake2b(self._mask.tobytes(), digest_size=8).hexdigest()
+        return ast.unparse(parse_expression(self.columns.where)) if self.columns.where else ""
 
     def swap(self) -> None:
         recipe = self.derivation.recipe
@@ -159,6 +166,7 @@ class DerivedRows(Rows):
                 mask,
                 keeps_rows,
                 len(recipe.keys),
+                float(columns.yerr) or None,
             )
             try:
                 result = work(stage.source, threads, watcher)
@@ -173,9 +181,12 @@ class DerivedRows(Rows):
             result = self._base.run(derived_work, threads, progress)
         except Undefined as error:
             name = [*names, *columns.y[: len(recipe.targets)], "the condition"][error.expression]
-            raise DataError(
-                f"{error}: {name} is undefined or infinite there; where= can leave such rows out"
-            ) from None
+            remedy = (
+                "where= can leave such rows out"
+                if recipe.targets
+                else "leave such rows out, or make their values missing"
+            )
+            raise DataError(f"{error}: {name} is undefined or infinite there; {remedy}") from None
         if mask is not None and counts[0] != len(mask):
             raise DataError(
                 f"where= has {len(mask):,} values, and the data has "
@@ -190,6 +201,12 @@ class DerivedRows(Rows):
         for f, (is_key, key) in enumerate(self.derivation.recipe.factors):
             key_type = self._base.key_types[key] if is_key else None
             kind = key_type.dtype.kind if key_type and key_type.dtype is not None else ""
+            if (
+                is_key
+                and self.table.is_text
+                and self.table.types_of([wanted.keys[key]])[0].is_truth
+            ):
+                kind = "b"
             found = Factor(factors[f].text, kind * (kind in ("M", "m", "b")))
             orders = (wanted.orders or {}).get(key, ()) if is_key else ()
             factors[f] = (
@@ -220,8 +237,9 @@ class DerivedRows(Rows):
             odd = [label for label in labels if not share_of_numbers([label])]
             raise DataError(
                 f"column {name!r} holds text that is mostly "
-                f"numbers{f', beside {listing(odd, 3)}' * bool(odd)}; convert it to numbers, or "
-                f"write C({factor.text}) if they are labels"
+                f"numbers{f', beside {listing(odd, 3)}' * bool(odd)}; convert it to numbers "
+                f"(I({factor.text}) reads a file's cells as such), or write C({factor.text}) if "
+                "they are labels"
             )
 
     def total(
@@ -299,10 +317,13 @@ def mask_of(where: Any) -> Array:
     """1, 0, or -1 where it is missing."""
     from sigmafit._data.column import column_of
 
+    refusal = DataError("where= must be a condition as text, or a vector of True and False")
+    if not hasattr(where, "__len__"):
+        raise refusal
     column = column_of(where, "where")
     key = column.key_type() if len(column.shape) == 1 else None
     if len(column.shape) != 1 or (key and key.dtype != bool):
-        raise DataError("where= must be an expression, or a vector of True and False")
+        raise refusal
     values = column.values()
     if isinstance(values, np.ndarray) and values.dtype == bool:
         return np.ascontiguousarray(values).view(np.int8)

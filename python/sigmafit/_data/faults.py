@@ -21,6 +21,7 @@ PROBLEMS = {
         "{} is infinite and cannot be fitted; make it missing to leave the row out"
     ),
     ValueProblem.NEGATIVE_WEIGHT: "the weight {} is negative",
+    ValueProblem.NOT_A_DEVIATION: "yerr must be positive (from 1e-150 to 1e150), not {}",
     ValueProblem.OVERFLOW: "the residual is beyond the range of float64",
 }
 

@@ -249,10 +249,11 @@ class FileTable(Table):
         if named and not isinstance(table, CsvTable):
             try:
                 known: Any = wanted.key_types
-                known[:] = joined_types(
-                    known,
-                    list(map(table.key_type, named)),
-                    [table.names[j] for j in named],
-                )
+                found = list(map(table.key_type, named))
+                for k in wanted.levels:  # whose labels are those of their values in any file
+                    is_spelt = known[k] and known[k].from_file and known[k].dtype is None
+                    if is_spelt and (own := found[k]) and own.kind == "i":
+                        known[k] = own
+                known[:] = joined_types(known, found, [table.names[j] for j in named])
             except DataError as error:
                 raise DataError(f"{table.place}: {error}") from None

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from sigmafit._base.errors import DataError
 
+WHERE = " where "
 _WINDOW, _WINDOWS = 4096, 64
 
 
@@ -59,9 +60,13 @@ def joined_files(
     """Equal contents count as one file if either has been saved. So does a file that has grown."""
     known, added = ([mark.settled() for mark in side] for side in (known, added))
     by_contents = {(mark.size, mark.digest, mark.rows): mark for mark in known if mark.digest}
+    parts = {(mark.size, mark.digest, mark.rows.partition(WHERE)[0]): mark for mark in known}
     by_name = {(mark.name, mark.rows): mark for mark in known}
     for mark in added if known else ():
-        same = by_contents.get((mark.size, mark.digest or "", mark.rows))
+        # The whole of a file overlaps any choice of its rows.
+        whole = (mark.size, mark.digest or "", mark.rows.partition(WHERE)[0])
+        same = by_contents.get((*whole[:2], mark.rows)) or by_contents.get(whole)
+        same = same or (None if WHERE in mark.rows else parts.get(whole))
         if same and (same.path is None or mark.path in (None, same.path)):
             copy = f", as {same.name}" * (same.name != mark.name)
             raise DataError(

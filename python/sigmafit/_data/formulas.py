@@ -41,12 +41,14 @@ def _derived(
         x=values,
         y=[],
         keys=keys + old.keys,
-        levels=len(keys),
+        levels=[key for is_key, key in recipe.factors if is_key],
         is_lenient=where is not None,
         orders={},
     )
     names = (*(rows.columns.x + rows.columns.y if passed else ()), *recipe.values)
-    inputs = rows.columns._replace(x=names, y=(), by=recipe.keys + rows.columns.by)
+    inputs = rows.columns._replace(
+        x=names, y=(), by=recipe.keys + rows.columns.by, yerr=request.yerr
+    )
     mask = None
     if where is not None and not isinstance(where, str):
         mask = mask_of(where)
@@ -55,7 +57,7 @@ def _derived(
             raise DataError(
                 f"where= has {len(mask):,} values, and the data has {table.count:,} rows"
             )
-    columns = columns._replace(where=where if isinstance(where, str) else None)
+    columns = columns._replace(where=where if isinstance(where, str) else None, yerr=request.yerr)
     return DerivedRows(
         type(rows)(table, wanted, inputs, rows.is_vector), Derivation(recipe, columns), mask
     )

@@ -68,6 +68,8 @@ def plain_columns(x: Any, y: Any, weights: Any, degree: Any) -> Columns | None:
 def gather(data: Any, request: Request, fitted: Columns | None = None) -> Rows:
     """With `fitted`, for more rows of those columns, which frames and `data` are searched for."""
     text = request.x if is_formula(request.x, request.y) else None
+    if data is None and is_formula(request.x, None) and request.y is not None:
+        raise OptionError("a formula's table goes in data=, as in fit('y ~ x', data=table)")
     if fitted and fitted.formula and text in (None, fitted.formula.text):
         return _gather_for_formula(data, request._replace(x=None) if text else request, fitted)
     if text is not None:
@@ -87,7 +89,7 @@ def gather(data: Any, request: Request, fitted: Columns | None = None) -> Rows:
     try:
         if not has_factors:
             rows.refuse_categories()
-        if has_factors or request.where is not None:
+        if has_factors or request.where is not None or request.yerr:
             from sigmafit._data.formulas import filtered, with_formula
 
             return with_formula(rows, request, text) if has_factors else filtered(rows, request)
@@ -254,7 +256,8 @@ def _rows_of_values(request: Request, fitted: Columns | None) -> Rows:
     )
     if request.y is not None and not y_names:
         raise DataError("y has no columns")
-    weights = [] if request.weights is None else _side(request.weights, "weights", None)[0]
+    stem = "yerr" if request.yerr else "weights"
+    weights = [] if request.weights is None else _side(request.weights, stem, None)[0]
     values = request.key_values
     sides = [
         _side(key, "key" if key is request.by else f"key{j}", None) for j, key in enumerate(values)

@@ -69,8 +69,8 @@ def source_of(column: Callable[[int], Column], wanted: Wanted) -> tuple[tuple[An
         shapes = ", ".join(str(each.shape) for each in used)
         raise DataError(f"the inputs differ in their number of rows: their shapes are {shapes}")
     named = len(keys) - wanted.kept
-    for k, each in enumerate(keys[: wanted.levels]):
-        if wanted.orders is not None and (order := each.order()):
+    for k in wanted.levels:
+        if wanted.orders is not None and (order := keys[k].order()):
             wanted.orders.setdefault(k, {})[order] = None
     source = (
         [each.values() for each in x],

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 from sigmafit._base.errors import DataError, OptionError
@@ -27,6 +27,30 @@ class Request(NamedTuple):
     where: Any = None
     may_look_ahead: bool = True
     """Whether a row's result may depend on later rows."""
+    yerr: bool | float = False
+    """As in `Columns`."""
+
+    def with_yerr(self, yerr: Any, has_data: bool) -> "Request":
+        if yerr is None:
+            return self
+        if self.weights is not None:
+            raise OptionError(
+                "yerr= sets the weights to 1 / yerr**2, so it does not go with weights="
+            )
+        if not isinstance(yerr, Real) or (has_data and is_selector(yerr)):
+            return self._replace(weights=yerr, yerr=True)
+        if not 1e-150 <= float(yerr) <= 1e150:
+            raise OptionError(f"yerr must be positive (from 1e-150 to 1e150), not {yerr!r}")
+        return self._replace(yerr=float(yerr))
+
+    def weighted_like(self, fitted: Columns, has_data: bool) -> "Request":
+        """Finds the weights again, unless it has its own."""
+        if self.weights is not None or self.yerr:
+            return self
+        weights = fitted.weights if has_data else None
+        return self._replace(
+            weights=weights, yerr=fitted.yerr if weights or fitted.yerr is not True else False
+        )
 
     @property
     def given(self) -> list[Selector]:
@@ -51,7 +75,9 @@ class Request(NamedTuple):
             return [] if wanted is None else [j for s in selectors(wanted) for j in _find(s, table)]
 
         if self.weights is not None and not is_selector(self.weights):
-            raise OptionError("with data=, weights must name one column")
+            raise OptionError(
+                f"with data=, {'yerr' if self.yerr else 'weights'} must name one column"
+            )
         weights = next(iter(find(self.weights)), None)
         x, y, keys = find(self.x), find(self.y), find(self.by)
         if self.y is not None and not y and self.needs_target:

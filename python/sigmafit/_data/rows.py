@@ -9,6 +9,7 @@ from sigmafit._base.errors import DataError, MissingWarning, times_as_weights, w
 from sigmafit._core import Missing, Quantity
 from sigmafit._data.faults import no_rows
 from sigmafit._data.keys import KeyType
+from sigmafit._data.rereadable import SpooledTable
 from sigmafit._data.table import Result, Table, Wanted, Work
 from sigmafit._model.columns import Columns, listing
 
@@ -42,6 +43,15 @@ class Rows:
     def n_filtered(self) -> int:
         """Of the last pass."""
         return 0
+
+    @property
+    def choice(self) -> str:
+        """What `where` is, in one spelling."""
+        return ""
+
+    def make_rereadable(self) -> None:
+        if not self.table.is_rereadable:
+            self.table = SpooledTable(self.table, is_shared=False)
 
     def keep_rejected_rows(self) -> None:
         """For work that goes by the rows' numbers: those that `where` rejects get a weight of 0."""

@@ -15,6 +15,7 @@ class Sample(NamedTuple):
     columns: list[Array]
     """The predictors and then the targets."""
     is_whole: bool
+    weights: Array | None
 
 
 def sample_of(rows: Rows, size: int, threads: int) -> Sample:
@@ -22,4 +23,5 @@ def sample_of(rows: Rows, size: int, threads: int) -> Sample:
     kept, quantities = rows.run(partial(_core.sample, least=size, only_usable=True), threads, None)
     words = kept[np.sort(np.argsort(kept[:, 0])[:size])].T
     columns = [as_quantity(words[1 + 2 * j], words[2 + 2 * j], q) for j, q in enumerate(quantities)]
-    return Sample(columns, len(kept) < size)
+    is_weighted = len(words) % 2 == 0
+    return Sample(columns, len(kept) < size, words[-1] if is_weighted else None)

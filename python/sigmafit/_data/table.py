@@ -1,7 +1,7 @@
 """What every input becomes: typed columns, and the parts in which the core reads them."""
 
 from collections import deque
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from contextlib import ExitStack, closing
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -26,6 +26,8 @@ class ColumnType(NamedTuple):
     """An index or a category, which is no predictor unless it is named."""
     zone: str = ""
     """Of time stamps that are on a clock of their own."""
+    is_truth: bool = False
+    """Whether its text spells true and false."""
 
 
 class Wanted(NamedTuple):
@@ -39,8 +41,8 @@ class Wanted(NamedTuple):
     """So many last keys are only copied to the output."""
     key_types: Sequence[KeyType | None] = ()
     """Of the other keys."""
-    levels: int = 0
-    """So many first keys are read by expressions."""
+    levels: Collection[int] = ()
+    """The places of the keys that are factors."""
     orders: dict[int, dict[tuple[str, ...], None]] | None = None
     """Gathers, by key, each order of its labels that a part comes with."""
     is_lenient: bool = False

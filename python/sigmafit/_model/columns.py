@@ -38,6 +38,8 @@ class Columns(NamedTuple):
     """Of each factor, in the model's order, once it has been fitted."""
     is_dense: bool = False
     """Whether `x` names the columns of the formula's design instead."""
+    yerr: bool | float = False
+    """True if `weights` holds the targets' known deviations, or the one that all rows have."""
 
     @property
     def design(self) -> "Design":
@@ -77,7 +79,8 @@ class Columns(NamedTuple):
 
     def name(self, column: int, is_weighted: bool = True) -> str:
         """The core counts the predictors, the targets, any weights and then the keys."""
-        return (*self.x, *self.y, *[self.weights or "weights"] * is_weighted, *self.by)[column]
+        weights = self.weights or ("yerr" if self.yerr else "weights")
+        return (*self.x, *self.y, *[weights] * is_weighted, *self.by)[column]
 
     def term(self, factors: Sequence[int]) -> str:
         """The name of a product of predictors, such as `area^2*age`."""

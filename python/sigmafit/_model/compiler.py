@@ -55,6 +55,7 @@ class Compiler:
         self._find = find
         self.values, self.keys = list(values), list[str]()
         """The columns that the source must have."""
+        self._key_places: dict[tuple[str, bool], int] = {}
         self.times: dict[str, Quantity] = {}
         self.steps: dict[Step, int] = {}
 
@@ -100,12 +101,14 @@ class Compiler:
     def factor(self, node: ast.expr) -> tuple[bool, int]:
         """What to code: a key of the source, or else a result."""
         if isinstance(node, ast.Name):
-            return True, self._key(self._find(node.id))
+            return True, self._key(self._find(node.id), is_factor=True)
         return False, self.number(node).number
 
-    def _key(self, column: Input) -> int:
-        self.keys += [column.name] * (column.name not in self.keys)
-        return self.keys.index(column.name)
+    def _key(self, column: Input, is_factor: bool = False) -> int:
+        """A file's numbers are levels by their values, and are compared as they are written."""
+        key = column.name, is_factor and column.is_spelt and column.quantity == Quantity.NUMBER
+        self.keys += [column.name] * (key not in self._key_places)
+        return self._key_places.setdefault(key, len(self._key_places))
 
     def _column(self, name: str) -> Value:
         try:
@@ -151,7 +154,10 @@ class Compiler:
                 return self._arithmetic(node)
             case ast.Call() if called(node) not in ("C", "ns", "poly"):
                 return self._call(called(node), node.args)
-        raise OptionError(f"expected a number, but found {ast.unparse(node)}")
+        raise OptionError(
+            f"expected a number, but found {ast.unparse(node)}"
+            + "; text goes only with ==, != or in, and a column of text" * bool(_text_of(node))
+        )
 
     def _all(self, operation: Operation, values: list[Value]) -> Value:
         return reduce(lambda a, b: self._rounded(operation, a, b), values)
@@ -278,6 +284,9 @@ class Compiler:
             self._text_column(node, items),
             [getattr(item, "value", None) for item in items],
         )
+        is_mixed = len({isinstance(constant, str) for constant in constants}) > 1
+        if column and column.quantity is not None and is_mixed:
+            column = None
         if column and all(isinstance(constant, str | int) for constant in constants):
             code = self.step("code", True, self._key(column), tuple(map(str, constants)))
         elif column:

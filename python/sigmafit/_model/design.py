@@ -104,6 +104,7 @@ def _codings(formula: Formula) -> Iterator[tuple[Term, Coding]]:
 class Part(NamedTuple):
     """Columns that share their variables. They run over the levels, the first factor fastest."""
 
+    term: Term
     variables: tuple[int, ...]
     factors: list[tuple[int, bool]]
     """Each with whether it omits its base level."""
@@ -144,6 +145,7 @@ class Design:
                 for a, v in chosen
             ]
             yield Part(
+                term,
                 formula.monomial([(v, a.power) for a, v in chosen if a.text not in coding]),
                 factors,
                 pieces,

@@ -29,6 +29,12 @@ class Factor(NamedTuple):
     """Of its labels, if its column has one."""
 
     @property
+    def subject(self) -> str:
+        """What its levels are the values of."""
+        tree = parse_expression(self.text)
+        return ast.dump(tree.args[0] if isinstance(tree, ast.Call) and tree.args else tree)
+
+    @property
     def base(self) -> Any:
         call = parse_expression(self.text)
         if not isinstance(call, ast.Call):
@@ -207,8 +213,28 @@ class Formula:
         factors = tuple(map(Factor.plus, self.factors, other.factors))
         return self if factors == self.factors else replace(self, factors=factors)
 
+    def _recoded(self, text: str) -> "Formula":
+        """With the factors as another formula writes them, perhaps with other base levels."""
+        wanted = {
+            Factor(atom.text).subject: atom.text
+            for term in parse_formula(text).terms
+            for atom in term
+            if atom.text.startswith("C(")
+        }
+        names = {f.text: wanted.get(f.subject, f.text) for f in self.factors}
+        if all(old == new for old, new in names.items()) or len({*names.values()}) < len(names):
+            return self
+        summed = tuple(
+            tuple(atom._replace(text=names.get(atom.text, atom.text)) for atom in term)
+            for term in self.summed
+        )
+        factors = tuple(factor._replace(text=names[factor.text]) for factor in self.factors)
+        return replace(self, terms=summed, summed=summed, factors=factors)
+
     def part(self, text: str) -> "Formula":
         """A model that may be served by the same sums. `.` stands for all their terms."""
+        if (recoded := self._recoded(text)) is not self:
+            return recoded.part(text)
         known = {atom.text.casefold(): atom.text for term in self.summed for atom in term}
         known |= {target.casefold(): target for target in self.targets}
 

@@ -27,24 +27,34 @@ class Curve(NamedTuple):
     upper: Array
     has_band: bool
     points: tuple[Array, Array] | None
+    errors: Array | None
 
 
 @contextmanager
-def canvas(ax: Any, out: Path | None) -> Iterator[Any]:
-    """Axes to draw on, whose figure is then saved to `out`."""
-    if out is None:
-        yield ax or extra("matplotlib.pyplot", "plotting", "plot").subplots(layout="constrained")[1]
-        return
-    kind = os.path.splitext(out)[1][1:].lower()
-    if kind not in _SIGNATURES:
-        raise OptionError("a plot needs a name that ends in .png, .svg, .pdf or .jpg")
-    check_replaceable(out, _SIGNATURES[kind], f"a {kind.upper()} picture")
-    ax = (
-        ax or extra("matplotlib.figure", "plotting", "plot").Figure(layout="constrained").subplots()
-    )
+def canvas(
+    ax: Any, out: Path | None, panels: int = 1, height: float | None = None
+) -> Iterator[Any]:
+    """Axes to draw on, `panels` by `panels` of them, whose figure is then saved to `out`."""
+    if out is not None:
+        kind = os.path.splitext(out)[1][1:].lower()
+        if kind not in _SIGNATURES:
+            raise OptionError("a plot needs a name that ends in .png, .svg, .pdf or .jpg")
+        check_replaceable(out, _SIGNATURES[kind], f"a {kind.upper()} picture")
+    if ax is None:
+        module = extra(
+            "matplotlib.pyplot" if out is None else "matplotlib.figure", "plotting", "plot"
+        )
+        size = (9, 7) if panels > 1 else height and (7, height)
+        figure = (module.figure if out is None else module.Figure)(
+            layout="constrained", figsize=size
+        )
+        ax = figure.subplots(panels, panels)
+    elif np.size(ax) != panels**2:
+        raise OptionError(f"this plot needs {panels**2} axes in ax=")
     yield ax
-    with replacing(out) as file:
-        ax.figure.savefig(file, format=kind, dpi=150)
+    if out is not None:
+        with replacing(out) as file:
+            np.ravel(ax)[0].figure.savefig(file, format=kind, dpi=150)
 
 
 def _label(ax: Any, x: str, y: str, entries: list[tuple[Any, str]], legend_title: str = "") -> None:
@@ -70,7 +80,7 @@ def _drawn(values: Array) -> Array:
     return values if values.dtype.kind == "M" else values.astype(float)
 
 
-def _points(ax: Any, x: Array, y: Array, k: int) -> Any:
+def draw_points(ax: Any, x: Array, y: Array, k: int) -> Any:
     crowding = min(1, 15 / np.sqrt(len(x) + 1))
     style = {"s": 3 + 15 * crowding, "alpha": 0.1 + 0.6 * crowding, "rasterized": len(x) > 2000}
     return ax.scatter(_drawn(x), _drawn(y), color=f"C{k}", linewidths=0, **style)
@@ -80,9 +90,13 @@ def draw_curves(
     ax: Any, x_name: str, y_names: Sequence[str], grid: Array, curves: Sequence[Curve], note: str
 ) -> None:
     entries, is_alone = [], len(curves) == 1
-    for k, (name, middle, lower, upper, has_band, points) in enumerate(curves):
+    for k, (name, middle, lower, upper, has_band, points, errors) in enumerate(curves):
         if points:
-            _points(ax, *points, k)
+            draw_points(ax, *points, k)
+        if points and errors is not None and len(errors) <= 2000 and points[1].dtype.kind != "M":
+            ax.errorbar(
+                *map(_drawn, points), errors, fmt="none", color=f"C{k}", alpha=0.6, linewidth=1
+            )
         color = "C1" if is_alone else f"C{k}"
         band = ax.fill_between(_drawn(grid), lower, upper, color=color, alpha=0.2, linewidth=0)
         entries.append((ax.plot(_drawn(grid), middle, color=color)[0], "fit" if is_alone else name))
@@ -92,11 +106,30 @@ def draw_curves(
 
 def draw_observed(ax: Any, targets: Sequence[tuple[str, Array, Array]], note: str) -> None:
     """Each target has a name, fitted values and observed ones."""
-    entries = [(_points(ax, x, y, k), name) for k, (name, x, y) in enumerate(targets)]
+    entries = [(draw_points(ax, x, y, k), name) for k, (name, x, y) in enumerate(targets)]
     corner = (ax.get_xlim()[0],) * 2
     entries.append((ax.axline(corner, slope=1, color="0.3", linewidth=1), "perfect fit"))
     names = ", ".join(name for name, _, _ in targets[:5])
     _label(ax, f"fitted {names}", f"observed {names}", entries, note)
+
+
+def draw_terms(
+    ax: Any, terms: Sequence[str], targets: Sequence[tuple[str, Array, Array]], label: str
+) -> None:
+    """Each target has a name, estimates, and their lower and upper bounds."""
+    entries = []
+    for k, (name, estimates, bounds) in enumerate(targets):
+        places = np.arange(len(terms)) + 0.6 * ((k + 0.5) / len(targets) - 0.5)
+        ax.hlines(places, *bounds.T, color=f"C{k}")
+        entries.append((ax.plot(estimates, places, "o", color=f"C{k}", markersize=4)[0], name))
+    ax.axvline(0, color="0.5", linewidth=1)
+    ax.set_yticks(range(len(terms)), [printable(shorten(term)) for term in terms], parse_math=False)
+    ax.set_ylim(len(terms) - 0.5, -0.5)
+    _label(ax, label, "", entries)
+
+
+def shorten(name: str) -> str:
+    return name if len(name) <= 40 else name[:20] + "…" + name[-19:]
 
 
 def draw_errors(

@@ -29,6 +29,10 @@ class Reported:
         return self.summary()
 
 
+def p_value(p: float) -> str:
+    return "<1e-300" if p < 1e-300 else f"{p:.2g}"
+
+
 def _text_table(rows: list[list[str]]) -> str:
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -42,6 +42,12 @@ class Contents(NamedTuple):
 
     def plus(self, other: "Contents") -> "Contents":
         columns, formula = self.columns, self.columns.formula
+        if bool(columns.yerr) != bool(other.columns.yerr):
+            raise DataError("rows with yerr= add only to other rows with yerr=")
+        if columns.where != other.columns.where:
+            columns = columns._replace(where=None)
+        if columns.yerr != other.columns.yerr:
+            columns = columns._replace(yerr=True, weights=None)
         with explained(columns):
             if formula and self.terms and other.columns.formula and other.terms:
                 columns = columns._replace(formula=formula.plus(other.columns.formula))

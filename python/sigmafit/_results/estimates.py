@@ -20,7 +20,7 @@ _REPORTED = (
 )
 
 
-def _statistic(name: str, doc: str) -> property:
+def statistic_property(name: str, doc: str) -> property:
     return property(lambda self: self._shaped(getattr(self._statistics, name)), doc=doc)
 
 
@@ -58,7 +58,12 @@ class Named:
     @property
     def weights_name(self) -> str | None:
         """The column of `data` that held the weights, if one did."""
-        return self._columns.weights
+        return None if self._columns.yerr else self._columns.weights
+
+    @property
+    def yerr_name(self) -> str | None:
+        """The column of `data` that held `yerr`, if one did."""
+        return self._columns.weights if self._columns.yerr else None
 
 
 class Estimates(Named, Reported):
@@ -120,22 +125,24 @@ class Estimates(Named, Reported):
         """The coefficients of all terms but the intercept."""
         return self.params[..., 1:] if self._model.intercept else self.params
 
-    n = _statistic("n", "The number of rows used.")
-    n_dropped = _statistic("n_dropped", "The number of rows left out for missing values.")
-    rank = _statistic("rank", "The number of identified terms, which is at most `n`.")
-    df_resid = _statistic("df_resid", "`n - rank`.")
-    rss = _statistic("rss", "The weighted residual sum of squares.")
-    mse = _statistic("mse", "`rss` over the total weight, which is `n` without weights.")
-    r2 = _statistic("r2", "R²: centred, or uncentred if the terms span no constant.")
-    adj_r2 = _statistic("adj_r2", "R² adjusted for the degrees of freedom.")
-    sigma = _statistic("sigma", "The residual standard deviation, `sqrt(rss / df_resid)`.")
-    stderr = _statistic("stderr", "The standard errors of `params`; NaN with ridge.")
-    tvalues = _statistic("tvalues", "`params / stderr`.")
-    pvalues = _statistic("pvalues", "Two-sided p values of the t tests.")
-    fvalue = _statistic("fvalue", "The F statistic of all terms but the intercept.")
-    f_pvalue = _statistic("f_pvalue", "The p value of the F test.")
-    aic = _statistic("aic", "Akaike's information criterion, as statsmodels defines it.")
-    bic = _statistic("bic", "The Bayesian information criterion, as statsmodels defines it.")
+    n = statistic_property("n", "The number of rows used.")
+    n_dropped = statistic_property("n_dropped", "The number of rows left out for missing values.")
+    rank = statistic_property("rank", "The number of identified terms, which is at most `n`.")
+    df_resid = statistic_property("df_resid", "`n - rank`.")
+    rss = statistic_property("rss", "The weighted residual sum of squares.")
+    mse = statistic_property("mse", "`rss` over the total weight, which is `n` without weights.")
+    r2 = statistic_property("r2", "R²: centred, or uncentred if the terms span no constant.")
+    adj_r2 = statistic_property("adj_r2", "R² adjusted for the degrees of freedom.")
+    sigma = statistic_property("sigma", "The residual standard deviation, `sqrt(rss / df_resid)`.")
+    stderr = statistic_property("stderr", "The standard errors of `params`; NaN with ridge.")
+    tvalues = statistic_property("tvalues", "`params / stderr`.")
+    pvalues = statistic_property("pvalues", "Two-sided p values of the t tests.")
+    fvalue = statistic_property("fvalue", "The F statistic of all terms but the intercept.")
+    f_pvalue = statistic_property("f_pvalue", "The p value of the F test.")
+    aic = statistic_property("aic", "Akaike's information criterion, as statsmodels defines it.")
+    bic = statistic_property(
+        "bic", "The Bayesian information criterion, as statsmodels defines it."
+    )
 
     @property
     def variance(self) -> Variance:
@@ -162,7 +169,7 @@ class Estimates(Named, Reported):
         return {
             "x": list(columns.x),
             "y": columns.y[0] if columns.single else list(columns.y),
-            "weights": columns.weights,
+            "weights": self.weights_name,
             "left_out": list(columns.left_out),
             "formula": self.formula,
             "where": self.where,

@@ -1,7 +1,6 @@
 """The result of a fit."""
 
-from contextlib import nullcontext
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,21 +15,27 @@ from sigmafit._data.arrays import is_one_value
 from sigmafit._data.faults import explained, warn_of_dropped, warn_of_inestimable
 from sigmafit._data.gather import gather, plain_columns
 from sigmafit._data.roles import Request
+from sigmafit._data.rows import Rows
 from sigmafit._data.table import Work
 from sigmafit._model.columns import Columns, find_column, listing
 from sigmafit._report.tables import Section
 from sigmafit._results.contents import Contents
-from sigmafit._results.estimates import Estimates
+from sigmafit._results.covariance import FitStatistics, Robust
+from sigmafit._results.diagnostics import Influence, influence_of
+from sigmafit._results.estimates import Estimates, statistic_property
 from sigmafit._results.format import Saved, fields_of
+from sigmafit._results.maketables import Tabulated
 from sigmafit._results.per_row import Delivery, Predicted
 from sigmafit._results.saved import UNKNOWN_ORIGIN, Origin, Saveable
-from sigmafit._results.statistics import Statistics, checked_range
+from sigmafit._results.statistics import checked_range
 
 if TYPE_CHECKING:
+    from sigmafit._results.calibration import Inverse
     from sigmafit._results.moments import Moments
+    from sigmafit._results.wald import Anova, Wald
 
 
-_BAND = ["predicted", "lower", "upper"]
+BAND = ["predicted", "lower", "upper"]
 
 
 class TermEstimate(NamedTuple):
@@ -50,23 +55,7 @@ class Score(NamedTuple):
     n: Any
 
 
-class _FitStatistics(Statistics):
-    """Errors and covariances take a longer solve, which waits until they are wanted."""
-
-    def __init__(self, solution: _core.Solution, params: Array) -> None:
-        super().__init__(solution.model, solution.outcomes(), params)
-        self._solution = solution
-
-    @cached_property
-    def with_covariance(self) -> _core.Solution:
-        return self._solution.with_errors(True, thread_limit(None))
-
-    def _unit_errors(self) -> Array:
-        detailed = vars(self).get("with_covariance")
-        return (detailed or self._solution.with_errors(False, thread_limit(None))).unit_errors()
-
-
-class Fit(Estimates, Saveable):
+class Fit(Estimates, Saveable, Tabulated):
     """A least-squares fit. It is immutable and can be pickled.
 
     With `y` of shape `(n, k)`, statistics gain a leading axis `k`, and values per row are
@@ -97,7 +86,7 @@ class Fit(Estimates, Saveable):
         self._columns = columns
         self._origin = origin
         self._term_sums = term_sums
-        self._statistics_once: _FitStatistics | None = None
+        self._statistics_once: FitStatistics | None = None
         self._least_norm_once: Fit | None = None
 
     @classmethod
@@ -126,9 +115,11 @@ class Fit(Estimates, Saveable):
         return self._solution
 
     @property
-    def _statistics(self) -> "_FitStatistics":
+    def _statistics(self) -> FitStatistics:
         if self._statistics_once is None:
-            self._statistics_once = _FitStatistics(self._solution, np.atleast_2d(self._params))
+            self._statistics_once = FitStatistics(
+                self._solution, np.atleast_2d(self._params), bool(self._columns.yerr)
+            )
         return self._statistics_once
 
     def _of_least_norm(self) -> "Fit":
@@ -163,16 +154,127 @@ class Fit(Estimates, Saveable):
     @property
     def cov_params(self) -> Any:
         """The covariance matrix of `params`."""
-        roots = self._statistics.with_covariance.covariance_roots()
-        errors = self._statistics.stderr
-        with np.errstate(all="ignore"):
-            covariance = errors[:, :, None] * errors[:, None, :]
-            for targets, root in roots:
-                scaled = root / np.abs(root).max(axis=0)
-                scaled /= np.linalg.norm(scaled, axis=0)
-                covariance[targets] *= scaled.T @ scaled
-        checked_range(covariance.diagonal(0, 1, 2), errors, "cov_params")
-        return self._shaped(covariance)
+        return self._shaped(self._statistics.cov_params.copy())
+
+    vif = statistic_property("vif", "How far the other terms inflate each term's variance.")
+    chi2 = statistic_property("chi2", "With `yerr`, the sum of the squared residuals over it.")
+    chi2_pvalue = statistic_property("chi2_pvalue", "The chance of so large a `chi2`.")
+
+    @property
+    def vcov(self) -> str:
+        """The kind of errors: "classical", "HC0" to "HC3", "HAC", "cluster" or "yerr"."""
+        robust = self._statistics.robust
+        return robust.kind if robust else "yerr" if self._columns.yerr else "classical"
+
+    @property
+    def lags(self) -> Any:
+        """Of Newey and West's errors; otherwise None."""
+        robust = self._statistics.robust
+        return self._shaped(np.array(robust.lags)) if robust and robust.lags else None
+
+    @property
+    def n_clusters(self) -> Any:
+        """The number of clusters, and with two keys the smaller one; otherwise None."""
+        s = self._statistics
+        return self._shaped(s.df_inference + 1) if s.robust and s.robust.clusters else None
+
+    @property
+    def cluster_names(self) -> tuple[str, ...]:
+        """The columns of `data` that held the clusters."""
+        return self._statistics.robust.names if self._statistics.robust else ()
+
+    def _errors_in_words(self, target: int) -> str:
+        from sigmafit._results.summary import errors_in_words
+
+        return errors_in_words(self._statistics, target)
+
+    def test(self, hypothesis: str) -> "Wald":
+        """Wald's test of `"a = b = 0"`, `"a - 2*b = 1, c = 0"`, or a whole term such as `"town"`.
+
+        It is NaN where the fit's covariance is singular.
+        """
+        from sigmafit._results.wald import test_of
+
+        return test_of(self, hypothesis)
+
+    def anova(self) -> "Anova":
+        """A test of each term, given all others that do not contain it (type II)."""
+        from sigmafit._results.wald import anova_of
+
+        return anova_of(self)
+
+    def inverse(
+        self, y0: Any, level: float = 0.95, *, weights: Any = None, yerr: Any = None
+    ) -> "Inverse":
+        """The `x` within the fitted range that gives a new reading, with its bounds.
+
+        A weighted fit needs the reading's `weights` or `yerr`.
+        """
+        from sigmafit._results.calibration import inverse_of, noise_of
+
+        return inverse_of(self, y0, level, noise_of(self, weights, yerr))
+
+    def to_polynomial(self) -> "np.polynomial.Polynomial":
+        """The curve of one predictor, with a domain that keeps its digits. Times are in seconds."""
+        from sigmafit._results.calibration import polynomial_of
+
+        return polynomial_of(self)
+
+    def _own_rows(self, request: Request, data: Any, yerr: Any, needs_weights: bool = True) -> Rows:
+        """With the fit's weights, condition and clusters, unless the request has others."""
+        columns, has_data = self._columns, data is not None
+        request = request.with_yerr(yerr, has_data).weighted_like(columns, has_data)
+        if needs_weights:
+            self._check_has_weights(request, "the diagnostics")
+        where = columns.where if request.where is None else request.where
+        by = self.cluster_names if has_data and self.cluster_names else None
+        rows = gather(data, request._replace(where=where, by=by), columns)
+        rows.keep_rejected_rows()
+        return rows
+
+    def _check_has_weights(self, request: Request, purpose: str) -> None:
+        if request.weights is None and not request.yerr and self._statistics.is_weighted.any():
+            option = "yerr" if self._columns.yerr else "weights"
+            raise OptionError(f"for {purpose} of a weighted fit, pass the rows' {option}")
+
+    def influence(
+        self,
+        x: Any = None,
+        y: Any = None,
+        *,
+        data: Any = None,
+        weights: Any = None,
+        yerr: Any = None,
+        where: Any = None,
+    ) -> Influence:
+        """The `leverage`, `studentized` residual and `cooks` distance of each of the fit's rows.
+
+        They are NaN for a row that was not used.
+        """
+        work = partial(_core.influence, solution=self._unpenalized("influence"))
+        with self._own_rows(Request(x, y, weights, where=where), data, yerr) as rows:
+            found = influence_of(rows.run(work, thread_limit(None), None)[0], self._statistics)
+        return Influence(*(part[:, 0] for part in found)) if self._columns.single else found
+
+    def _unpenalized(self, purpose: str) -> _core.Solution:
+        if self.ridge:
+            raise OptionError(f"{purpose} is not defined for a fit with ridge")
+        return self._statistics.with_covariance
+
+    def durbin_watson(
+        self,
+        x: Any = None,
+        y: Any = None,
+        *,
+        data: Any = None,
+        weights: Any = None,
+        yerr: Any = None,
+        where: Any = None,
+    ) -> Any:
+        """Over the usable rows in input order: near 2 if neighbouring residuals are unrelated."""
+        work = partial(_core.durbin_watson, solution=self._solution)
+        with self._own_rows(Request(x, y, weights, where=where), data, yerr) as rows:
+            return self._shaped(np.array(rows.run(work, thread_limit(None), None)))
 
     @property
     def moments(self) -> "Moments":
@@ -251,6 +353,7 @@ class Fit(Estimates, Saveable):
         kind: str = "confidence",
         level: float = 0.95,
         weights: Any = None,
+        yerr: Any = None,
         out: Any = None,
         keep: Any = (),
         threads: int | None = None,
@@ -259,26 +362,27 @@ class Fit(Estimates, Saveable):
         """`(lower, upper)` for the mean at each row, or with `kind="prediction"` a new value.
 
         Both are NaN at a row where aliased terms leave the mean unknown. A prediction interval of a
-        weighted fit needs the `weights` of the new rows. `out` gets the fitted values too.
+        weighted fit needs the `weights` or `yerr` of the new rows. `out` gets the fitted values
+        too.
         """
-        work, request = (
-            self._interval_work(kind, level, weights),
-            Request(x, None, weights, needs_target=False),
-        )
+        request = Request(x, None, weights, needs_target=False).with_yerr(yerr, data is not None)
+        if kind == "prediction" and self._columns.yerr:
+            request = request.weighted_like(self._columns, data is not None)
+        if kind == "prediction":
+            self._check_has_weights(request, "a prediction interval")
+        work = self._interval_work(kind, level)
         found = self._per_row(
             work,
             request,
             data,
             Delivery(out, keep, threads, progress),
-            _BAND,
+            BAND,
         )
         return found and (found[1], found[2])
 
-    def _interval_work(self, kind: str, level: float, weights: Any) -> Work[Predicted]:
+    def _interval_work(self, kind: str, level: float) -> Work[Predicted]:
         if kind not in ("confidence", "prediction"):
             raise OptionError(f'kind must be "confidence" or "prediction", not {kind!r}')
-        if kind == "prediction" and weights is None and self._statistics.is_weighted.any():
-            raise OptionError("a prediction interval of a weighted fit needs the new rows' weights")
         solution = self._statistics.with_covariance
         widths = self._statistics.band_widths(level).tolist()
         return partial(
@@ -286,6 +390,7 @@ class Fit(Estimates, Saveable):
             solution=solution,
             widths=widths,
             for_new_rows=kind == "prediction",
+            mixings=self._statistics.mixings,
         )
 
     def score(
@@ -355,54 +460,24 @@ class Fit(Estimates, Saveable):
         y: Any = None,
         *,
         data: Any = None,
+        kind: str = "fit",
+        weights: Any = None,
+        yerr: Any = None,
         where: Any = None,
         ax: Any = None,
         out: Path | None = None,
     ) -> Any:
-        """Points, curve and confidence band; for several predictors, observed against fitted.
+        """Draws the fit, and returns the matplotlib axes. Large data is shown by a uniform sample.
 
-        Large data is shown by a uniform sample. Returns the matplotlib axes. `out` also saves the
-        picture.
+        Args:
+            kind: `"fit"` for the points, the curve and its confidence band, or for several
+                predictors observed against fitted. `"residuals"` for four diagnostic panels.
+                `"terms"` for the estimates with their intervals.
+            out: Also save the picture.
         """
-        from sigmafit._report.plots import canvas
-        from sigmafit._results.picture import draw_fit
+        from sigmafit._results.picture import plot_of
 
-        has_rows, columns = x is not None or y is not None or data is not None, self._columns
-        curves = span = None
-        if columns.formula:
-            from sigmafit._results.formula_picture import Curves
-
-            curves = Curves.of(columns)
-            span = curves and curves.span(self._solution.moments, columns.x)
-        is_curve = bool(curves) if columns.formula else len(columns.x) == 1
-        band = self._interval_work("confidence", 0.95, None) if is_curve else None
-        if not (has_rows or span or (band and not curves)):
-            raise OptionError(
-                "a plot of several predictors or of derived ones needs the rows: pass x and y, or "
-                "data="
-            )
-
-        def band_at(points: dict[str, Any]) -> Any:
-            assert band
-            found = (
-                self._per_row(band, Request(needs_target=False), points, Delivery(), _BAND) or []
-            )
-            return [values.reshape(len(values), -1) for values in found]
-
-        request = Request(x, y, where=columns.where if where is None else where)
-        with (
-            gather(data, request, curves.columns if curves else columns)
-            if has_rows
-            else nullcontext() as rows,
-            canvas(ax, out) as axes,
-        ):
-            if rows:
-                rows.keep_rejected_rows()
-            if curves:
-                curves.draw(axes, rows, span, band_at)
-            else:
-                draw_fit(axes, self._solution, columns, rows, band)
-        return axes
+        return plot_of(self, kind, Request(x, y, weights, where=where), data, yerr, ax, out)
 
     def term(self, name: str) -> "TermEstimate":
         """One term's `estimate`, `stderr`, `t`, `p`, and the `lower` and `upper` 95% bounds."""
@@ -434,7 +509,13 @@ class Fit(Estimates, Saveable):
         is_huge = self._term_sums and len(self.terms) > 1000
         # First, since its solve serves the errors too.
         covariance = None if is_huge else plain(self.cov_params)
-        return super().to_dict() | {"aliased": plain(self.aliased), "cov_params": covariance}
+        figures = ("aliased", "lags", "n_clusters", "chi2", "chi2_pvalue")
+        return super().to_dict() | {
+            **{name: plain(getattr(self, name)) for name in figures},
+            "vcov": self.vcov,
+            "cluster": list(self.cluster_names),
+            "cov_params": covariance,
+        }
 
     def __repr__(self) -> str:
         with np.printoptions(precision=6, threshold=12, linewidth=10**6):
@@ -444,11 +525,17 @@ class Fit(Estimates, Saveable):
     def _saved(self) -> Saved:
         contents = self._contents
         rows = self._origin.fields(contents.sums.is_rounded)
-        return Saved(self._kind, fields_of(self._model), self._columns, contents.sections(), rows)
+        model, sections = fields_of(self._model), contents.sections()
+        if robust := self._statistics.robust:
+            model["covariance"], sections["covariance"] = robust.fields(), robust.section()
+        return Saved(self._kind, model, self._columns, sections, rows)
 
     def _restore(self, saved: Saved, origin: Origin) -> None:
         fit = Fit._of(Contents.restored(saved), saved.fitted_model())
         Fit.__init__(self, fit._solution, fit._params, fit._columns, origin, fit._term_sums)
+        if fields := saved.model.get("covariance"):
+            s, section = self._statistics, saved.sections.get("covariance", b"")
+            s.robust = Robust.restored(fields, section, [len(own.root) for own in s.directions])
 
     def _warn_of_terms(self) -> None:
         is_aliased: Any = self._is_aliased().any(axis=0)

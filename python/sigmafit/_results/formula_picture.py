@@ -18,7 +18,7 @@ from sigmafit._model.design import name_of_level
 from sigmafit._model.expressions import parse_expression, quoted, unquoted
 from sigmafit._model.syntax import Atom
 from sigmafit._report.plots import Curve, draw_curves
-from sigmafit._results.picture import CURVE_POINTS, SAMPLE_SIZE, from_seconds
+from sigmafit._results.picture import CURVE_POINTS, SAMPLE_SIZE, error_bars, from_seconds
 
 _MOST_CURVES = 10
 
@@ -96,13 +96,15 @@ class Curves(NamedTuple):
                 is_date = formula.quantities.get(target) == Quantity.TIME_STAMP
                 quantity = Quantity.TIME_STAMP if is_date else Quantity.NUMBER
                 middle, lower, upper = (from_seconds(v[:, k], quantity) for v in values)
-                points = None
-                if sample:
+                points = bars = None
+                if sample and rows:
+                    bars = error_bars(sample, rows.columns)
+                    bars = None if bars is None else bars[is_own]
                     observed = sample.columns[k - len(targets)][is_own].astype(float)
                     points = from_seconds(x[is_own], x_quantity), from_seconds(observed, quantity)
                 name = name_of_level(label, formula.factors[0]) if self.factor else target
                 has_band = bool(np.isfinite(values[1][:, k]).any())
-                curves.append(Curve(name, middle, lower, upper, has_band, points))
+                curves.append(Curve(name, middle, lower, upper, has_band, points, bars))
         notes = [unquoted(factor.text) for factor in formula.factors]
         notes += [f"a sample of {SAMPLE_SIZE:,} rows"] * bool(sample and not sample.is_whole)
         draw_curves(

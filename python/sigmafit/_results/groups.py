@@ -207,7 +207,9 @@ class GroupFits(Saveable, Fits):
             )
             rows.refuse_unseen_levels()
         with UPDATING:
-            total = self._with(self._model, [sums], Origin.of(rows), threads)
+            total = self._with(self._model, [sums], Origin.of(rows), threads)._chosen_like(
+                rows.columns
+            )
             # Before the change, since a warning may be set to raise.
             total._warn_of_missing_keys(self.n_without_key)
             total._warn_of_independent(self._counts)
@@ -221,7 +223,7 @@ class GroupFits(Saveable, Fits):
         if name := next((name for name in mine if mine[name] != theirs[name]), None):
             raise DataError(f"groups with {name} {mine[name]} and {theirs[name]} cannot be added")
         self._check_columns(other._columns)
-        return self._with(self._model, [other._sums], other._origin)
+        return self._with(self._model, [other._sums], other._origin)._chosen_like(other._columns)
 
     def __radd__(self, other: int) -> "GroupFits":
         """`sum` starts from 0."""
@@ -249,6 +251,12 @@ class GroupFits(Saveable, Fits):
         with explained(self._columns):
             sums = GroupSums.added([self._sums, *more], model, self._columns.by)
         return GroupFits(sums, self._columns, self._origin.plus(origin), threads)
+
+    def _chosen_like(self, other: Columns) -> "GroupFits":
+        """A condition stands only if it has chosen all the rows."""
+        if other.where != self.where:
+            self._columns = self._columns._replace(where=None)
+        return self
 
     def _check_columns(self, other: Columns) -> None:
         own = self._columns

@@ -38,6 +38,7 @@ def fields_of_columns(columns: Columns) -> dict[str, Any]:
         "left_out": columns.left_out,
         "by": columns.by,
         "where": columns.where,
+        "yerr": columns.yerr,
         "formula": columns.formula and _fields_of_formula(columns.formula),
         "levels": columns.levels if columns.is_dense else None,
     }
@@ -57,6 +58,7 @@ def columns_from(fields: Any) -> Columns:
         formula=None if fields["formula"] is None else _formula_from(fields["formula"]),
         levels=tuple(map(_texts, fields["levels"] or ())),
         is_dense=fields["levels"] is not None,
+        yerr=yerr if type(yerr := fields.get("yerr", False)) is bool else checked(yerr, float),
     )
     formula = columns.formula
     if not columns.y or (formula and len(formula.targets) != len(columns.y)):

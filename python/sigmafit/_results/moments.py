@@ -30,6 +30,14 @@ def _of_plain_arrays(
         return None  # the general path has the words for it
 
 
+def refuse_robust_errors(vcov: str | None, cluster: Any) -> None:
+    if vcov not in (None, "classical") or cluster is not None:
+        raise OptionError(
+            "robust errors need a second pass over the rows, which sums do not hold; pass vcov= or "
+            "cluster= to sf.fit"
+        )
+
+
 class Moments(Named, Saveable):
     """The sums that least squares needs, for polynomials up to `degree`.
 
@@ -64,6 +72,7 @@ class Moments(Named, Saveable):
         *,
         data: Any = None,
         weights: Any = None,
+        yerr: Any = None,
         where: Any = None,
         missing: MissingOption = "drop",
         threads: int | None = None,
@@ -71,21 +80,20 @@ class Moments(Named, Saveable):
     ) -> "Moments":
         """Add rows, and return this object. After an error it is as it was.
 
-        With `data`, an omitted `x`, `y` or `weights` means the columns used so far. An omitted
-        `where` means the condition of the first update.
+        With `data`, an omitted `x`, `y`, `weights` or `yerr` means the columns used so far. An
+        omitted `where` means the condition that all updates so far have had.
         """
         known = self._contents.columns if self._contents else None
-        if known and weights is None and data is not None:
-            weights = known.weights
         where = known.where if known and where is None else where
         limit, policy = thread_limit(threads), missing_policy(missing)
-        is_plain = (
-            data is None and progress is None and where is None and not (known and known.formula)
-        )
+        is_plain = data is None and progress is None and where is None and yerr is None
+        is_plain = is_plain and not (known and (known.formula or known.yerr))
         added = _of_plain_arrays(x, y, weights, self._degree, policy, limit) if is_plain else None
         origin = UNKNOWN_ORIGIN
         if added is None:
-            with gather(data, Request(x, y, weights, where=where), known) as rows:
+            request = Request(x, y, weights, where=where).with_yerr(yerr, data is not None)
+            request = request.weighted_like(known, data is not None) if known else request
+            with gather(data, request, known) as rows:
                 self._origin.plus(Origin.of(rows))  # refuses a file before it is read
                 added = Contents.of_rows(rows, self._degree, policy, limit, progress)
                 rows.refuse_unseen_levels()
@@ -99,7 +107,10 @@ class Moments(Named, Saveable):
             if before and not before.terms:
                 if error := before.columns.mismatch(added.columns):
                     raise error
-                added = added._replace(columns=before.columns.with_names_of(added.columns))
+                own, names = added.columns, before.columns.with_names_of(added.columns)
+                if (own.where, own.yerr) != (names.where, names.yerr):
+                    names = names._replace(where=own.where, yerr=own.yerr)
+                added = added._replace(columns=names)
             if used.any() or dropped.any() or (origin.n_filtered and not before):
                 self._contents = before.plus(added) if before else added
             self._origin = origin
@@ -116,9 +127,7 @@ class Moments(Named, Saveable):
             return result
         if self._degree != other._degree:
             raise DataError(f"Moments of degree {self._degree} and {other._degree} cannot be added")
-        total = mine.plus(theirs)
-        where = mine.columns.where if mine.columns.where == theirs.columns.where else None
-        result._contents = total._replace(columns=total.columns._replace(where=where))
+        result._contents = mine.plus(theirs)
         return result
 
     def __radd__(self, other: int) -> "Moments":
@@ -139,12 +148,15 @@ class Moments(Named, Saveable):
         x: Any = None,
         intercept: bool = True,
         ridge: float = 0.0,
+        vcov: str | None = None,
+        cluster: Any = None,
     ) -> Fit:
         """Fit this or a lower `degree`, on all predictors or on those that `x` names; or any
         `formula` whose products these sums hold.
 
         A subset uses the rows that were complete in all columns.
         """
+        refuse_robust_errors(vcov, cluster)
         contents = self._filled()
         if formula is not None and x is not None:
             raise OptionError("give either a formula or x")

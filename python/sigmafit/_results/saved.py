@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from sigmafit._base.errors import DataError
 from sigmafit._base.output import Path, check_replaceable, locked, replacing
-from sigmafit._data.fingerprints import Fingerprint, joined_files
+from sigmafit._data.fingerprints import WHERE, Fingerprint, joined_files
 from sigmafit._data.rows import Rows
 from sigmafit._results.format import CHECKSUM_BYTES, MAGIC, Saved, decode, encode, validating
 from sigmafit._results.header import checked
@@ -33,13 +33,10 @@ class Origin(NamedTuple):
     @classmethod
     def of(cls, rows: Rows) -> "Origin":
         """After a pass. A file may serve twice under different conditions."""
-        where, files = rows.columns.where, tuple(rows.table.files)
-        if where is not None:
-            files = tuple(
-                file._replace(rows=f"{file.rows} where {''.join(where.split())}") for file in files
-            )
-        is_masked = where is None and rows.n_filtered > 0
-        return cls(rows.table.remarks, None, rows.n_filtered, () if is_masked else files)
+        choice, files = rows.choice if rows.table.files else "", tuple(rows.table.files)
+        if choice:
+            files = tuple(file._replace(rows=file.rows + WHERE + choice) for file in files)
+        return cls(rows.table.remarks, None, rows.n_filtered, files)
 
     def plus(self, other: "Origin") -> "Origin":
         """Refuses a file that both hold."""

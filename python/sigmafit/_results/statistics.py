@@ -25,7 +25,7 @@ class Variance(NamedTuple):
     residual: Any
 
 
-def _statistic(formula: Callable[["Statistics"], Any]) -> "cached_property[Array]":
+def statistic(formula: Callable[[Any], Any]) -> "cached_property[Array]":
     """Computed on first use, read-only, and quietly NaN where it is undefined."""
 
     @wraps(formula)
@@ -44,6 +44,13 @@ def checked_range(value: Array, in_proportion: Array, name: str) -> Array:
     if np.any(is_ordinary & ((value == 0) | np.isinf(value))):
         warn(f"{name} is outside the range of float64, and is given as 0 or infinity", RangeWarning)
     return value
+
+
+def f_test(f: Any, df: Any, df_denominator: Any) -> Any:
+    """The p value. Where the variance is known, the denominator has infinitely many degrees."""
+    from scipy.special import chdtrc, fdtrc
+
+    return np.where(np.isinf(df_denominator), chdtrc(df, df * f), fdtrc(df, df_denominator, f))
 
 
 def _in_units(mantissa: Array, exponent: Array, name: str) -> Array:
@@ -69,118 +76,126 @@ class Statistics:
         """The standard errors for a scaled residual deviation of 1."""
         raise NotImplementedError
 
-    @_statistic
+    @statistic
     def n(self) -> Any:
         return self._rows.astype(np.int64)
 
-    @_statistic
+    @statistic
     def n_dropped(self) -> Any:
         return self._dropped.astype(np.int64)
 
-    @_statistic
+    @statistic
     def rank(self) -> Any:
         return self._rank.astype(np.int64)
 
-    @_statistic
+    @statistic
     def is_centred(self) -> Any:
         """Whether the terms span a constant, with or without an intercept."""
         return self._centred == 1
 
-    @_statistic
+    @statistic
     def df_resid(self) -> Any:
         return self.n - self.rank
 
-    @_statistic
+    @statistic
     def is_weighted(self) -> Any:
         """Only weights of 1 have both an arithmetic and a geometric mean of 1."""
         return (self._weight * 2.0**self._weight_exponent != self._rows) | (self._log_weights != 0)
 
-    @_statistic
+    @statistic
     def rss(self) -> Any:
         return _in_units(self._residual, 2 * self._exponent + self._weight_exponent, "rss")
 
     def _per_weight(self, squares: Array, name: str) -> Array:
         return _in_units(squares / self._weight, 2 * self._exponent, name)
 
-    @_statistic
+    @statistic
     def mse(self) -> Any:
         return self._per_weight(self._residual, "mse")
 
-    @_statistic
+    @statistic
     def total_variance(self) -> Any:
         return self._per_weight(self._total, "variance.total")
 
-    @_statistic
+    @statistic
     def regression_variance(self) -> Any:
         return self._per_weight(self._regression, "variance.regression")
 
-    @_statistic
+    @statistic
     def r2(self) -> Any:
         return np.where(self._total > 0, self._regression / self._total, np.nan)
 
-    @_statistic
+    @statistic
     def adj_r2(self) -> Any:
         df_total = self.n - self.is_centred
         return np.where(self._total > 0, 1 - self._error_variance * df_total / self._total, np.nan)
 
-    @_statistic
+    @statistic
     def _error_variance(self) -> Any:
         return np.where(self.df_resid > 0, self._residual / self.df_resid, np.nan)
 
-    @_statistic
+    @statistic
     def _inference_variance(self) -> Any:
         """Classical inference does not hold for a penalised fit."""
         return self._error_variance * (np.nan if self._has_ridge else 1)
 
-    @_statistic
+    @statistic
+    def df_inference(self) -> Any:
+        """Of the t and F distributions."""
+        return self.df_resid
+
+    @statistic
     def sigma(self) -> Any:
         exponent = self._exponent + self._weight_exponent / 2
         return _in_units(np.sqrt(self._error_variance), exponent, "sigma")
 
-    @_statistic
+    def _deviations(self) -> Array:
+        """What each term's unit error is multiplied by."""
+        return np.sqrt(self._inference_variance)[..., None]
+
+    @statistic
     def stderr(self) -> Any:
-        deviation = np.sqrt(self._inference_variance)[..., None]
+        deviation = self._deviations()
         errors = np.where(np.isnan(self.params), np.nan, self._unit_errors() * deviation)
         return checked_range(errors, deviation, "stderr")
 
-    @_statistic
+    @statistic
     def tvalues(self) -> Any:
         return self.params / self.stderr
 
-    @_statistic
+    @statistic
     def pvalues(self) -> Any:
         from scipy.special import stdtr
 
-        return 2 * stdtr(self.df_resid[..., None], -np.abs(self.tvalues))
+        return 2 * stdtr(self.df_inference[..., None], -np.abs(self.tvalues))
 
-    @_statistic
+    @statistic
     def df_model(self) -> Any:
         return self.rank - self.is_centred
 
-    @_statistic
+    @statistic
     def fvalue(self) -> Any:
         return np.where(
             self.df_model > 0, self._regression / self.df_model / self._inference_variance, np.nan
         )
 
-    @_statistic
+    @statistic
     def f_pvalue(self) -> Any:
-        from scipy.special import fdtrc
+        return f_test(self.fvalue, self.df_model, self.df_inference)
 
-        return fdtrc(self.df_model, self.df_resid, self.fvalue)
-
-    @_statistic
+    @statistic
     def _deviance(self) -> Any:
         """-2 times the Gaussian log-likelihood."""
+        variance = self._error_variance * (np.nan if self._has_ridge else 1)
         log_unit = (2 * self._exponent + self._weight_exponent) * math.log(2)
-        log_variance = np.log(self._inference_variance * self.df_resid / self.n) + log_unit
+        log_variance = np.log(variance * self.df_resid / self.n) + log_unit
         return self.n * (math.log(2 * math.pi) + 1 + log_variance) - self._log_weights
 
-    @_statistic
+    @statistic
     def aic(self) -> Any:
         return self._deviance + 2 * self.rank
 
-    @_statistic
+    @statistic
     def bic(self) -> Any:
         return self._deviance + np.log(self.n) * self.rank
 
@@ -190,7 +205,7 @@ class Statistics:
         if not (isinstance(level, Real) and 0 < level < 1):
             raise OptionError(f"level must lie between 0 and 1, such as 0.95, not {level!r}")
         # Members mostly share their degrees of freedom, and each quantile is a search.
-        distinct, places = np.unique(self.df_resid, return_inverse=True)
+        distinct, places = np.unique(self.df_inference, return_inverse=True)
         return -stdtrit(distinct, (1 - float(level)) / 2)[places].reshape(self.df_resid.shape)
 
     def conf_int(self, level: float) -> Array:

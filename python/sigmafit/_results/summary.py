@@ -7,17 +7,18 @@ import numpy as np
 from sigmafit import _core
 from sigmafit._core import Quantity
 from sigmafit._model.columns import Columns, listing
-from sigmafit._report.tables import Section
-from sigmafit._results.statistics import Statistics
+from sigmafit._report.tables import Section, p_value
+from sigmafit._results.covariance import FitStatistics
 
 _MOST_TERMS, _LEVELS_SHOWN = 40, 5
+_MOST_SCREENED, _HIGH_VIF = 500, 100
 
 
 class FitSummary(NamedTuple):
     columns: Columns
     terms: tuple[str, ...]
     solution: _core.Solution
-    statistics: Statistics
+    statistics: FitStatistics
     n_filtered: int
 
     def sections(self) -> list[Section]:
@@ -25,7 +26,8 @@ class FitSummary(NamedTuple):
         for k in range(len(self.columns.y)):
             sections.append(self._title(k))
             if self.statistics.n[k]:
-                sections += [self._terms(k), self._quality(k) + self._caution(k), self._ranges(k)]
+                notes = self._quality(k) + self._collinear(k) + self._caution(k)
+                sections += [self._terms(k), notes, self._ranges(k), self._knots()]
         if self.columns.left_out:
             sections.append([f"columns left out: {listing(self.columns.left_out, 50)}"])
         return sections
@@ -37,9 +39,14 @@ class FitSummary(NamedTuple):
             title += f", {statistics.n_dropped[k]:,} more left out for missing values"
         if self.n_filtered:
             title += f", {self.n_filtered:,} more rejected by {columns.where or 'where='}"
-        if statistics.is_weighted[k]:
+        if statistics.is_weighted[k] and not columns.yerr:
             title += f", weighted by {columns.weights}" if columns.weights else ", weighted"
-        return [title + (f", ridge {ridge:g}" if ridge else "")]
+        errors = errors_in_words(statistics, k)
+        is_special = (statistics.robust or columns.yerr) and not ridge
+        return [
+            title + (f", ridge {ridge:g}" if ridge else ""),
+            *[f"with {errors}"] * bool(is_special),
+        ]
 
     def _terms(self, k: int) -> list[list[str]]:
         s = self.statistics
@@ -48,7 +55,7 @@ class FitSummary(NamedTuple):
             lower, upper = s.conf_int(0.95)[k].T
             figures |= {
                 "std. error": (s.stderr[k], ".4g"),
-                "t": (s.tvalues[k], ".3g"),
+                "z" if s.has_yerr else "t": (s.tvalues[k], ".3g"),
                 "p": (s.pvalues[k], ".2g"),
             }
             figures |= {"2.5%": (lower, ".5g"), "97.5%": (upper, ".5g")}
@@ -61,7 +68,7 @@ class FitSummary(NamedTuple):
                 )
                 continue
             cells = [
-                _p_value(values[t]) if name == "p" else format(values[t], style)
+                p_value(values[t]) if name == "p" else format(values[t], style)
                 for name, (values, style) in figures.items()
             ]
             rows.append(
@@ -84,6 +91,24 @@ class FitSummary(NamedTuple):
                     else {}
                 )
         return hidden
+
+    def _collinear(self, k: int) -> list[str]:
+        """The powers of one predictor nearly always are, and nobody reads them one by one."""
+        is_curve = len(self.columns.x) < 2 and not self.columns.levels
+        if is_curve or len(self.terms) > _MOST_SCREENED or self.solution.model.ridge:
+            return []
+        names = [
+            t for t, vif in zip(self.terms, self.statistics.vif[k], strict=True) if vif > _HIGH_VIF
+        ]
+        line = f"nearly collinear, with variance inflation above {_HIGH_VIF}: {listing(names, 8)}"
+        return [line] * bool(names)
+
+    def _knots(self) -> list[str]:
+        splines = self.columns.formula.knots if self.columns.formula else {}
+        return [
+            f"knots of {text}: {', '.join(f'{x:.7g}' for x in knots)}"
+            for text, knots in splines.items()
+        ]
 
     def _caution(self, k: int) -> list[str]:
         """Whether rounding the estimates to the digits shown would visibly move the curve."""
@@ -125,9 +150,14 @@ class FitSummary(NamedTuple):
             f"on {s.df_resid[k]:,} degrees of freedom",
         ]
         if not model.ridge and s.df_model[k] > 0:
-            test = f"F({s.df_model[k]}, {s.df_resid[k]}) {s.fvalue[k]:.5g}"
+            test = f"F({s.df_model[k]}, {s.df_inference[k]}) {s.fvalue[k]:.5g}"
             criteria = f"AIC {s.aic[k]:.6g}, BIC {s.bic[k]:.6g}"
-            lines.append(f"{test}, p {_p_value(s.f_pvalue[k])}; {criteria}")
+            lines.append(f"{test}, p {p_value(s.f_pvalue[k])}; {criteria}")
+        if s.has_yerr and not model.ridge:
+            lines.append(
+                f"chi² {s.chi2[k]:.6g} on {s.df_resid[k]:,} degrees of freedom, "
+                f"p {p_value(s.chi2_pvalue[k])}"
+            )
         if (
             model.degree == len(self.columns.x) == 1 == len(self.terms) - model.intercept
             and self.terms[-1] == self.columns.x[0]
@@ -146,11 +176,24 @@ class FitSummary(NamedTuple):
         return [["column", "least", "greatest"]] + [
             [name, _bound(least, quantity), _bound(greatest, quantity)]
             for name, quantity, least, greatest in ranges
+            if not (columns.formula and name.rpartition("[")[0] in columns.formula.knots)
         ]
 
 
-def _p_value(p: float) -> str:
-    return "<1e-300" if p < 1e-300 else f"{p:.2g}"
+def errors_in_words(s: FitStatistics, k: int) -> str:
+    robust = s.robust
+    if not robust:
+        return "errors from the known yerr" if s.has_yerr else "classical errors"
+    if robust.kind == "HAC":
+        return f"Newey-West (HAC) errors with {robust.lags[k]:,} lags"
+    if robust.kind != "cluster":
+        return f"robust ({robust.kind}) errors"
+    names = robust.names or ["label"] * 2
+    keys = (
+        f"{name} ({count:,} clusters)"
+        for name, count in zip(names, robust.clusters[k], strict=False)
+    )
+    return "errors clustered by " + " and ".join(keys)
 
 
 def _bound(value: float, quantity: Quantity) -> str:

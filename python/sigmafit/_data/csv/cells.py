@@ -75,7 +75,7 @@ class Grammar:
         encoding: str,
         is_key: bool = False,
         is_lenient: bool = False,
-        trims_zeros: bool = False,
+        is_level: bool = False,
     ) -> _core.CellFormat:
         quantity, time_format, decimal, thousands, symbol, is_truth, doubts_groups = format
         return _core.CellFormat(
@@ -87,7 +87,7 @@ class Grammar:
             is_truth,
             doubts_groups,
             is_lenient,
-            trims_zeros,
+            is_level,
             self._spelling(encoding, is_key and quantity == Quantity.NUMBER),
         )
 

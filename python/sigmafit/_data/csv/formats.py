@@ -68,8 +68,11 @@ class Formats:
         offsets = filter(None, map(_OFFSET.search, self.cells(column) if is_time else ()))
         return next((f"offsets such as {m[1]}" for m in offsets if m[1].strip("+-0:")), "")
 
-    def decimal_mark(self, column: int) -> str:
-        return self._best_trials(column)[0].format.decimal
+    def is_truth(self, column: int) -> bool:
+        return self.quantity(column) is not None and self._best_trials(column)[0].format.is_truth
+
+    def could_be_dates(self, column: int) -> bool:
+        return any(t.format.quantity == Quantity.TIME_STAMP for t in self._contenders(column))
 
     def is_all_dates(self, column: int) -> bool:
         first = self._best_trials(column)[0]

@@ -80,7 +80,11 @@ class CsvTable(Table):
 
     def types_of(self, columns: list[int]) -> list[ColumnType]:
         self._investigate([j for j in columns if self.names[j] and not self.formats.cells(j)])
-        return [ColumnType(self.formats.quantity(j), zone=self.formats.zone(j)) for j in columns]
+        formats = self.formats
+        return [
+            ColumnType(formats.quantity(j), zone=formats.zone(j), is_truth=formats.is_truth(j))
+            for j in columns
+        ]
 
     def key_type(self, column: int) -> KeyType:
         """Keys are text, unless they are dates that can be read in only one way."""
@@ -246,13 +250,9 @@ class CsvTable(Table):
                 )
 
         def key_format(place: int, j: int) -> _core.CellFormat:
-            # As a level, 2006.0 is 2006.
-            is_number = place < wanted.levels and self.formats.quantity(j) == Quantity.NUMBER
-            format = (
-                formats[j]
-                if j in dates
-                else Format(decimal=self.formats.decimal_mark(j) if is_number else ".")
-            )
+            is_number = place in wanted.levels and self.formats.quantity(j) == Quantity.NUMBER
+            is_plain = j not in dates and (not is_number or self.formats.could_be_dates(j))
+            format = Format() if is_plain else self.format_of(j)
             return self._grammar.for_core(
                 format, self._core_encoding, True, wanted.is_lenient, is_number
             )

@@ -1,0 +1,108 @@
+#include "bindings/inference.hpp"
+
+#include <pybind11/stl.h>
+
+#include <cmath>
+
+#include "bindings/pass.hpp"
+#include "bindings/results.hpp"
+#include "fit/diagnostics.hpp"
+#include "fit/evaluate.hpp"
+#include "fit/robust/sandwich.hpp"
+#include "stages/required_keys.hpp"
+
+namespace sigmafit {
+namespace {
+
+using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
+
+py::array_t<double> array_of(const std::vector<double>& values) {
+  return tabulate(values.size(), [&](std::size_t i) { return values[i]; });
+}
+
+std::vector<Sandwich> sandwiches(py::handle rows, std::size_t threads, py::handle watcher,
+                                 const Solution& solution, unsigned leverage_power,
+                                 std::optional<std::vector<std::size_t>> lags) {
+  const Pass pass(rows, threads, watcher);
+  const WithoutGil released;
+  return with_required_keys(pass.source(), Missing::drop, [&](Source& source) {
+    return sandwiches_of(solution, {leverage_power, lags}, source, pass.schedule());
+  });
+}
+
+Predicted interval(py::handle rows, std::size_t threads, py::handle watcher,
+                   const Solution& solution, std::vector<double> widths, bool for_new_rows,
+                   const std::optional<std::vector<Doubles>>& mixings) {
+  const Pass pass(rows, threads, watcher);
+  Band band{{}, std::move(widths), for_new_rows};
+  std::vector<std::span<const double>> own;
+  for (std::size_t k = 0; mixings && k < mixings->size(); ++k)
+    own.emplace_back((*mixings)[k].data(), static_cast<std::size_t>((*mixings)[k].size()));
+  return pass.per_row(
+      3 * solution.outcomes.size(), solution.terms, [&](const Destination& destination) {
+        if (own.empty()) band.uncertainties = classical_uncertainties(solution);
+        for (std::size_t k = 0; k < own.size(); ++k)
+          band.uncertainties.push_back(mixed_uncertainty(solution, k, own[k], pass.schedule()));
+        return predict(solution, &band, pass.source(), destination, pass.schedule());
+      });
+}
+
+Predicted influence(py::handle rows, std::size_t threads, py::handle watcher,
+                    const Solution& solution) {
+  const Pass pass(rows, threads, watcher);
+  return pass.per_row(2 * solution.outcomes.size(), solution.terms,
+                      [&](const Destination& destination) {
+                        with_required_keys(pass.source(), Missing::drop, [&](Source& source) {
+                          write_influence(solution, source, destination, pass.schedule());
+                        });
+                        return std::uint64_t{0};
+                      });
+}
+
+std::vector<double> durbin_watson_of(py::handle rows, std::size_t threads, py::handle watcher,
+                                     const Solution& solution) {
+  const Pass pass(rows, threads, watcher);
+  const WithoutGil released;
+  return with_required_keys(pass.source(), Missing::drop, [&](Source& source) {
+    return durbin_watson(solution, source, pass.schedule());
+  });
+}
+
+py::tuple coordinates(const Solution& solution, std::size_t target) {
+  const Coordinates found = coordinates_of(solution, target);
+  return py::make_tuple(array_of(found.of_target), array_of(found.of_constant), found.origin);
+}
+
+/// For a polynomial in one predictor, as pairs of words: the coefficients, and the origin and the
+/// exponent of the predictor and of the target.
+py::tuple shifted_form(const Solution& solution, std::size_t target) {
+  const auto pair_of = [](DD x) { return std::pair(x.hi, x.lo); };
+  const Sums sums = sums_of_target(*solution.moments, target);
+  py::list coefficients;
+  for (const DD x : std::span(solution.shifted).subspan(target * solution.terms, solution.terms))
+    coefficients.append(pair_of(x));
+  py::list scalings;
+  for (const Scaling& scaling : sums.scalings)
+    scalings.append(py::make_tuple(pair_of(scaling.origin), static_cast<int>(scaling.exponent)));
+  return py::make_tuple(coefficients, scalings);
+}
+
+}  // namespace
+
+void bind_inference(py::module_& module) {
+  py::class_<Sandwich>(module, "Sandwich")
+      .def_property_readonly("middle", [](const Sandwich& it) { return array_of(it.middle); })
+      .def_readonly("clusters", &Sandwich::clusters)
+      .def_readonly("pinned_rows", &Sandwich::pinned_rows)
+      .def_property_readonly("totals", [](const Sandwich& it) {
+        return py::make_tuple(it.totals.rows, it.totals.sum, it.totals.squares);
+      });
+  def_pass(module, "sandwiches", sandwiches, "solution", "leverage_power", "lags");
+  def_pass(module, "interval", interval, "solution", "widths", "for_new_rows", "mixings");
+  def_pass(module, "influence", influence, "solution");
+  def_pass(module, "durbin_watson", durbin_watson_of, "solution");
+  module.def("coordinates", coordinates);
+  module.def("shifted_form", shifted_form);
+}
+
+}  // namespace sigmafit

@@ -1,0 +1,141 @@
+#include "fit/robust/sandwich.hpp"
+
+#include <cmath>
+#include <stdexcept>
+#include <utility>
+
+#include "fit/evaluate.hpp"
+#include "fit/robust/middle.hpp"
+
+namespace sigmafit {
+namespace {
+
+void add(ResidualTotals& totals, const ResidualTotals& more) {
+  totals = {totals.rows + more.rows, totals.sum + more.sum, totals.squares + more.squares};
+}
+
+class SandwichSink : public Sink {
+ public:
+  SandwichSink(const Solution& solution, const SandwichOptions& options, const Layout& layout,
+               const Schedule& schedule)
+      : solution_(solution),
+        fit_(as_design(solution)),
+        rows_stand_alone_(layout.keys == 0 && !options.lags),
+        leverage_power_(options.leverage_power),
+        uncertainties_(rows_stand_alone_ ? classical_uncertainties(solution)
+                                         : std::vector<Uncertainty>{}),
+        results_(solution.outcomes.size()) {
+    for (std::size_t k = 0; k < results_.size(); ++k) {
+      const MiddleJob job{solution, *fit_, k, layout, schedule};
+      middles_.push_back(rows_stand_alone_ ? middle_of_rows(job)
+                         : options.lags    ? middle_of_windows(job, options.lags->at(k))
+                                           : middle_of_clusters(job));
+      cohorts_.push_back(cohort_of(solution, k));
+    }
+  }
+
+  [[nodiscard]] std::size_t products_per_row() const override {
+    return products_per_prediction(solution_) + middles_.size() * middles_[0]->products_per_row();
+  }
+  std::unique_ptr<Worker> worker() override { return std::make_unique<Scorer>(*this); }
+
+  std::vector<Sandwich> take(const Schedule& schedule) {
+    for (std::size_t k = 0; k < results_.size(); ++k) {
+      const auto [products, clusters] = std::exchange(middles_[k], {})->take();
+      results_[k].middle = along_directions(solution_, k, products, schedule);
+      results_[k].clusters = clusters;
+    }
+    return std::move(results_);
+  }
+
+ private:
+  class Scorer : public Worker {
+   public:
+    explicit Scorer(SandwichSink& sink)
+        : sink_(sink),
+          evaluator_(sink.solution_),
+          terms_(*sink.fit_),
+          piece_(sink.results_.size()) {
+      for (const auto& middle : sink.middles_) workers_.push_back(middle->worker());
+    }
+
+    void consume(const Block& block) override {
+      const std::size_t stride = column_stride(block.rows);
+      double* const residuals = residuals_.reserve(piece_.size() * stride);
+      evaluator_.evaluate(block, residuals, stride);
+      if (!sink_.rows_stand_alone_) terms_.read(block);
+      for (std::size_t k = 0; k < piece_.size(); ++k) {
+        const Outcome<double>& outcome = sink_.solution_.outcomes[k];
+        const Sums& sums = sink_.solution_.moments->cohorts[sink_.cohorts_[k]].sums;
+        double* const weighted = residuals + k * stride;
+        const auto [totals, least_square] = kernel().scores.weigh(
+            {block.rows, weighted, block.weights, power_of_two(-outcome.exponent),
+             power_of_two(-sums.weight_sums.weight_exponent), weighted});
+        add(piece_[k].totals, totals);
+        // The fit passes through any row of leverage 1.
+        const bool may_be_pinned = least_square * static_cast<double>(sums.rows) <=
+                                   0x1p-70 * std::max(outcome.total, outcome.residual);
+        if (sink_.rows_stand_alone_ && (sink_.leverage_power_ > 0 || may_be_pinned))
+          allow_for_leverage(block, k, weighted);
+        workers_[k]->add({block, weighted, totals.rows == static_cast<double>(block.rows), terms_});
+      }
+    }
+
+    Commit finish_piece() override {
+      std::vector<Commit> commits;
+      commits.reserve(workers_.size());
+      for (const auto& worker : workers_) commits.push_back(worker->finish_piece());
+      return [&results = sink_.results_, commits = std::move(commits),
+              piece = std::exchange(piece_, std::vector<Sandwich>(piece_.size()))] {
+        for (std::size_t k = 0; k < results.size(); ++k) {
+          if (commits[k]) commits[k]();
+          add(results[k].totals, piece[k].totals);
+          results[k].pinned_rows += piece[k].pinned_rows;
+        }
+      };
+    }
+
+   private:
+    void allow_for_leverage(const Block& block, std::size_t target, double* weighted) {
+      double* const leverages = leverages_.reserve(block.rows);
+      evaluator_.leverage(block, sink_.uncertainties_[sink_.cohorts_[target]], leverages);
+      const unsigned power = sink_.leverage_power_;
+      for (std::size_t i = 0; i < block.rows; ++i) {
+        if (std::isnan(weighted[i])) continue;
+        const double rest = 1 - leverages[i];
+        const double divisor = power == 0 ? 1 : (power == 1 ? std::sqrt(rest) : rest);
+        piece_[target].pinned_rows += rest == 0 ? 1 : 0;
+        weighted[i] = rest == 0 ? 0 : weighted[i] / divisor;
+      }
+    }
+
+    SandwichSink& sink_;
+    Evaluator evaluator_;
+    DesignRows terms_;
+    std::vector<std::unique_ptr<Middle::Worker>> workers_;
+    std::vector<Sandwich> piece_;
+    Buffer<double> residuals_, leverages_;
+  };
+
+  const Solution& solution_;
+  std::shared_ptr<const DesignFit> fit_;
+  bool rows_stand_alone_;
+  unsigned leverage_power_;
+  std::vector<Uncertainty> uncertainties_;
+  std::vector<std::size_t> cohorts_;
+  std::vector<std::unique_ptr<Middle>> middles_;
+  std::vector<Sandwich> results_;
+};
+
+}  // namespace
+
+std::vector<Sandwich> sandwiches_of(const Solution& solution, const SandwichOptions& options,
+                                    Source& source, const Schedule& schedule) {
+  check_layout(solution, source.layout());
+  if (source.layout().targets() == 0) throw std::invalid_argument("residuals need the targets");
+  SandwichSink sink(solution, options, source.layout(), schedule);
+  drive(source, sink, schedule);
+  return sink.take(schedule);
+}
+
+}  // namespace sigmafit

@@ -1,0 +1,28 @@
+// The second pass, for covariances that do not assume independent rows of equal variance.
+#pragma once
+
+#include <optional>
+
+#include "fit/solution.hpp"
+
+namespace sigmafit {
+
+/// If the source has keys, they are the clusters.
+struct SandwichOptions {
+  unsigned leverage_power = 0;  ///< divides a squared residual by (1 - leverage) to this power
+  std::optional<std::vector<std::size_t>> lags;  ///< by target
+};
+
+/// Residuals are in the unit of the target's Outcome, and weights in their own.
+struct Sandwich {
+  std::vector<double> middle;  ///< along the target's directions, with no correction for size
+  std::vector<std::uint64_t> clusters;
+  ResidualTotals totals;
+  std::uint64_t pinned_rows = 0;  ///< of leverage 1, where rows stand alone. They add nothing.
+};
+
+/// One for each target. The solution must hold its covariance.
+std::vector<Sandwich> sandwiches_of(const Solution& solution, const SandwichOptions& options,
+                                    Source& source, const Schedule& schedule);
+
+}  // namespace sigmafit

@@ -1,0 +1,15 @@
+// Compiled once per instruction set; see base/lanes.hpp.
+#include "kernels/scores/scores.hpp"
+
+namespace sigmafit {
+inline namespace SIGMAFIT_TARGET {
+
+const ScoresKernels scores_kernels = {
+    .weigh = weigh,
+    .multiply = multiply_term,
+    .add = add_columns,
+    .add_to_rows = add_to_rows,
+};
+
+}  // namespace SIGMAFIT_TARGET
+}  // namespace sigmafit

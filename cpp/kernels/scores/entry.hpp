@@ -1,0 +1,41 @@
+// The kernels of robust errors. A row's score is its weighted residual times each of its terms.
+#pragma once
+
+#include "kernels/formula/entry.hpp"
+
+namespace sigmafit {
+
+/// Over the rows that are used: their number, and their weighted residuals and squared residuals.
+struct ResidualTotals {
+  double rows = 0, sum = 0, squares = 0;
+};
+
+struct WeighJob {
+  std::size_t rows;
+  const double* residuals;  ///< NaN where a value is missing
+  const double* weights;    ///< null for none
+  double residual_scale, weight_scale;
+  double* output;  ///< the scaled weight times the scaled residual; NaN for a row that is not used
+};
+
+struct WeighResult {
+  ResidualTotals totals;
+  double least_square;
+};
+
+struct ScoresKernels {
+  WeighResult (*weigh)(const WeighJob& job);
+  /// Writes the term's value, in whichever of its columns the row has it, times `factors`.
+  void (*multiply)(const SparseTerm& term, const double* factors, std::size_t rows, double* output);
+  /// output = a + b. The output may be `a` if `b` lies after it.
+  void (*add)(const double* a, const double* b, std::size_t count, double* output);
+  /// Adds each of `count` rows of `width` numbers to the start of row `places[i]` of `sums`.
+  void (*add_to_rows)(const double* rows, std::size_t width, const std::uint32_t* places,
+                      std::size_t count, double* sums, std::size_t sums_width);
+};
+
+inline namespace SIGMAFIT_TARGET {
+extern const ScoresKernels scores_kernels;
+}
+
+}  // namespace sigmafit

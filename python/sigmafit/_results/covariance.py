@@ -1,0 +1,253 @@
+"""The one covariance behind a fit's errors, tests and intervals.
+
+The core gives combinations of the terms that are orthonormal over the rows, called directions.
+Along them the classical covariance is the error variance times the identity, and a robust one is a
+well-conditioned matrix, the middle. So float64 is enough here.
+"""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sigmafit import _core
+from sigmafit._base.arrays import Array
+from sigmafit._base.settings import thread_limit
+from sigmafit._results.header import checked
+from sigmafit._results.statistics import Statistics, checked_range, statistic
+
+KINDS = ("HC0", "HC1", "HC2", "HC3", "HAC", "cluster")
+_SINGULAR = 1e-13
+
+
+class Robust(NamedTuple):
+    """Its tuples run over the targets, but for `names`."""
+
+    kind: str
+    middles: tuple[Array, ...]
+    lags: tuple[int, ...] = ()
+    clusters: tuple[tuple[int, ...], ...] = ()
+    """How many each key has."""
+    names: tuple[str, ...] = ()
+    """Of the keys, if they were columns of `data`."""
+
+    def fields(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "lags": self.lags,
+            "clusters": self.clusters,
+            "names": self.names,
+        }
+
+    def section(self) -> bytes:
+        return b"".join(middle.astype("<f8").tobytes() for middle in self.middles)
+
+    @classmethod
+    def restored(cls, fields: dict[str, Any], section: bytes, ranks: list[int]) -> "Robust":
+        kind, values = fields["kind"], np.frombuffer(section, "<f8")
+        parts = np.split(values, np.cumsum(np.square(ranks))[:-1])
+        robust = cls(
+            kind,
+            tuple(part.reshape(rank, rank) for part, rank in zip(parts, ranks, strict=True)),
+            tuple(checked(lags, int) for lags in fields["lags"]),
+            tuple(tuple(checked(count, int) for count in own) for own in fields["clusters"]),
+            tuple(checked(name, str) for name in fields["names"]),
+        )
+        counts = len(robust.lags), sum(map(bool, robust.clusters))
+        if kind not in KINDS or counts != tuple(len(ranks) * (kind == k) for k in KINDS[-2:]):
+            raise ValueError("its covariance does not match its kind")
+        return robust
+
+
+class Directions(NamedTuple):
+    """Those of one target."""
+
+    live: Array
+    """The places of those that are not 0 among the core's."""
+    count_in_core: int
+    root: Array
+    """By direction and term. A term's column has length 1, or is 0 if it is aliased."""
+
+
+def _of_unit_columns(matrix: Array) -> Array:
+    """In two steps, so that the squares stay in range."""
+    largest = np.abs(matrix).max(axis=0, initial=0)
+    matrix = matrix / np.where(largest > 0, largest, 1)
+    return matrix / np.where(largest > 0, np.linalg.norm(matrix, axis=0), 1)
+
+
+class FitStatistics(Statistics):
+    """Errors and covariances take a longer solve, which waits until they are wanted."""
+
+    def __init__(self, solution: _core.Solution, params: Array, has_yerr: bool) -> None:
+        super().__init__(solution.model, solution.outcomes(), params)
+        self._solution, self.has_yerr = solution, has_yerr
+        self.robust: Robust | None = None
+
+    @cached_property
+    def with_covariance(self) -> _core.Solution:
+        return self._solution.with_errors(True, thread_limit(None))
+
+    def _unit_errors(self) -> Array:
+        detailed = vars(self).get("with_covariance")
+        return (detailed or self._solution.with_errors(False, thread_limit(None))).unit_errors()
+
+    @cached_property
+    def directions(self) -> list[Directions]:
+        found = [Directions(np.zeros(0, int), 0, np.zeros((0, self.params.shape[1])))] * len(self.n)
+        for targets, whole in self.with_covariance.covariance_roots():
+            live = np.flatnonzero(whole.any(axis=1))
+            root = _of_unit_columns(whole[live])
+            for k in targets:
+                found[k] = Directions(live, len(whole), root)
+        return found
+
+    @cached_property
+    def scaled_sums(self) -> tuple[Array, Array, Array]:
+        """The weight, the residual sum of squares and the total one, in the core's units."""
+        return self._weight, self._residual, self._total
+
+    @statistic
+    def _inference_variance(self) -> Any:
+        if self.has_yerr and not self._has_ridge:
+            return 2.0 ** -(2 * self._exponent + self._weight_exponent) * np.where(
+                self.n, 1, np.nan
+            )
+        return self._error_variance * (np.nan if self._has_ridge else 1)
+
+    @statistic
+    def df_inference(self) -> Any:
+        if self.robust and self.robust.clusters:
+            return np.array([min(counts) - 1 for counts in self.robust.clusters])
+        return np.full(len(self.n), np.inf) if self.has_yerr else self.df_resid
+
+    @statistic
+    def chi2(self) -> Any:
+        return self.rss.copy() if self.has_yerr else self.n * np.nan
+
+    @statistic
+    def chi2_pvalue(self) -> Any:
+        from scipy.special import chdtrc
+
+        return np.where(self.df_resid > 0, chdtrc(self.df_resid, self.chi2), np.nan)
+
+    def _deviations(self) -> Array:
+        if not self.robust:
+            return super()._deviations()
+        pairs = zip(self.directions, self.robust.middles, strict=True)
+        variances = np.array([(middle @ own.root * own.root).sum(axis=0) for own, middle in pairs])
+        return np.where(self.df_resid[:, None] > 0, np.sqrt(np.maximum(variances, 0)), np.nan)
+
+    @statistic
+    def cov_params(self) -> Any:
+        covariance = np.empty(self.params.shape + self.params.shape[-1:])
+        known: dict[int, Array] = {}
+        for k, (*_, root) in enumerate(self.directions):
+            if self.robust:
+                shape = root.T @ self.robust.middles[k] @ root
+                sizes = np.sqrt(np.where(shape.diagonal() > 0, shape.diagonal(), np.inf))
+                shape = (shape + shape.T) / (2 * np.outer(sizes, sizes))
+            elif (shape := known.get(id(root))) is None:
+                shape = known[id(root)] = root.T @ root
+            covariance[k] = np.outer(self.stderr[k], self.stderr[k]) * shape
+        checked_range(covariance.diagonal(0, 1, 2), self.stderr, "cov_params")
+        return covariance
+
+    @statistic
+    def fvalue(self) -> Any:
+        if not self.robust:
+            return Statistics.fvalue.func(self)
+        values = np.full(len(self.n), np.nan)
+        for k in np.flatnonzero(self.df_model > 0).tolist():
+            fit, constant, origin = self._coordinates(k)
+            if self.is_centred[k]:
+                axes = np.linalg.qr(constant[:, None], "complete")[0][:, 1:]
+            else:
+                axes, fit = np.eye(len(fit)), fit + origin * constant
+            values[k] = np.mean(self._standardized(k, axes, axes.T @ fit) ** 2)
+        return values
+
+    def _coordinates(self, k: int) -> tuple[Array, Array, float]:
+        fit, constant, origin = _core.coordinates(self.with_covariance, k)
+        live = self.directions[k].live
+        return fit[live], constant[live], origin
+
+    def _standardized(self, k: int, axes: Array, distances: Array) -> Array:
+        """Distances along orthonormal axes as independent scores, each given those before it."""
+        from scipy.linalg import solve_triangular
+
+        variance = self._inference_variance[k]
+        if not self.robust or np.isnan(variance):
+            return distances / np.sqrt(variance)  # type: ignore[no-any-return]
+        middle = self.robust.middles[k]
+        own = axes.T @ middle @ axes
+        noise = _SINGULAR * max(middle.diagonal().max(), variance)
+        try:
+            np.linalg.cholesky(own - noise * np.eye(len(own)))
+        except np.linalg.LinAlgError:
+            return distances * np.nan
+        scores: Array = solve_triangular(np.linalg.cholesky(own), distances, lower=True)
+        return scores
+
+    def restricted(
+        self, k: int, terms: Array, rows: Array | None = None, values: Any = 0.0
+    ) -> tuple[Array, Array]:
+        """Orthonormal axes for `rows @ params[terms] = values`, and the distances from it along
+        them. The rows must be independent, and by default pick each term in turn."""
+        from scipy.linalg import solve_triangular
+
+        root = self.directions[k].root[:, terms]
+        if rows is not None:
+            rows = rows * self._unit_errors()[k, terms]
+            sizes = np.abs(rows).max(axis=1)
+            root, values = root @ (rows / sizes[:, None]).T, values / sizes
+        # Directions that take no part must not be mixed in by rounding.
+        axes, takes_part = np.zeros_like(root), root.any(axis=1)
+        axes[takes_part], triangle = np.linalg.qr(root[takes_part])
+        fit, constant, origin = self._coordinates(k)
+        distances = axes.T @ fit + origin * (axes.T @ constant)
+        if np.any(values):
+            distances -= solve_triangular(triangle, values, trans="T", check_finite=False)
+        return axes, distances
+
+    def wald_scores(
+        self, k: int, terms: Array, rows: Array | None = None, values: Any = 0.0
+    ) -> Array:
+        """The mean of their squares is the F statistic."""
+        with np.errstate(all="ignore"):
+            return self._standardized(k, *self.restricted(k, terms, rows, values))
+
+    def in_target_squares(self, k: int, squares: float) -> float:
+        """From the core's unit to that of `rss`."""
+        return float(np.ldexp(squares, int(2 * self._exponent[k] + self._weight_exponent[k])))
+
+    @cached_property
+    def mixings(self) -> list[Array] | None:
+        """For each target, combinations of its directions that have the robust covariance in
+        place of the classical one."""
+        if not self.robust:
+            return None
+        mixings = []
+        for k, middle in enumerate(self.robust.middles):
+            (live, count, _), variance = self.directions[k], self._error_variance[k]
+            values, vectors = np.linalg.eigh(
+                middle / variance if variance > 0 else np.zeros_like(middle)
+            )
+            mixings.append(np.zeros((len(values), count)))
+            mixings[-1][:, live] = (vectors * np.sqrt(np.maximum(values, 0))).T
+        return mixings
+
+    @statistic
+    def vif(self) -> Any:
+        """The diagonal of the inverse of the slopes' correlations."""
+        from scipy.linalg import solve_triangular
+
+        factors = np.full(self.params.shape, np.nan)
+        for k, (*_, root) in enumerate(() if self._has_ridge else self.directions):
+            slopes = np.flatnonzero(root.any(axis=0))[self._solution.model.intercept :]
+            if len(slopes):
+                # From the last, so that the root of a fit with an intercept is triangular already.
+                triangle = np.linalg.qr(root[::-1, slopes[::-1]], "r")
+                inverse = solve_triangular(triangle, np.eye(len(slopes)), check_finite=False)
+                factors[k, slopes[::-1]] = np.square(inverse).sum(axis=1)
+        return factors

@@ -1,0 +1,34 @@
+"""The plug-in protocol of the package maketables, which writes LaTeX, Word and HTML tables."""
+
+from typing import Any
+
+from sigmafit._base.errors import OptionError
+
+_COLUMNS = {"estimate": "b", "stderr": "se", "lower": "ci95l", "upper": "ci95u"}
+_STATISTICS = {"N": "n", "rmse": "sigma"} | {
+    name: name for name in ("r2", "adj_r2", "aic", "bic", "fvalue", "f_pvalue", "df_resid")
+}
+
+
+class Tabulated:
+    """For `Fit`."""
+
+    __slots__ = ()
+
+    @property
+    def __maketables_coef_table__(self: Any) -> Any:
+        if len(self.y_names) > 1:
+            raise OptionError("maketables takes fits that each have one target")
+        table = self.to_frame().rename(columns=_COLUMNS)
+        return table.set_axis(list(self.terms)).rename({"intercept": "Intercept"})
+
+    @property
+    def __maketables_depvar__(self: Any) -> Any:
+        return self.y_names[0]
+
+    @property
+    def __maketables_vcov_info__(self: Any) -> dict[str, Any]:
+        return {"vcov_type": self.vcov, "clustervar": "+".join(self.cluster_names) or None}
+
+    def __maketables_stat__(self: Any, key: str) -> Any:
+        return getattr(self._statistics, _STATISTICS[key])[0].item() if key in _STATISTICS else None

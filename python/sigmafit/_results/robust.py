@@ -1,0 +1,150 @@
+"""The second pass over a fit's rows, for robust, clustered and Newey-West errors."""
+
+import math
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sigmafit import _core
+from sigmafit._base.arrays import Array
+from sigmafit._base.errors import DataError, InferenceWarning, OptionError, warn
+from sigmafit._base.options import whole_number
+from sigmafit._data.rows import Rows
+from sigmafit._results.covariance import KINDS, FitStatistics, Robust
+from sigmafit._results.fit import Fit
+
+_LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
+
+
+class RobustErrors(NamedTuple):
+    kind: str
+    lags: int | None
+
+    @classmethod
+    def of(cls, vcov: Any, cluster: Any, lags: Any, yerr: Any, ridge: Any) -> "RobustErrors | None":
+        """None for classical errors."""
+        kinds = {kind.upper(): kind for kind in ("classical", *KINDS)}
+        default = "classical" if cluster is None else "cluster"
+        if (kind := default if vcov is None else kinds.get(str(vcov).upper())) is None:
+            raise OptionError(
+                f'vcov must be "classical", "HC0" to "HC3" or "HAC", not {vcov!r}; for clustered '
+                "errors, pass cluster="
+            )
+        if cluster is not None and kind != "cluster":
+            raise OptionError(
+                f"cluster= chooses the errors itself, so it does not go with vcov={vcov!r}"
+            )
+        if cluster is None and kind == "cluster":
+            raise OptionError("clustered errors need cluster=")
+        if lags is not None and kind != "HAC":
+            raise OptionError('lags= goes only with vcov="HAC"')
+        if kind == "classical":
+            return None
+        option = "cluster=" if kind == "cluster" else f"vcov={vcov!r}"
+        if yerr is not None:
+            raise OptionError(
+                f"yerr= takes the errors as known, and {option} estimates them; for both, pass "
+                "weights=1 / yerr**2"
+            )
+        if np.any(ridge != 0):
+            raise OptionError(
+                f"a fit with ridge has no standard errors, so it does not go with {option}"
+            )
+        return cls(kind, None if lags is None else whole_number(lags, "lags", 0, 2**62))
+
+    def prepare(self, rows: Rows) -> None:
+        if self.kind == "cluster" and not 0 < len(rows.columns.by) < 3:
+            raise OptionError(
+                f"cluster= takes one or two columns of labels, not {len(rows.columns.by)}"
+            )
+        rows.make_rereadable()
+
+    def applied(
+        self, fit: Fit, rows: Rows, has_names: bool, threads: int, progress: bool | None
+    ) -> Fit:
+        """`fit` is of these rows, and nobody has seen it yet."""
+        s, names = fit._statistics, rows.columns.by
+        lags = [self._lags_for(n) for n in s.n.tolist()] if self.kind == "HAC" else None
+        rows.columns = fit._columns._replace(by=names)
+        work = partial(
+            _core.sandwiches,
+            solution=s.with_covariance,
+            leverage_power=_LEVERAGE_POWERS.get(self.kind, 0),
+            lags=lags,
+        )
+        sandwiches = rows.run(work, threads, progress)
+        for k, sandwich in enumerate(sandwiches):
+            _check_unchanged(s, k, *sandwich.totals)
+            for name, count in zip(names, sandwich.clusters, strict=True):
+                if count == 1:
+                    raise DataError(
+                        "clustered errors need at least 2 clusters, and all usable rows have the "
+                        f"same {repr(name) if has_names else 'label'}"
+                    )
+        if pinned := max(sandwich.pinned_rows for sandwich in sandwiches):
+            warn(
+                f"{pinned:,} {'row has' if pinned == 1 else 'rows have'} a leverage of 1, and so "
+                "no residual; the errors of the terms that rest on such rows are too small",
+                InferenceWarning,
+            )
+        s.robust = Robust(
+            self.kind,
+            tuple(self._middle(s, k, sandwich) for k, sandwich in enumerate(sandwiches)),
+            tuple(lags or ()),
+            tuple(tuple(sandwich.clusters) for sandwich in sandwiches if names),
+            names if has_names else (),
+        )
+        return fit
+
+    def _lags_for(self, rows: int) -> int:
+        if self.lags is None:
+            return min(math.floor(4 * (rows / 100) ** (2 / 9)), max(rows - 1, 0))
+        if 0 < rows <= self.lags:
+            raise OptionError(
+                f"lags must be fewer than the {rows:,} usable rows, not {self.lags:,}"
+            )
+        return self.lags if rows else 0
+
+    def _middle(self, s: FitStatistics, k: int, sandwich: _core.Sandwich) -> Array:
+        (live, count, _), n, df = s.directions[k], int(s.n[k]), max(int(s.df_resid[k]), 1)
+        middle = sandwich.middle.reshape(count, count)[np.ix_(live, live)]
+        factor = n / df if self.kind in ("HC1", "HAC") else 1.0
+        if sandwich.clusters and n:
+            factor = (n - 1) / df * min(sandwich.clusters) / (min(sandwich.clusters) - 1)
+        middle = (middle + middle.T) * (factor / 2 if s.scaled_sums[1][k] > 0 else 0)
+        return _clipped(s, k, middle) if len(sandwich.clusters) == 2 and n else middle
+
+
+def _check_unchanged(s: FitStatistics, k: int, rows: float, total: float, squares: float) -> None:
+    weight, residual, spread = (float(sums[k]) for sums in s.scaled_sums)
+    slack = 1e-8 * residual + 1e-20 * max(spread, weight)
+    is_off = abs(squares - residual) > slack or (
+        s.is_centred[k] and total**2 > 1e-8 * weight * slack
+    )
+    if rows != s.n[k] or is_off:
+        raise DataError(
+            "the data changed between the two passes that robust errors take"
+            + f", from {s.n[k]:,} usable rows to {rows:,.0f}" * bool(rows != s.n[k])
+        )
+
+
+def _clipped(s: FitStatistics, k: int, middle: Array) -> Array:
+    """The covariance in the caller's units loses its negative eigenvalues (Cameron, Gelbach and
+    Miller 2011)."""
+    values = np.linalg.eigvalsh(middle)
+    if not values[0] < -1e-12 * np.abs(values).max():
+        return middle
+    warn(
+        "the two-way clustered covariance had negative eigenvalues, which were set to 0; there may "
+        "be too few clusters",
+        InferenceWarning,
+    )
+    root = s.directions[k].root
+    is_identified = root.any(axis=0)
+    units = s._unit_errors()[k, is_identified]
+    root = root[:, is_identified] * (units / units.max())
+    values, vectors = np.linalg.eigh(root.T @ middle @ root)
+    kept = np.linalg.solve(root.T, vectors * np.sqrt(np.maximum(values, 0)))
+    clipped: Array = kept @ kept.T
+    return clipped
