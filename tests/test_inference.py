@@ -80,5 +80,5 @@ def test_bad_requests():
             fit.conf_int(level)
     with pytest.raises(sf.OptionError, match="kind must be"):
         fit.interval([1], kind="tolerance")
-    with pytest.raises(sf.OptionError, match="new rows' weights"):
+    with pytest.raises(sf.OptionError, match="the rows' weights"):
         fit.interval([1], kind="prediction")

@@ -9,11 +9,6 @@
 namespace sigmafit {
 namespace {
 
-const std::vector<DD>& directions_of(const Solution& solution, std::size_t target) {
-  if (solution.orthonormal.empty()) throw std::invalid_argument("the solution has no covariance");
-  return solution.orthonormal[cohort_of(solution, target)];
-}
-
 bool is_nonzero(DD x) { return x.hi != 0; }
 
 /// A row is in one cell of a term. So directions that each lie in another cell can be added up.
@@ -76,6 +71,11 @@ std::size_t cohort_of(const Solution& solution, std::size_t target) {
   throw std::invalid_argument("no such target");
 }
 
+const std::vector<DD>& directions_of(const Solution& solution, std::size_t target) {
+  if (solution.orthonormal.empty()) throw std::invalid_argument("the solution has no covariance");
+  return solution.orthonormal[cohort_of(solution, target)];
+}
+
 std::shared_ptr<const DesignFit> as_design(const Solution& solution) {
   if (solution.design) return solution.design;
   const Moments& moments = *solution.moments;
@@ -98,8 +98,8 @@ std::shared_ptr<const DesignFit> as_design(const Solution& solution) {
                 Design(std::move(terms), {}, solution.model.intercept), 0, std::move(working)});
 }
 
-std::vector<double> along_directions(const Solution& solution, std::size_t target,
-                                     const Matrix& matrix, const Schedule& schedule) {
+std::vector<DD> along_directions(const Solution& solution, std::size_t target, const Matrix& matrix,
+                                 const Schedule& schedule) {
   const std::vector<DD>& directions = directions_of(solution, target);
   const std::size_t terms = solution.terms;
   const std::size_t count = directions.size() / terms;
@@ -108,10 +108,7 @@ std::vector<double> along_directions(const Solution& solution, std::size_t targe
   std::vector<DD> turned(half.size());
   for (std::size_t i = 0; i < half.size(); ++i) turned[i % terms * count + i / terms] = half[i];
   half = {};
-  half = product_of(directions, turned, count, schedule);
-  std::vector<double> whole(half.size());
-  std::ranges::transform(half, whole.begin(), &DD::hi);
-  return whole;
+  return product_of(directions, turned, count, schedule);
 }
 
 Coordinates coordinates_of(const Solution& solution, std::size_t target) {

@@ -14,7 +14,6 @@ struct Matrix {
   std::size_t width = 0;
   std::vector<DD> entries;
 
-  [[nodiscard]] std::size_t height() const { return width == 0 ? 0 : entries.size() / width; }
   DD& at(std::size_t row, std::size_t column) { return entries[row * width + column]; }
   static Matrix zeros(std::size_t height, std::size_t width);
 };
@@ -25,12 +24,15 @@ std::vector<DD> product_of(std::span<const DD> left, std::span<const DD> right,
 
 std::size_t cohort_of(const Solution& solution, std::size_t target);
 
+/// Rows of `solution.terms`. The solution must hold its covariance.
+const std::vector<DD>& directions_of(const Solution& solution, std::size_t target);
+
 /// That of a polynomial too. Each target has its working terms.
 std::shared_ptr<const DesignFit> as_design(const Solution& solution);
 
 /// U M U' for a target's directions U, and a symmetric matrix M over its shifted terms.
-std::vector<double> along_directions(const Solution& solution, std::size_t target,
-                                     const Matrix& matrix, const Schedule& schedule);
+std::vector<DD> along_directions(const Solution& solution, std::size_t target, const Matrix& matrix,
+                                 const Schedule& schedule);
 
 struct Coordinates {
   std::vector<double> of_target;  ///< less its origin, in the unit of its Outcome

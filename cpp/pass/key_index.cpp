@@ -10,12 +10,17 @@ void KeyIndex::insert_words(const void* words, std::size_t step, std::size_t cou
     // These stay in registers until a key is new, or is not in its own slot.
     const std::uint32_t* const slots = slots_.data();
     const std::uint64_t* const known = words_.data();
-    const std::size_t mask = slots_.size() - 1;
+    const unsigned bits = bits_;
     std::uint64_t word = 0;
     for (;; ++i) {
       if (i == count) return;
       std::memcpy(&word, static_cast<const char*>(words) + i * step * sizeof word, sizeof word);
-      const std::uint32_t entry = slots[home_of(word, mask)];
+      if (bits > 18 && i + 16 < count) {
+        std::uint64_t later = 0;
+        std::memcpy(&later, static_cast<const char*>(words) + (i + 16) * step * sizeof word, 8);
+        __builtin_prefetch(slots + home_of(later, bits));
+      }
+      const std::uint32_t entry = slots[home_of(word, bits)];
       if (entry == 0 || known[entry - 1] != word) break;
       ids[i] = entry - 1;
     }
@@ -28,8 +33,10 @@ std::uint32_t KeyIndex::add(std::uint64_t word, std::size_t slot) {
   words_.push_back(word);
   slots_[slot] = id + 1;
   // Mostly empty, since a collision costs a mispredicted branch on every row of its keys.
-  if (8 * size() > slots_.size()) {
-    slots_.assign(4 * slots_.size(), 0);
+  // A large table is slow for its size instead.
+  if ((bits_ < 20 ? 8 : 2) * size() > slots_.size()) {
+    bits_ += 2;
+    slots_.assign(std::size_t{1} << bits_, 0);
     for (std::uint32_t i = 0; i <= id; ++i) slots_[slot_of(words_[i])] = i + 1;
   }
   return id;

@@ -34,20 +34,24 @@ class KeyIndex {
   void insert_words(const void* words, std::size_t step, std::size_t count, std::uint32_t* ids);
 
  private:
-  /// The top bits may have chosen the shard. Codes are dense, so a few never collide.
-  static std::size_t home_of(std::uint64_t word, std::size_t mask) {
-    return (key_word::is_labelled(word) ? word : scrambled(word) >> 24U) & mask;
+  /// Codes and most ids are dense. Those keep their order, so they neither collide nor spread over
+  /// more of the cache than they must.
+  static std::size_t home_of(std::uint64_t word, unsigned bits) {
+    const std::uint64_t high = key_word::is_labelled(word) ? 0 : word >> bits;
+    return (word + (scrambled(high) >> 24U)) & ((std::size_t{1} << bits) - 1);
   }
 
   [[nodiscard]] std::size_t slot_of(std::uint64_t word) const {
-    const std::size_t mask = slots_.size() - 1;
-    std::size_t slot = home_of(word, mask);
-    while (slots_[slot] != 0 && words_[slots_[slot] - 1] != word) slot = (slot + 1) & mask;
+    std::size_t slot = home_of(word, bits_);
+    // Single steps would crawl through a dense run. The top bits may have chosen the shard.
+    while (slots_[slot] != 0 && words_[slots_[slot] - 1] != word)
+      slot = (slot + (scrambled(word) >> 24U | 1U)) & (slots_.size() - 1);
     return slot;
   }
 
   std::uint32_t add(std::uint64_t word, std::size_t slot);
 
+  unsigned bits_ = 8;
   std::vector<std::uint32_t> slots_ = std::vector<std::uint32_t>(256);  ///< an id plus 1, or 0
   std::vector<std::uint64_t> words_;
 };

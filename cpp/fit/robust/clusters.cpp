@@ -1,10 +1,11 @@
 // Sums the scores within each cluster, and then the products of those sums as if they were rows.
 #include <cmath>
 #include <deque>
+#include <mutex>
 #include <stdexcept>
 #include <utility>
 
-#include "base/machine.hpp"
+#include "base/zeroed_array.hpp"
 #include "fit/accumulate.hpp"
 #include "fit/robust/middle.hpp"
 #include "pass/key_index.hpp"
@@ -16,23 +17,10 @@ namespace {
 /// Clusters are numbered by their first rows, so no result depends on the words of their keys.
 struct ClusterSums {
   KeyIndex keys;
-  std::vector<double> sums;
-
-  void make_room(std::size_t width) {
-    const std::size_t size = keys.size() * width;
-    if (size > sums.capacity()) {
-      check_memory("the sums of the clusters", 3.0 * sizeof(double) * static_cast<double>(size));
-      std::vector<double> larger;
-      larger.reserve(2 * size);
-      prefer_huge_pages(larger.data(), 2 * size * sizeof(double));
-      larger.assign(sums.begin(), sums.end());
-      sums = std::move(larger);
-    }
-    sums.resize(size);
-  }
+  ZeroedArray sums;
 };
 
-/// What a piece adds. A cell is a cluster, or with two keys a pair of them.
+/// What a piece adds. A cell is a cluster, or with two keys a pair of them, or else a single row.
 struct ClusteredPiece {
   /// A score in a column of a factor.
   struct Entry {
@@ -63,7 +51,8 @@ class ClustersMiddle : public Middle {
       places_[columns_[place]] = place;
   }
 
-  [[nodiscard]] std::size_t products_per_row() const override { return 0; }
+  /// More than it is, for pieces that stay in the cache until their commits.
+  [[nodiscard]] std::size_t products_per_row() const override { return 20 * dense_; }
   std::unique_ptr<Worker> worker() override;
 
   Total take() override {
@@ -84,6 +73,18 @@ class ClustersMiddle : public Middle {
  private:
   class Grouper;
 
+  /// Pieces are used again, since fresh pages would cost more than filling them does.
+  ClusteredPiece spare_piece() {
+    const std::scoped_lock lock(mutex_);
+    if (spares_.empty()) return {std::vector<std::vector<std::uint64_t>>(levels_.size()), {}, {}};
+    ClusteredPiece piece = std::move(spares_.back());
+    spares_.pop_back();
+    for (auto& words : piece.words) words.clear();
+    piece.dense.clear();
+    piece.sparse.clear();
+    return piece;
+  }
+
   void commit(const ClusteredPiece& piece) {
     const std::size_t cells = piece.words[0].size();
     std::vector<std::uint32_t> ids(cells);
@@ -92,11 +93,11 @@ class ClustersMiddle : public Middle {
       ClusterSums& table = tables_[j];
       table.keys.insert_words((j < 2 ? piece.words[j] : pairs).data(), 1, cells, ids.data());
       for (std::size_t i = 0; j < 2 && i < pairs.size(); ++i) pairs[i] = pairs[i] << 32U | ids[i];
-      table.make_room(columns_.size());
+      table.sums.grow_to(table.keys.size() * columns_.size(), "the sums of the clusters");
       kernel().scores.add_to_rows(piece.dense.data(), dense_, ids.data(), cells, table.sums.data(),
                                   columns_.size());
       for (const auto [cell, place, score] : piece.sparse)
-        table.sums[ids[cell] * columns_.size() + place] += score;
+        table.sums.data()[ids[cell] * columns_.size() + place] += score;
     }
   }
 
@@ -106,6 +107,8 @@ class ClustersMiddle : public Middle {
   std::vector<std::uint32_t> columns_;  ///< at each place in a cluster's sums; the dense ones first
   std::vector<std::uint32_t> places_;   ///< of each column
   std::size_t dense_ = 0;
+  std::mutex mutex_;
+  std::vector<ClusteredPiece> spares_;
 };
 
 class ClustersMiddle::Grouper : public Middle::Worker {
@@ -118,6 +121,7 @@ class ClustersMiddle::Grouper : public Middle::Worker {
     const std::size_t count = rows.block.rows;
     const std::uint32_t* const used = rows.are_all_used ? nullptr : find_used(rows);
     const std::size_t kept = used ? used_count_ : count;
+    const std::size_t before = piece_.words[0].size();
     const std::uint32_t* const cells = find_cells(rows.block, used, kept);
 
     const Design& design = middle_.job_.fit.design;
@@ -135,29 +139,29 @@ class ClustersMiddle::Grouper : public Middle::Worker {
           piece_.sparse.push_back({cells[i], middle_.places_[columns[row]], own[row]});
       }
     }
-    double* const by_row = by_row_.reserve(dense * count);
+    piece_.dense.resize((is_grouping_ ? piece_.words[0].size() : before + count) * dense);
+    double* const by_row =
+        is_grouping_ ? by_row_.reserve(dense * count) : &piece_.dense[before * dense];
     const auto bytes = static_cast<std::ptrdiff_t>(stride * sizeof(double));
     kernel().convert.to_columns(
         {reinterpret_cast<const char*>(scores), bytes, dense, count, Scalar::f64}, by_row, dense);
     for (std::size_t i = 0; used && i < kept; ++i) {
       if (used[i] != i) std::copy_n(by_row + used[i] * dense, dense, by_row + i * dense);
     }
-    piece_.dense.resize(indexes_.back().size() * dense);
+    if (!is_grouping_) return piece_.dense.resize((before + kept) * dense);
     kernel().scores.add_to_rows(by_row, dense, cells, kept, piece_.dense.data(), dense);
+    // Where a piece starts with few repeats, looking each key up twice would gain nothing.
+    is_grouping_ = before > 0 || 4 * piece_.words[0].size() <= 3 * kept;
   }
 
   Sink::Commit finish_piece() override {
-    const KeyIndex& cells = indexes_.back();
-    piece_.words.assign(coders_.size(), std::vector<std::uint64_t>(cells.size()));
-    for (std::size_t cell = 0; cell < cells.size(); ++cell) {
-      const std::uint64_t word = cells.word(cell);
-      piece_.words[0][cell] = coders_.size() == 1 ? word : indexes_[0].word(word >> 32U);
-      if (coders_.size() == 2) piece_.words[1][cell] = indexes_[1].word(word & 0xFFFFFFFFU);
-    }
     for (KeyIndex& index : indexes_) index.clear();
-    ClusteredPiece piece = std::exchange(piece_, {});
-    piece_.dense.reserve(piece.dense.size() + piece.dense.size() / 16);
-    return [&middle = middle_, piece = std::move(piece)] { middle.commit(piece); };
+    is_grouping_ = true;
+    return [&middle = middle_, piece = std::exchange(piece_, middle_.spare_piece())]() mutable {
+      middle.commit(piece);
+      const std::scoped_lock lock(middle.mutex_);
+      middle.spares_.push_back(std::move(piece));
+    };
   }
 
  private:
@@ -173,23 +177,36 @@ class ClustersMiddle::Grouper : public Middle::Worker {
 
   const std::uint32_t* find_cells(const Block& block, const std::uint32_t* used, std::size_t kept) {
     std::uint32_t* const cells = cells_.reserve(block.rows);
-    std::uint64_t* const words = words_.reserve(2 * block.rows);
-    std::uint64_t* const pairs = words + block.rows;
-    for (std::size_t j = 0; j < coders_.size(); ++j) {
+    const std::size_t keys = coders_.size();
+    std::uint64_t* const pairs = words_.reserve((keys + 1) * block.rows);
+    const auto words_of = [&](std::size_t j) { return pairs + (j + 1) * block.rows; };
+    for (std::size_t j = 0; j < keys; ++j) {
+      std::uint64_t* const words = words_of(j);
       coders_[j].code(block.keys[j], block.rows, words);
       for (std::size_t i = 0; used && i < kept; ++i) words[i] = words[used[i]];
+      if (!is_grouping_) {
+        std::iota(cells, cells + kept, piece_.words[j].size());
+        piece_.words[j].insert(piece_.words[j].end(), words, words + kept);
+        continue;
+      }
       indexes_[j].insert_words(words, 1, kept, cells);
-      for (std::size_t i = 0; coders_.size() == 2 && i < kept; ++i)
+      for (std::size_t i = 0; keys == 2 && i < kept; ++i)
         pairs[i] = (j == 0 ? 0 : pairs[i] << 32U) | cells[i];
     }
-    if (coders_.size() == 2) indexes_[2].insert_words(pairs, 1, kept, cells);
+    if (!is_grouping_) return cells;
+    if (keys == 2) indexes_[2].insert_words(pairs, 1, kept, cells);
+    for (std::size_t i = 0; piece_.words[0].size() < indexes_.back().size(); ++i) {
+      const bool is_new = cells[i] == piece_.words[0].size();
+      for (std::size_t j = 0; is_new && j < keys; ++j) piece_.words[j].push_back(words_of(j)[i]);
+    }
     return cells;
   }
 
   ClustersMiddle& middle_;
   std::vector<KeyCoder> coders_;
   std::vector<KeyIndex> indexes_;
-  ClusteredPiece piece_;
+  ClusteredPiece piece_ = middle_.spare_piece();
+  bool is_grouping_ = true;
   std::size_t used_count_ = 0;
   Buffer<std::uint32_t> used_, cells_;
   Buffer<std::uint64_t> words_;

@@ -27,6 +27,7 @@ class Middle {
   struct Total {
     Matrix products;                      ///< of the shifted terms
     std::vector<std::uint64_t> clusters;  ///< how many each key has
+    bool is_along_directions = false;     ///< whether the products are of those instead
   };
 
   virtual ~Middle() = default;

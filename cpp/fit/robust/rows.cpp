@@ -2,7 +2,7 @@
 #include <string>
 
 #include "fit/assembly.hpp"
-#include "fit/robust/middle.hpp"
+#include "fit/robust/outer_products.hpp"
 #include "moments/moments_sink.hpp"
 #include "moments/tally_sink.hpp"
 
@@ -104,6 +104,9 @@ class RowsMiddle : public Middle {
 }  // namespace
 
 std::unique_ptr<Middle> middle_of_rows(const MiddleJob& job) {
+  // Dummy columns would make the scores mostly zeros.
+  if (job.fit.design.levels().empty() && suits_rounded_scores(job))
+    return middle_of_windows(job, 0);
   return std::make_unique<RowsMiddle>(job);
 }
 

@@ -41,9 +41,12 @@ class SandwichSink : public Sink {
 
   std::vector<Sandwich> take(const Schedule& schedule) {
     for (std::size_t k = 0; k < results_.size(); ++k) {
-      const auto [products, clusters] = std::exchange(middles_[k], {})->take();
-      results_[k].middle = along_directions(solution_, k, products, schedule);
-      results_[k].clusters = clusters;
+      const Middle::Total total = std::exchange(middles_[k], {})->take();
+      const auto middle = total.is_along_directions
+                              ? total.products.entries
+                              : along_directions(solution_, k, total.products, schedule);
+      std::ranges::transform(middle, std::back_inserter(results_[k].middle), &DD::hi);
+      results_[k].clusters = total.clusters;
     }
     return std::move(results_);
   }
@@ -63,7 +66,7 @@ class SandwichSink : public Sink {
       const std::size_t stride = column_stride(block.rows);
       double* const residuals = residuals_.reserve(piece_.size() * stride);
       evaluator_.evaluate(block, residuals, stride);
-      if (!sink_.rows_stand_alone_) terms_.read(block);
+      terms_.read(block);
       for (std::size_t k = 0; k < piece_.size(); ++k) {
         const Outcome<double>& outcome = sink_.solution_.outcomes[k];
         const Sums& sums = sink_.solution_.moments->cohorts[sink_.cohorts_[k]].sums;

@@ -4,8 +4,7 @@
 #include <utility>
 
 #include "base/machine.hpp"
-#include "fit/robust/middle.hpp"
-#include "moments/moments_sink.hpp"
+#include "fit/robust/outer_products.hpp"
 
 namespace sigmafit {
 namespace {
@@ -72,20 +71,20 @@ class ScoreColumns {
 /// Hands the moving sums of some scores to a sink.
 class MovingSums {
  public:
-  MovingSums(Sink& sink, const Layout& layout, std::size_t lags)
-      : scores(layout.predictors),
+  MovingSums(Sink& sink, std::size_t terms, std::size_t lags)
+      : scores(terms),
         summer(sink.worker()),
         lags_(lags),
-        block_rows_(block_rows_for(layout)),
-        columns_(layout.predictors) {}
+        block_rows_(block_rows_for({std::vector<ColumnType>(terms), terms})),
+        columns_(terms) {}
 
   /// Sums each window that lies within the scores, and keeps the last `lags` rows.
   void flush() {
     if (scores.rows() <= lags_) return;
     const std::size_t count = scores.rows() - lags_;
-    const std::size_t stride = column_stride(count);
-    double* const sums = sums_.reserve(columns_.size() * stride);
-    for (std::size_t j = 0; j < columns_.size(); ++j)
+    const std::size_t stride = lags_ == 0 ? scores.stride() : column_stride(count);
+    double* const sums = lags_ == 0 ? scores.column(0) : sums_.reserve(columns_.size() * stride);
+    for (std::size_t j = 0; lags_ > 0 && j < columns_.size(); ++j)
       sum(scores.column(j), count, sums + j * stride);
     for (std::size_t first = 0; first < count; first += block_rows_) {
       for (std::size_t j = 0; j < columns_.size(); ++j)
@@ -107,20 +106,22 @@ class MovingSums {
   /// A window is made of runs whose lengths are powers of two, so nothing is ever subtracted.
   void sum(const double* runs, std::size_t count, double* output) {
     const auto add = kernel().scores.add;
-    double* const longer = runs_.reserve(scores.rows());
-    std::size_t covered = 0;
-    for (std::size_t length = 1;; length *= 2) {
+    const std::size_t stride = column_stride(scores.rows());
+    double* const longer = runs_.reserve(2 * stride);
+    const double* partial = nullptr;
+    double* spare = longer;
+    for (std::size_t length = 1, covered = 0;; length *= 2) {
       if (((lags_ + 1) & length) != 0) {
-        if (covered == 0) {
-          std::copy_n(runs, count, output);
-        } else {
-          add(output, runs + covered, count, output);
-        }
+        if (partial) add(partial, runs + covered, count, output);
+        if (!partial && runs == spare) spare += stride;  // these runs are still needed
+        partial = partial ? output : runs;
         covered += length;
         if (covered > lags_) return;
       }
-      add(runs, runs + length, scores.rows() + 1 - 2 * length, longer);
-      runs = longer;
+      const bool is_whole = 2 * length == lags_ + 1;
+      add(runs, runs + length, scores.rows() + 1 - 2 * length, is_whole ? output : spare);
+      if (is_whole) return;
+      runs = spare;
     }
   }
 
@@ -135,26 +136,27 @@ class WindowsMiddle : public Middle {
   WindowsMiddle(const MiddleJob& job, std::size_t lags)
       : job_(job),
         lags_(lags),
-        layout_{std::vector<ColumnType>(job.solution.terms), job.solution.terms, false, 0},
-        within_(layout_, 1, Missing::drop, job.schedule),
-        between_(layout_, 1, Missing::drop, job.schedule),
-        seams_(between_, layout_, lags) {
+        terms_(job.solution.terms),
+        within_(outer_products(job)),
+        between_(outer_products(job)),
+        seams_(*between_, terms_, lags) {
     seams_.scores.append_zeros(lags);
   }
 
-  [[nodiscard]] std::size_t products_per_row() const override { return within_.products_per_row(); }
+  [[nodiscard]] std::size_t products_per_row() const override {
+    return within_->products_per_row();
+  }
   std::unique_ptr<Worker> worker() override { return std::make_unique<Slider>(*this); }
 
   Total take() override {
     seams_.scores.append_zeros(lags_);
     seams_.flush();
     if (const auto commit = seams_.summer->finish_piece()) commit();
-    const std::size_t terms = layout_.predictors;
-    Matrix products = Matrix::zeros(terms, terms);
+    Total total;
     const DD share = widened(1.0) / widened(static_cast<double>(lags_ + 1));
-    for (MomentsSink* sink : {&within_, &between_})
-      add_products_about_zero(sink->take(), share, indices(terms), products);
-    return {std::move(products), {}};
+    within_->add_to(total, share);
+    between_->add_to(total, share);
+    return total;
   }
 
  private:
@@ -162,8 +164,8 @@ class WindowsMiddle : public Middle {
    public:
     explicit Slider(WindowsMiddle& middle)
         : middle_(middle),
-          sums_(middle.within_, middle.layout_, middle.lags_),
-          head_(middle.layout_.predictors) {}
+          sums_(*middle.within_, middle.terms_, middle.lags_),
+          head_(middle.terms_) {}
 
     void add(const ScoredRows& rows) override {
       ScoreColumns& scores = sums_.scores;
@@ -179,7 +181,7 @@ class WindowsMiddle : public Middle {
 
     Sink::Commit finish_piece() override {
       sums_.flush();
-      const std::size_t width = middle_.layout_.predictors;
+      const std::size_t width = middle_.terms_;
       ScoreColumns tail(width);
       const bool is_long = std::exchange(rows_, 0) > middle_.lags_;
       if (is_long) tail.append(sums_.scores, 0, middle_.lags_);
@@ -202,9 +204,8 @@ class WindowsMiddle : public Middle {
   };
 
   MiddleJob job_;
-  std::size_t lags_;
-  Layout layout_;
-  MomentsSink within_, between_;
+  std::size_t lags_, terms_;
+  std::unique_ptr<OuterProducts> within_, between_;
   MovingSums seams_;
 };
 

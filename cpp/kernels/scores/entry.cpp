@@ -1,10 +1,13 @@
 // Compiled once per instruction set; see base/lanes.hpp.
+#include "kernels/scores/outer.hpp"
 #include "kernels/scores/scores.hpp"
 
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {
 
 const ScoresKernels scores_kernels = {
+    .outer_bytes = outer_bytes,
+    .add_outer_products = add_outer_products,
     .weigh = weigh,
     .multiply = multiply_term,
     .add = add_columns,

@@ -23,7 +23,18 @@ struct WeighResult {
   double least_square;
 };
 
+struct OuterJob {
+  std::size_t rows;
+  const Column* scores;  ///< of each term
+  std::size_t terms;
+  const double* directions;  ///< rows of `terms`
+  std::size_t direction_count;
+  DD* sums;  ///< a square, to whose upper triangle the products are added
+};
+
 struct ScoresKernels {
+  std::size_t (*outer_bytes)(std::size_t directions);
+  void (*add_outer_products)(const OuterJob& job, void* workspace);
   WeighResult (*weigh)(const WeighJob& job);
   /// Writes the term's value, in whichever of its columns the row has it, times `factors`.
   void (*multiply)(const SparseTerm& term, const double* factors, std::size_t rows, double* output);
