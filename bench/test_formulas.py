@@ -110,7 +110,9 @@ def with_fixest(case: Factors) -> Call:
     return in_r(f"as.matrix(fixest::coeftable({fit}))[, 1:2]", case.frame)
 
 
-LARGE = {OURS: ours, "glum": with_glum, "scipy.sparse": by_hand}
+QUICK = {OURS: ours, "scipy.sparse": by_hand}
+"""For thousands of levels, where glum takes several times as long."""
+LARGE = QUICK | {"glum": with_glum}
 FIXEST = {"fixest, absorbing": with_fixest} if RSCRIPT else {}
 THREE = (12, 16, 100)
 RACES = [
@@ -123,7 +125,13 @@ RACES = [
         headline=True,
     ),
     *(
-        Race(name, partial(Factors, 2_000_000, levels, holder), LARGE, goal, tolerance=1e-4)
+        Race(
+            name,
+            partial(Factors, 2_000_000, levels, holder),
+            LARGE if max(levels) <= 100 else QUICK,
+            goal,
+            tolerance=1e-4,
+        )
         for name, levels, holder, goal in (
             ("the same with text", THREE, "str", 10),
             ("the same from CSV, which polars reads for the peers", THREE, "CSV", 5),

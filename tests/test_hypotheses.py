@@ -219,3 +219,5 @@ def test_maketables_writes_latex(frame):
     text = ETable(fits).make("tex")
     assert all(f"{value:.3f}" in text for fit in fits for value in (*fit.params, *fit.stderr))
     assert "240" in text
+    frame["f"] = frame.f.replace("west", r"R&D\input{x}")
+    assert r"R\&D\textbackslash{}input\{x\}" in ETable([sf.fit("y ~ f", data=frame)]).make("tex")

@@ -15,6 +15,7 @@
 #include "fit/accumulate.hpp"
 #include "fit/design_solution.hpp"
 #include "fit/evaluate.hpp"
+#include "fit/robust/sandwich.hpp"
 #include "kernels/dispatch.hpp"
 #include "many/groups/table.hpp"
 #include "many/rolling.hpp"
@@ -77,7 +78,8 @@ struct Plane {
 
 Solution fit(ArraySource source, const Model& model, std::size_t threads = 1,
              Detail detail = Detail::errors) {
-  auto moments = accumulate(source, model.degree, Missing::drop, {threads, {}});
+  auto moments =
+      accumulate(source, std::max<std::size_t>(model.degree, 1), Missing::drop, {threads, {}});
   return solve(std::make_shared<Moments>(std::move(moments)), model, detail, {threads, {}});
 }
 
@@ -363,6 +365,29 @@ void factors_are_tallied_side_by_side() {
   }
 }
 
+/// The residuals about a mean of 0 are +1 +1 -1 -1 and so on, and a cluster is a pair of rows. For
+/// a lone constant, the middle is the sum of the squares of the summed scores, over the rows.
+void robust_errors_are_summed_side_by_side() {
+  constexpr std::size_t rows = 400'000;
+  std::vector<double> y, pairs;
+  for (std::size_t i = 0; i < rows; ++i) {
+    y.push_back(i % 4 < 2 ? 1 : -1);
+    pairs.push_back(std::floor(static_cast<double>(i) / 2));
+  }
+  const auto source = [&](bool has_keys) {
+    std::vector keys(has_keys ? 1 : 0, KeyArray{array_of(pairs), {}, {}});
+    return ArraySource({{array_of(pairs), array_of(y)}, keys, rows}, 1, false);
+  };
+  const Solution mean = fit(source(false), {0}, 1, Detail::covariance);
+  const auto is_middle = [&](const SandwichOptions& options, bool has_keys, double expected) {
+    ArraySource own = source(has_keys);
+    return std::abs(sandwiches_of(mean, options, own, {3, {}})[0].middle[0] - expected) < 1e-9;
+  };
+  check(is_middle({2, {}}, false, std::pow(1 - 1.0 / rows, -2)), "HC3");
+  check(is_middle({}, true, 2), "clusters");
+  check(is_middle({0, std::vector<std::size_t>{1}}, false, 1 + 1.0 / rows), "a lag");
+}
+
 }  // namespace
 
 int main() {
@@ -379,6 +404,7 @@ int main() {
     members_find_the_plane_too();
     text_keys_are_coded_side_by_side_across_parts();
     factors_are_tallied_side_by_side();
+    robust_errors_are_summed_side_by_side();
   }
   std::printf("%d passed, %d failed\n", passed, failed);
   return failed == 0 ? 0 : 1;
