@@ -65,25 +65,31 @@ print(time.perf_counter() - start)
 
 
 @linux_only
-@pytest.mark.parametrize(("columns", "megabytes"), [(9, 200), (9, 2000), (100, 200)])
+@pytest.mark.parametrize(
+    ("columns", "megabytes", "is_robust"),
+    [(9, 200, False), (9, 2000, False), (100, 200, False), (9, 2000, True)],
+)
 def test_memory_of_a_file(
-    record_property: Any, tmp_path: Path, columns: int, megabytes: int
+    record_property: Any, tmp_path: Path, columns: int, megabytes: int, is_robust: bool
 ) -> None:
     rows = io.BytesIO()
     np.savetxt(rows, np.random.default_rng(0).normal(size=(10_000, columns)), "%.4f", ",")
     with (path := tmp_path / "large.csv").open("wb") as file:
         while file.tell() < megabytes * 1e6:
             file.write(rows.getvalue())
+    model = ["`0` ~ `1` * C(`2` // 1) + exp(`3`)", "--vcov", "HC1"] if is_robust else ["-y", "0"]
     peak = measure(f"""
 import contextlib, io
 from sigmafit._cli import main
 with contextlib.redirect_stdout(io.StringIO()):
-    assert main(["fit", {str(path)!r}, "-y", "0"]) == 0
+    assert main(["fit", {str(path)!r}, *{model!r}]) == 0
 print(peak_megabytes())
 """)
     path.unlink()
     record_property(
-        f"whole process: {megabytes:,} MB of CSV, {columns} columns", (f"{peak:.0f} MB", "150 MB")
+        f"whole process: {megabytes:,} MB of CSV, {columns} columns"
+        + ", a formula with HC1" * is_robust,
+        (f"{peak:.0f} MB", "150 MB"),
     )
 
 

@@ -2,6 +2,7 @@
 
 import os
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import duckdb
@@ -41,6 +42,13 @@ def test_parquet(tmp_path, monkeypatch, frame, whole_values):
     )
     frame[:9].to_csv(tmp_path / "b.csv")
     assert sf.fit(y="y", data=[path, tmp_path / "b.csv"]).n == 3009
+
+
+def test_formulas_and_scores_on_workers_of_their_own(frame):
+    data = dd.from_pandas(frame, 2)
+    with dask.config.set(scheduler="processes"):
+        fit = sf.fit("y ~ a + town", data=data, where="a > 0")
+        assert fit.score(data=data, where="a > 0").r2 == pytest.approx(fit.r2)
 
 
 def test_bad_parquet(tmp_path, frame):

@@ -186,7 +186,7 @@ def test_the_inverse_refuses_a_curve_that_turns(frame):
         sf.fit("y ~ a", data=frame, yerr="w").inverse(9)
 
 
-@pytest.mark.parametrize("terms", ["poly(x, 5)", "0 + x + x^2", "x^2", "x + x^3"])
+@pytest.mark.parametrize("terms", ["poly(x, 5)", "0 + x + x^2", "x^2", "x + x^3", "x + I(x**2)"])
 def test_a_polynomial_predicts_as_the_fit_does(rng, terms):
     x = rng.uniform(0, 5000, 50) + 1.7e9 * ("poly" in terms)
     fit = sf.fit("y ~ " + terms, data={"x": x, "y": np.sin(x / 999) + rng.normal(size=50)})
@@ -221,3 +221,41 @@ def test_maketables_writes_latex(frame):
     assert "240" in text
     frame["f"] = frame.f.replace("west", r"R&D\input{x}")
     assert r"R\&D\textbackslash{}input\{x\}" in ETable([sf.fit("y ~ f", data=frame)]).make("tex")
+
+
+def test_a_whole_number_as_yerr_is_no_position(frame):
+    fit = sf.fit("y ~ a", data=frame, yerr=2)
+    assert_allclose(fit.stderr, sf.fit(frame.a, frame.y, yerr=np.full(240, 2.0)).stderr)
+    assert "yerr of 2" in fit.summary()
+
+
+def test_readings_may_be_times_in_any_unit_or_masked():
+    fit = sf.fit([0, 1, 2, 3], np.array([1, 3, 5, 7], "M8[D]"))
+    assert fit.inverse(np.datetime64(4, "D")).x == pytest.approx(1.5)
+    assert_allclose(fit.inverse(np.ma.array([48, 0], "M8[h]", mask=[0, 1])).x, [0.5, np.nan])
+
+
+def test_diagnostics_refuse_other_rows(frame):
+    fit = sf.fit(frame.a, frame.y, where=frame.c > 9)
+    for call in (fit.influence, fit.durbin_watson):
+        for arguments in ({"y": frame.y}, {"y": frame.y + 1, "where": frame.c > 9}):
+            with pytest.raises(sf.DataError, match="that were fitted"):
+                call(frame.a, **arguments)
+
+
+def test_a_perfect_fit_has_no_tests(frame):
+    frame["y"] = 1 + 2 * frame.a
+    fit = sf.fit("y ~ a + b", data=frame)
+    assert np.isnan([*fit.anova().p, fit.test("b").p, fit.durbin_watson(data=frame)]).all()
+
+
+def test_terms_that_only_fit_their_clusters_have_no_errors(frame):
+    with pytest.warns(sf.InferenceWarning, match="no clustered errors for 'intercept'"):
+        assert np.isnan(sf.fit("y ~ f", data=frame, cluster="f").pvalues).all()
+
+
+def test_robust_anova_gives_nothing_to_a_term_that_another_repeats(frame):
+    with pytest.warns(sf.RankWarning):
+        fit = sf.fit("y ~ a + I(2*a) + b", data=frame, vcov="HC1")
+    assert fit.anova().df.tolist() == [0, 0, 1]
+    assert fit.anova().f[2] == pytest.approx(fit.tvalues[3] ** 2)

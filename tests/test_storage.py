@@ -25,7 +25,7 @@ MAKERS = {
     "numbered": lambda: sf.fit_groups(DATA["u"], DATA["v"], by=[7, -1] * 5),
     "formula": lambda: sf.fit("log(v) ~ ns(u, df=2) + town", data=DATA, where="day > '2024'"),
     "robust": lambda: sf.fit("v ~ u + town", data=DATA, cluster="u"),
-    "yerr": lambda: sf.fit("u", "v", data=DATA, yerr="v"),
+    "yerr": lambda: sf.fit("u", "v", data=DATA, yerr=0.5),
     "tallies": lambda: sf.moments("v ~ u * town", data=DATA),
     "formula groups": lambda: sf.fit_groups("v ~ town", by="u", data=DATA, ridge=1),
 }

@@ -59,8 +59,8 @@ Predicted influence(py::handle rows, std::size_t threads, py::handle watcher,
                       });
 }
 
-std::vector<double> durbin_watson_of(py::handle rows, std::size_t threads, py::handle watcher,
-                                     const Solution& solution) {
+auto durbin_watson_of(py::handle rows, std::size_t threads, py::handle watcher,
+                      const Solution& solution) {
   const Pass pass(rows, threads, watcher);
   const WithoutGil released;
   return with_required_keys(pass.source(), Missing::drop, [&](Source& source) {

@@ -67,9 +67,11 @@ std::optional<Design::Combination> Design::express(
     auto sum = express(variables, other, end);
     for (other[factor] = 1; sum && other[factor] < levels_[factor].size(); ++other[factor]) {
       const auto part = express(variables, other, end);
-      if (!part) sum.reset();
-      for (const auto& [column, multiple] : part.value_or(Combination{}))
-        (*sum)[column] -= multiple;
+      if (!part) {
+        sum.reset();
+        break;
+      }
+      for (const auto& [column, multiple] : *part) (*sum)[column] -= multiple;
     }
     if (sum) return sum;
   }

@@ -56,17 +56,19 @@ void write_influence(const Solution& solution, Source& source, const Destination
   drive(source, sink, schedule);
 }
 
-std::vector<double> durbin_watson(const Solution& solution, Source& source,
-                                  const Schedule& schedule) {
+std::vector<std::array<double, 3>> durbin_watson(const Solution& solution, Source& source,
+                                                 const Schedule& schedule) {
   check_has_targets(solution, source.layout());
   struct Running {
     double last = NAN;
     DD steps{}, squares{};
+    double rows = 0;
   };
   std::vector<Running> totals(solution.outcomes.size());
   const Destination in_order = RowWriter([&](std::span<const double> rows) {
     for (std::size_t k = 0; k < totals.size(); ++k) {
       double last = totals[k].last;
+      double count = totals[k].rows;
       double steps = 0;
       double squares = 0;
       for (std::size_t i = k; i < rows.size(); i += totals.size()) {
@@ -74,8 +76,10 @@ std::vector<double> durbin_watson(const Solution& solution, Source& source,
         steps += std::isnan(last) ? 0 : (rows[i] - last) * (rows[i] - last);
         squares += rows[i] * rows[i];
         last = rows[i];
+        ++count;
       }
-      totals[k] = {last, totals[k].steps + widened(steps), totals[k].squares + widened(squares)};
+      totals[k] = {last, totals[k].steps + widened(steps), totals[k].squares + widened(squares),
+                   count};
     }
   });
   const auto make_compute = [&] {
@@ -86,10 +90,11 @@ std::vector<double> durbin_watson(const Solution& solution, Source& source,
   };
   RowSink sink(totals.size(), products_per_prediction(solution), make_compute, in_order);
   drive(source, sink, schedule);
-  std::vector<double> ratios(totals.size());
-  std::ranges::transform(totals, ratios.begin(),
-                         [](const Running& it) { return it.steps.hi / it.squares.hi; });
-  return ratios;
+  std::vector<std::array<double, 3>> sums(totals.size());
+  std::ranges::transform(totals, sums.begin(), [](const Running& it) {
+    return std::array{it.rows, it.squares.hi, it.steps.hi};
+  });
+  return sums;
 }
 
 }  // namespace sigmafit

@@ -1,6 +1,8 @@
 // What the rows of a fit say about it.
 #pragma once
 
+#include <array>
+
 #include "fit/solution.hpp"
 #include "pass/row_sink.hpp"
 
@@ -11,8 +13,9 @@ namespace sigmafit {
 void write_influence(const Solution& solution, Source& source, const Destination& destination,
                      const Schedule& schedule);
 
-/// For each target, over its usable rows in input order.
-std::vector<double> durbin_watson(const Solution& solution, Source& source,
-                                  const Schedule& schedule);
+/// For each target, over its usable rows in input order: their number, the sum of their squared
+/// residuals, and that of the squared steps between those.
+std::vector<std::array<double, 3>> durbin_watson(const Solution& solution, Source& source,
+                                                 const Schedule& schedule);
 
 }  // namespace sigmafit

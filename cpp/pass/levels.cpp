@@ -184,8 +184,10 @@ std::uint64_t KeyCoder::code_number(DD number) {
   Remembered& known = numbers_[scrambled(std::bit_cast<std::uint64_t>(number.hi)) >> (64 - bits)];
   if (!is_same(known.number, number)) {
     const std::string label = label_of_number(known.number = number);
-    const std::string_view view = label;
-    levels_.look_up({&view, 1}, &known.word, policy_);
+    const std::vector<std::string_view> labels{label};
+    std::vector<std::uint64_t> words(labels.size());
+    levels_.look_up(labels, words.data(), policy_);
+    known.word = words[0];
   }
   return known.word;
 }

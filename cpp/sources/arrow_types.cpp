@@ -70,9 +70,9 @@ std::optional<Encoding> period_encoding(const std::string& description) {
   return encoding;
 }
 
-// NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): schemas are never temporaries
 const ArrowSchema& values_of(const ArrowSchema& schema) {
   if (schema.dictionary) return values_of(*schema.dictionary);
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): schemas are never temporaries
   return std::string_view(schema.format) == "+r" ? values_of(*schema.children[1]) : schema;
 }
 

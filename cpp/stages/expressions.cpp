@@ -110,7 +110,8 @@ class Expressions::Deriver : public Stage::Worker {
     std::uint32_t* const kept = kept_storage_.reserve(rows + 1);
     std::size_t count = 0;
     for (std::uint32_t row = 0; row < rows; ++row) {
-      const double truth = truths ? truths[row] : (mask[row] < 0 ? std::nan("") : mask[row]);
+      const double truth =
+          truths ? truths[row] : (mask && mask[row] >= 0 ? mask[row] : std::nan(""));
       if (std::isinf(truth)) {
         BadValue bad(BadValue::Problem::infinite, block.first_row + row, outputs_.size(), truth);
         blame(bad);

@@ -581,7 +581,9 @@ def influence(
 
 def durbin_watson(
     source: _Source, threads: int, watcher: _Watcher, /, solution: Solution
-) -> list[float]: ...
+) -> list[list[float]]:
+    """For each target: the rows, and the sums of the squares of the residuals and their steps."""
+
 def coordinates(solution: Solution, target: int, /) -> tuple[_Array, _Array, float]:
     """Along the directions: the target less its origin, and the constant; and that origin."""
 

@@ -26,7 +26,7 @@ void map_rows(const OperationJob& job, Function function, Decides decides) {
     VecPair result = function(a, b);
     if (nan_lanes(a.hi * 0 + b.hi * 0 + result.hi * 0) != 0) {
       const Mask<Vec> is_undefined = magnitude(a.hi) == infinity || magnitude(b.hi) == infinity;
-      const Mask<Vec> is_missing = !is_undefined && (a.hi != a.hi || b.hi != b.hi);
+      const Mask<Vec> is_missing = !is_undefined && !(a.hi * 0 + b.hi * 0 == 0);
       const Mask<Vec> stands =
           (!is_undefined && !is_missing && result.hi * 0 == 0) || decides(a.hi) || decides(b.hi);
       result = select(stands, result, widened(is_missing ? splat(__builtin_nan("")) : infinity));

@@ -41,7 +41,7 @@ void add_to_cells(const double* rows, std::size_t count, std::size_t row_stride,
   for (std::size_t i = 0; i < count; ++i) {
     double* const cell = sums + 2 * stride * cells[i];
     const double* const row = rows + 2 * row_stride * i;
-    for (std::size_t m = 0; m < stride; m += sizeof(Part) / sizeof(double)) {
+    for (std::size_t m = 0; m < stride; m += sizeof(Part) / 8) {
       Part hi = load<Part>(cell + m);
       Part lo = load<Part>(cell + stride + m);
       add_loosely(hi, lo, load<Part>(row + m), load<Part>(row + row_stride + m));

@@ -5,7 +5,7 @@
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {
 
-const SolveKernels solve_kernels = {
+constexpr SolveKernels solve_kernels = {
     .solve_bytes = Solver<double>::workspace_bytes,
     .solve = solve<double>,
     .judge = judge,

@@ -86,7 +86,7 @@ def fit(
     if not is_classical:
         from sigmafit._results.robust import RobustErrors
 
-        request = request.with_yerr(yerr, data is not None)
+        request = request.with_yerr(yerr)
         errors = RobustErrors.of(vcov, cluster, lags, yerr, ridge)
     with gather(data, request) as rows:
         if errors:

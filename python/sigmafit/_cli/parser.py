@@ -95,13 +95,11 @@ def _add_model_arguments(parser: argparse.ArgumentParser) -> Any:
     return add
 
 
-def _column_or_number(word: str) -> NameOrPosition | float:
+def _column_or_number(word: str) -> str | float:
     try:
-        return (
-            float(word) if "." in word or word[:1] == "-" or "e-" in word else NameOrPosition(word)
-        )
+        return word if word.isalpha() else float(word)
     except ValueError:
-        return NameOrPosition(word)
+        return word
 
 
 def _is_formula(word: str) -> bool:

@@ -10,7 +10,6 @@ import numpy as np
 
 from sigmafit import _core
 from sigmafit._base.errors import DataError, OptionError
-from sigmafit._data.arrow import LazyFrameTable, StreamTable
 from sigmafit._data.column import Column, column_of, library_of
 from sigmafit._data.csv.options import CSV
 from sigmafit._data.faults import explain
@@ -181,6 +180,8 @@ def table_of(data: Any, wanted_names: list[str]) -> Table:
         return data._opened(partial(table_of, wanted_names=wanted_names))
     if table := memory_table(data):
         return table
+    from sigmafit._data.arrow import LazyFrameTable, StreamTable
+
     if library_of(data) == "polars" and hasattr(data, "collect_schema"):
         return LazyFrameTable(data)
     if hasattr(data, "__arrow_c_stream__") and library_of(data) != "pandas":
@@ -223,7 +224,7 @@ def _side(
     """The columns of `x` or `y`, their names, and whether those are the user's."""
     if is_frame(value) or (isinstance(value, Mapping) and fitted is not None):
         table = table_of(value, [])
-        frame = table.whole() if isinstance(table, StreamTable) else table
+        frame = table.whole() if hasattr(table, "whole") else table
         assert isinstance(frame, MemoryTable)
         frame.place = stem
         everything = list(range(len(frame.names)))

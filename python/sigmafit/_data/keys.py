@@ -1,7 +1,6 @@
 """Keys as the user knows them. The core knows them as whole numbers and labels."""
 
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
@@ -31,6 +30,8 @@ class KeyType(NamedTuple):
 
 def label_of(key: Any) -> str:
     """As the core writes it."""
+    from decimal import Decimal
+
     if isinstance(key, Integral):
         return str(int(key))
     if isinstance(key, Decimal):
@@ -68,6 +69,8 @@ def joined_types(
 
 
 def _number(label: str, is_decimal: bool) -> Any:
+    from decimal import Decimal
+
     return (
         int(label)
         if label.lstrip("-").isdecimal()

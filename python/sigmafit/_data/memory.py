@@ -1,6 +1,5 @@
 """Data frames, mappings and loose columns in memory as a table."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -46,6 +45,8 @@ def stored_by_pandas(metadata: bytes | None) -> tuple[set[str], set[str]]:
     """The names of the index's columns and of the categoricals, from Arrow's metadata."""
     if not metadata:
         return set(), set()
+    import json
+
     try:
         stored = json.loads(metadata)
         return (

@@ -30,14 +30,15 @@ class Request(NamedTuple):
     yerr: bool | float = False
     """As in `Columns`."""
 
-    def with_yerr(self, yerr: Any, has_data: bool) -> "Request":
+    def with_yerr(self, yerr: Any) -> "Request":
+        """A number is never a column's position here."""
         if yerr is None:
             return self
         if self.weights is not None:
             raise OptionError(
                 "yerr= sets the weights to 1 / yerr**2, so it does not go with weights="
             )
-        if not isinstance(yerr, Real) or (has_data and is_selector(yerr)):
+        if not isinstance(yerr, Real):
             return self._replace(weights=yerr, yerr=True)
         if not 1e-150 <= float(yerr) <= 1e150:
             raise OptionError(f"yerr must be positive (from 1e-150 to 1e150), not {yerr!r}")

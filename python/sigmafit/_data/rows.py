@@ -99,11 +99,7 @@ class Rows:
     def moments(
         self, degree: int, missing: Missing, threads: int, progress: bool | None
     ) -> _core.Moments:
-        return self.sums(
-            partial(_core.accumulate, degree=degree, missing=missing), threads, progress
-        )
-
-    def sums(self, work: Work[_core.Moments], threads: int, progress: bool | None) -> _core.Moments:
+        work = partial(_core.accumulate, degree=degree, missing=missing)
         return self.total(partial(_run, work), _added, threads, progress)
 
     def swap(self) -> None:

@@ -63,7 +63,9 @@ def as_html(sections: list[Section]) -> str:
         return escape(printable(text)).replace("$", "<span>$</span>")
 
     def row(cells: list[str], tag: str) -> str:
-        return f"<tr>{''.join(f'<{tag}>{escaped(cell)}</{tag}>' for cell in cells)}</tr>"
+        styles = ["text-align:left", *["text-align:right;padding-left:1em"] * (len(cells) - 1)]
+        pairs = zip(styles, map(escaped, cells), strict=True)
+        return "<tr>" + "".join(f'<{tag} style="{s}">{cell}</{tag}>' for s, cell in pairs) + "</tr>"
 
     blocks = [
         f"<table><thead>{row(rows[0], 'th')}</thead>"

@@ -1,6 +1,7 @@
 """A fit of one predictor as a curve: its inverse, and its polynomial."""
 
 import math
+import re
 from collections.abc import Callable
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,15 +12,22 @@ from sigmafit import _core
 from sigmafit._base.arrays import Array
 from sigmafit._base.errors import DataError, OptionError, RangeWarning, warn
 from sigmafit._core import Quantity
-from sigmafit._data.arrays import as_array
+from sigmafit._data.arrays import as_array, is_one_value
+from sigmafit._data.column import column_of
+from sigmafit._data.faults import explained
 from sigmafit._data.roles import Request
-from sigmafit._model.columns import listing
+from sigmafit._model.columns import Columns, listing
+from sigmafit._model.expressions import quoted
 from sigmafit._results.picture import from_seconds
 
 if TYPE_CHECKING:
     from sigmafit._results.fit import Fit
 
 _GRID, _HALVINGS = 2049, 60
+_FORMS = {
+    "inverse": "terms such as x, x^2, ns(x), log(x) or sqrt(x)",
+    "to_polynomial": "the terms x, x^2 and so on",
+}
 
 
 class Inverse(NamedTuple):
@@ -32,7 +40,7 @@ class Inverse(NamedTuple):
 
 def _refusal(call: str, fit: "Fit") -> OptionError:
     return OptionError(
-        f"{call} needs one target, and a curve in one predictor that is itself among the terms; "
+        f"{call} needs one target, and one predictor in {_FORMS[call]}; "
         f"this fit of {listing(fit.y_names, 3)} has {listing(fit.terms, 6)}"
     )
 
@@ -97,6 +105,18 @@ _INVERSES: dict[str, Callable[[Array], Array]] = {
 }
 
 
+def _as_numbers(readings: Any) -> Array:
+    """With times as seconds, and NaN for what is missing."""
+    is_one = is_one_value(readings)
+    column = column_of([readings] if is_one else readings, "y0")
+    if len(column.shape) != 1:
+        raise DataError(f"y0 must be one reading or a vector, not of shape {column.shape}")
+    with explained(Columns(("y0",), (), single=True)):
+        words, (quantity,) = _core.sample((column.values(), None, None), 1, None, 2**40, False)
+    numbers: Array = words[:, 1] / (1 if quantity == Quantity.NUMBER else 1e9)
+    return numbers.reshape(()) if is_one else numbers
+
+
 def noise_of(fit: "Fit", weights: Any, yerr: Any) -> Any:
     """The variance of a new reading, over that of a row of weight 1."""
     s = fit._statistics
@@ -119,12 +139,11 @@ def noise_of(fit: "Fit", weights: Any, yerr: Any) -> Any:
 def inverse_of(fit: "Fit", readings: Any, level: float, noise: Any) -> Inverse:
     """Inverts the prediction band. `noise` is the variance of a reading over that of weight 1."""
     least, greatest, quantity, undo = _span_of(fit)
+    seconds = _as_numbers(readings)
     try:
-        y0, noise = np.broadcast_arrays(np.asarray(readings, float), noise)
-    except (TypeError, ValueError):
-        raise DataError(
-            "the readings must be numbers, with one weight or yerr for all or for each"
-        ) from None
+        y0, noise = np.broadcast_arrays(seconds, noise)
+    except ValueError:
+        raise DataError("the readings need one weight or yerr for all, or one for each") from None
     shape, y0, noise = y0.shape, y0.ravel(), noise.ravel()
     s = fit._statistics
     own_reach = s.band_widths(level)[0] * np.sqrt(noise * 2.0 ** s._weight_exponent[0])
@@ -143,6 +162,8 @@ def inverse_of(fit: "Fit", readings: Any, level: float, noise: Any) -> Inverse:
 
     values = curve(np.linspace(least, greatest, _GRID))
     sign = np.sign(values[-1] - values[0])
+    if np.ptp(values) == 0:
+        raise DataError("the curve is flat, so a reading says nothing about x")
     if sign == 0 or (sign * np.diff(values) < 0).any():
         raise DataError(
             f"the curve is not monotone from {x_at(np.array(least))} to "
@@ -190,10 +211,13 @@ def polynomial_of(fit: "Fit") -> np.polynomial.Polynomial:
     place = _predictor_of(fit, "to_polynomial")[0]
     formula, sums = fit._columns.formula, fit._solution.moments
     if formula and not (formula.is_plain and len(fit.x_names) == 1):
-        atoms = [term[0] for term in formula.terms if len(term) == 1]
-        if len(atoms) < len(formula.terms) or len({atom.text for atom in atoms}) > 1:
-            raise _refusal("to_polynomial", fit)
-        powers = [0] * fit.has_intercept + [atom.power for atom in atoms]
+        name = re.escape(quoted(fit.x_names[place]))
+        pattern = re.compile(rf"{name}|I\({name}(?:\*\*|\^)([0-9]{{1,2}})\)")
+        powers = [0] * fit.has_intercept
+        for atom, *others in formula.terms:
+            if others or not (match := pattern.fullmatch(atom.text)):
+                raise _refusal("to_polynomial", fit)
+            powers.append(atom.power * int(match[1] or 1))
         return np.polynomial.Polynomial(np.bincount(powers, np.nan_to_num(fit.params.ravel())))
 
     def exact(pair: tuple[float, float]) -> Fraction:

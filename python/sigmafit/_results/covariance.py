@@ -108,6 +108,11 @@ class FitStatistics(Statistics):
         return self._weight, self._residual, self._total
 
     @statistic
+    def slack_of_squares(self) -> Any:
+        """How far the same rows' squared residuals may add up to other than the sums say."""
+        return 1e-8 * self._residual + 1e-20 * np.maximum(self._total, self._weight)
+
+    @statistic
     def _inference_variance(self) -> Any:
         if self.has_yerr and not self._has_ridge:
             return 2.0 ** -(2 * self._exponent + self._weight_exponent) * np.where(
@@ -136,7 +141,12 @@ class FitStatistics(Statistics):
             return super()._deviations()
         pairs = zip(self.directions, self.robust.middles, strict=True)
         variances = np.array([(middle @ own.root * own.root).sum(axis=0) for own, middle in pairs])
-        return np.where(self.df_resid[:, None] > 0, np.sqrt(np.maximum(variances, 0)), np.nan)
+        # Scores that cancel within each cluster leave only rounding.
+        is_void = (
+            variances < 1e-20 * self._error_variance[:, None] if self.robust.clusters else False
+        )
+        is_defined = (self.df_resid[:, None] > 0) & ~np.array(is_void)
+        return np.where(is_defined, np.sqrt(np.maximum(variances, 0)), np.nan)
 
     @statistic
     def cov_params(self) -> Any:
@@ -177,7 +187,9 @@ class FitStatistics(Statistics):
         from scipy.linalg import solve_triangular
 
         variance = self._inference_variance[k]
-        if not self.robust or np.isnan(variance):
+        if not variance > 0:
+            return distances * np.nan
+        if not self.robust:
             return distances / np.sqrt(variance)  # type: ignore[no-any-return]
         middle = self.robust.middles[k]
         own = axes.T @ middle @ axes

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sigmafit._base.arrays import Array
+from sigmafit._base.errors import DataError
 from sigmafit._results.covariance import FitStatistics
 
 
@@ -24,7 +25,30 @@ def standardized(found: Array, s: FitStatistics) -> tuple[Array, Array]:
         return leverage, residuals / np.sqrt(np.where(variance > 0, variance, np.nan))
 
 
+def _check_are_fitted(rows: Array, squares: Array, s: FitStatistics) -> None:
+    """A part of the fit's rows passes."""
+    slack = s.slack_of_squares
+    if np.any(
+        (rows > s.n)
+        | (squares > s.scaled_sums[1] + slack)
+        | ((rows == s.n) & (squares < s.scaled_sums[1] - slack))
+    ):
+        raise DataError(
+            f"these {rows.max():,.0f} usable rows are not the {s.n.max():,} that were fitted; pass "
+            "the same data, and with where= leave out any row that the fit did"
+        )
+
+
+def durbin_watson_of(sums: list[list[float]], s: FitStatistics) -> Array:
+    rows, squares, steps = np.array(sums).T
+    _check_are_fitted(rows, squares, s)
+    with np.errstate(all="ignore"):
+        return np.where(s.scaled_sums[1] > 0, steps / squares, np.nan)
+
+
 def influence_of(found: Array, s: FitStatistics) -> Influence:
+    residuals = np.hsplit(found, 2)[1]
+    _check_are_fitted((residuals == residuals).sum(axis=0), np.nansum(residuals**2, axis=0), s)
     (leverage, r), df = standardized(found, s), s.df_resid
     with np.errstate(all="ignore"):
         studentized = r * np.sqrt(np.where(df > 1, df - 1, np.nan) / np.maximum(df - r * r, 0))

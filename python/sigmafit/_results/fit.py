@@ -21,7 +21,6 @@ from sigmafit._model.columns import Columns, find_column, listing
 from sigmafit._report.tables import Section
 from sigmafit._results.contents import Contents
 from sigmafit._results.covariance import FitStatistics, Robust
-from sigmafit._results.diagnostics import Influence, influence_of
 from sigmafit._results.estimates import Estimates, statistic_property
 from sigmafit._results.format import Saved, fields_of
 from sigmafit._results.maketables import Tabulated
@@ -31,6 +30,7 @@ from sigmafit._results.statistics import checked_range
 
 if TYPE_CHECKING:
     from sigmafit._results.calibration import Inverse
+    from sigmafit._results.diagnostics import Influence
     from sigmafit._results.moments import Moments
     from sigmafit._results.wald import Anova, Wald
 
@@ -186,7 +186,7 @@ class Fit(Estimates, Saveable, Tabulated):
     def _errors_in_words(self, target: int) -> str:
         from sigmafit._results.summary import errors_in_words
 
-        return errors_in_words(self._statistics, target)
+        return errors_in_words(self._statistics, self._columns, target)
 
     def test(self, hypothesis: str) -> "Wald":
         """Wald's test of `"a = b = 0"`, `"a - 2*b = 1, c = 0"`, or a whole term such as `"town"`.
@@ -223,7 +223,7 @@ class Fit(Estimates, Saveable, Tabulated):
     def _own_rows(self, request: Request, data: Any, yerr: Any, needs_weights: bool = True) -> Rows:
         """With the fit's weights, condition and clusters, unless the request has others."""
         columns, has_data = self._columns, data is not None
-        request = request.with_yerr(yerr, has_data).weighted_like(columns, has_data)
+        request = request.with_yerr(yerr).weighted_like(columns, has_data)
         if needs_weights:
             self._check_has_weights(request, "the diagnostics")
         where = columns.where if request.where is None else request.where
@@ -246,11 +246,13 @@ class Fit(Estimates, Saveable, Tabulated):
         weights: Any = None,
         yerr: Any = None,
         where: Any = None,
-    ) -> Influence:
+    ) -> "Influence":
         """The `leverage`, `studentized` residual and `cooks` distance of each of the fit's rows.
 
         They are NaN for a row that was not used.
         """
+        from sigmafit._results.diagnostics import Influence, influence_of
+
         work = partial(_core.influence, solution=self._unpenalized("influence"))
         with self._own_rows(Request(x, y, weights, where=where), data, yerr) as rows:
             found = influence_of(rows.run(work, thread_limit(None), None)[0], self._statistics)
@@ -272,9 +274,13 @@ class Fit(Estimates, Saveable, Tabulated):
         where: Any = None,
     ) -> Any:
         """Over the usable rows in input order: near 2 if neighbouring residuals are unrelated."""
+        from sigmafit._results.diagnostics import durbin_watson_of
+
         work = partial(_core.durbin_watson, solution=self._solution)
         with self._own_rows(Request(x, y, weights, where=where), data, yerr) as rows:
-            return self._shaped(np.array(rows.run(work, thread_limit(None), None)))
+            return self._shaped(
+                durbin_watson_of(rows.run(work, thread_limit(None), None), self._statistics)
+            )
 
     @property
     def moments(self) -> "Moments":
@@ -365,7 +371,7 @@ class Fit(Estimates, Saveable, Tabulated):
         weighted fit needs the `weights` or `yerr` of the new rows. `out` gets the fitted values
         too.
         """
-        request = Request(x, None, weights, needs_target=False).with_yerr(yerr, data is not None)
+        request = Request(x, None, weights, needs_target=False).with_yerr(yerr)
         if kind == "prediction" and self._columns.yerr:
             request = request.weighted_like(self._columns, data is not None)
         if kind == "prediction":
@@ -405,7 +411,7 @@ class Fit(Estimates, Saveable, Tabulated):
         """R², mean squared error and row count on other data. R² is scikit-learn's."""
         with gather(data, Request(x, y, weights, where=where), self._columns) as rows:
             work = partial(_core.residual_moments, solution=self._solution)
-            sums = rows.sums(work, thread_limit(None), None)
+            sums = rows.run(work, thread_limit(None), None)
         with explained(self._columns):
             n, dropped, error, spread = _core.scores_of(sums)
         warn_of_dropped(n, dropped, self._columns)

@@ -1,6 +1,5 @@
 """The one byte format of pickles and saved files. docs/format.md specifies it."""
 
-import json
 import struct
 import zlib
 from collections.abc import Iterator, Mapping
@@ -54,6 +53,8 @@ def fields_of(model: Model) -> dict[str, Any]:
 
 
 def encode(saved: Saved) -> bytes:
+    import json
+
     sections = {name: data for name, data in saved.sections.items() if data}
     fields = {
         "kind": saved.kind,
@@ -88,6 +89,8 @@ def validating() -> Iterator[None]:
 
 
 def decode(data: bytes) -> Saved:
+    import json
+
     configured_threads()
     version, header, payload = _unwrap(data)
     with validating():

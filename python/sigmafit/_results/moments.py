@@ -91,7 +91,7 @@ class Moments(Named, Saveable):
         added = _of_plain_arrays(x, y, weights, self._degree, policy, limit) if is_plain else None
         origin = UNKNOWN_ORIGIN
         if added is None:
-            request = Request(x, y, weights, where=where).with_yerr(yerr, data is not None)
+            request = Request(x, y, weights, where=where).with_yerr(yerr)
             request = request.weighted_like(known, data is not None) if known else request
             with gather(data, request, known) as rows:
                 self._origin.plus(Origin.of(rows))  # refuses a file before it is read

@@ -114,7 +114,7 @@ def _plot_of_fit(
 
     if request:
         # Error bars need the deviations, and any other weights matter only where they are 0.
-        request = request.with_yerr(yerr, data is not None)
+        request = request.with_yerr(yerr)
         request = request.weighted_like(columns, data is not None) if columns.yerr else request
         request = request._replace(where=columns.where if request.where is None else request.where)
     with (

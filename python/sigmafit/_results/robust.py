@@ -11,6 +11,7 @@ from sigmafit._base.arrays import Array
 from sigmafit._base.errors import DataError, InferenceWarning, OptionError, warn
 from sigmafit._base.options import whole_number
 from sigmafit._data.rows import Rows
+from sigmafit._model.columns import listing
 from sigmafit._results.covariance import KINDS, FitStatistics, Robust
 from sigmafit._results.fit import Fit
 
@@ -51,7 +52,7 @@ class RobustErrors(NamedTuple):
             raise OptionError(
                 f"a fit with ridge has no standard errors, so it does not go with {option}"
             )
-        return cls(kind, None if lags is None else whole_number(lags, "lags", 0, 2**62))
+        return cls(kind, None if lags is None else whole_number(lags, "lags", 0, 10**9))
 
     def prepare(self, rows: Rows) -> None:
         if self.kind == "cluster" and not 0 < len(rows.columns.by) < 3:
@@ -90,11 +91,19 @@ class RobustErrors(NamedTuple):
             )
         s.robust = Robust(
             self.kind,
-            tuple(self._middle(s, k, sandwich) for k, sandwich in enumerate(sandwiches)),
+            tuple(self._middle(fit, k, sandwich) for k, sandwich in enumerate(sandwiches)),
             tuple(lags or ()),
             tuple(tuple(sandwich.clusters) for sandwich in sandwiches if names),
             names if has_names else (),
         )
+        if names:
+            is_void = np.isnan(s.stderr) & ~np.isnan(s.params) & (s.df_resid > 0)[:, None]
+            if void := _chosen(fit, is_void.any(axis=0)):
+                warn(
+                    f"no clustered errors for {void}: such terms fit their clusters' means "
+                    "exactly, so nothing is left to estimate a variance from",
+                    InferenceWarning,
+                )
         return fit
 
     def _lags_for(self, rows: int) -> int:
@@ -106,19 +115,19 @@ class RobustErrors(NamedTuple):
             )
         return self.lags if rows else 0
 
-    def _middle(self, s: FitStatistics, k: int, sandwich: _core.Sandwich) -> Array:
+    def _middle(self, fit: Fit, k: int, sandwich: _core.Sandwich) -> Array:
+        s = fit._statistics
         (live, count, _), n, df = s.directions[k], int(s.n[k]), max(int(s.df_resid[k]), 1)
         middle = sandwich.middle.reshape(count, count)[np.ix_(live, live)]
         factor = n / df if self.kind in ("HC1", "HAC") else 1.0
         if sandwich.clusters and n:
             factor = (n - 1) / df * min(sandwich.clusters) / (min(sandwich.clusters) - 1)
         middle = (middle + middle.T) * (factor / 2 if s.scaled_sums[1][k] > 0 else 0)
-        return _clipped(s, k, middle) if len(sandwich.clusters) == 2 and n else middle
+        return _clipped(fit, k, middle) if len(sandwich.clusters) == 2 and n else middle
 
 
 def _check_unchanged(s: FitStatistics, k: int, rows: float, total: float, squares: float) -> None:
-    weight, residual, spread = (float(sums[k]) for sums in s.scaled_sums)
-    slack = 1e-8 * residual + 1e-20 * max(spread, weight)
+    weight, residual, slack = s.scaled_sums[0][k], s.scaled_sums[1][k], s.slack_of_squares[k]
     is_off = abs(squares - residual) > slack or (
         s.is_centred[k] and total**2 > 1e-8 * weight * slack
     )
@@ -129,18 +138,26 @@ def _check_unchanged(s: FitStatistics, k: int, rows: float, total: float, square
         )
 
 
-def _clipped(s: FitStatistics, k: int, middle: Array) -> Array:
+def _chosen(fit: Fit, flags: Any) -> str:
+    return listing([t for t, flag in zip(fit.terms, flags, strict=True) if flag]) * bool(any(flags))
+
+
+def _clipped(fit: Fit, k: int, middle: Array) -> Array:
     """The covariance in the caller's units loses its negative eigenvalues (Cameron, Gelbach and
     Miller 2011)."""
     values = np.linalg.eigvalsh(middle)
     if not values[0] < -1e-12 * np.abs(values).max():
         return middle
+    s = fit._statistics
+    root = s.directions[k].root
+    negative = _chosen(fit, (middle @ root * root).sum(axis=0) < 0)
     warn(
         "the two-way clustered covariance had negative eigenvalues, which were set to 0; there may "
-        "be too few clusters",
+        "be too few clusters"
+        + f", and the errors of {negative} mean nothing, as their variances were negative"
+        * bool(negative),
         InferenceWarning,
     )
-    root = s.directions[k].root
     is_identified = root.any(axis=0)
     units = s._unit_errors()[k, is_identified]
     root = root[:, is_identified] * (units / units.max())

@@ -41,7 +41,7 @@ class FitSummary(NamedTuple):
             title += f", {self.n_filtered:,} more rejected by {columns.where or 'where='}"
         if statistics.is_weighted[k] and not columns.yerr:
             title += f", weighted by {columns.weights}" if columns.weights else ", weighted"
-        errors = errors_in_words(statistics, k)
+        errors = errors_in_words(statistics, columns, k)
         is_special = (statistics.robust or columns.yerr) and not ridge
         return [
             title + (f", ridge {ridge:g}" if ridge else ""),
@@ -180,10 +180,15 @@ class FitSummary(NamedTuple):
         ]
 
 
-def errors_in_words(s: FitStatistics, k: int) -> str:
+def errors_in_words(s: FitStatistics, columns: Columns, k: int) -> str:
     robust = s.robust
     if not robust:
-        return "errors from the known yerr" if s.has_yerr else "classical errors"
+        source = (
+            f" in {columns.weights}"
+            if columns.weights
+            else f" of {columns.yerr:g}" * (columns.yerr is not True)
+        )
+        return f"errors from the known yerr{source}" if s.has_yerr else "classical errors"
     if robust.kind == "HAC":
         return f"Newey-West (HAC) errors with {robust.lags[k]:,} lags"
     if robust.kind != "cluster":

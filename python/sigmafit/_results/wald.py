@@ -129,20 +129,24 @@ def _type_two(
     df = int(np.count_nonzero(~is_aliased[own.columns]))
     if not s.n[k] or fit.ridge:
         return df, np.nan, np.nan
-    if not s.robust and np.delete(is_aliased, named)[min(named, default=0) :].any():
+    is_entangled = np.delete(is_aliased, named)[min(named, default=0) :].any()
+    identified = df
+    if is_entangled:
         (larger, rank), (smaller, less) = (
             _refitted(fit, k, gone) for gone in (above, [*above, own])
         )
         df, squares = (rank - less, smaller - larger) if np.isfinite(smaller) else (df, np.nan)
-    elif df:
+        if s.robust and df != identified:
+            return df, np.nan, np.nan
+    if df and (s.robust or not is_entangled):
         terms = np.array([t for t in named if not is_aliased[t]])
         if s.robust:
             return df, np.nan, float(np.mean(s.wald_scores(k, terms)[-df:] ** 2))
         squares = s.in_target_squares(k, np.sum(s.restricted(k, terms)[1][-df:] ** 2))
     if not df:
         return 0, np.nan if s.robust else 0.0, np.nan
-    with np.errstate(all="ignore"):
-        return df, squares, float(squares / df / (1 if s.has_yerr else s.sigma[k] ** 2))
+    variance = 1 if s.has_yerr else s.sigma[k] ** 2
+    return df, squares, float(squares / df / variance) if variance > 0 else np.nan
 
 
 def anova_of(fit: "Fit") -> Anova:
