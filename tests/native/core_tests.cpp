@@ -358,7 +358,7 @@ void factors_are_tallied_side_by_side() {
   const Design design({{{0}, {}}, {{}, {{0, true}}}}, {places}, true);
   for (const std::size_t least_eliminated : {2, 1000}) {
     const auto params = solve_design(sums, design, 0, Detail::errors, {}, least_eliminated).params;
-    bool is_right = params.size() == levels + 1 && params[0] == 0 && params[1] == 2;
+    bool is_right = params.size() == levels + 1 && std::abs(params[0]) < 1e-20 && params[1] == 2;
     for (std::size_t k = 1; is_right && k < levels; ++k)
       is_right = params[1 + k] == static_cast<double>(k);
     check(is_right, "a factor");
@@ -381,7 +381,8 @@ void robust_errors_are_summed_side_by_side() {
   const Solution mean = fit(source(false), {0}, 1, Detail::covariance);
   const auto is_middle = [&](const SandwichOptions& options, bool has_keys, double expected) {
     ArraySource own = source(has_keys);
-    return std::abs(sandwiches_of(mean, options, own, {3, {}})[0].middle[0] - expected) < 1e-9;
+    const double middle = sandwiches_of(mean, options, own, {3, {}})[0].middle[0];
+    return std::abs(middle * std::exp2(2 * mean.outcomes[0].exponent) - expected) < 1e-9;
   };
   check(is_middle({2, {}}, false, std::pow(1 - 1.0 / rows, -2)), "HC3");
   check(is_middle({}, true, 2), "clusters");
