@@ -152,7 +152,7 @@ std::vector<Uncertainty> classical_uncertainties(const Solution& solution) {
 Uncertainty mixed_uncertainty(const Solution& solution, std::size_t target,
                               std::span<const double> mixing, const Schedule& schedule) {
   std::vector<DD> wide(mixing.size());
-  std::ranges::transform(mixing, wide.begin(), widened<double>);
+  std::ranges::transform(mixing, wide.begin(), [](double weight) { return widened(weight); });
   return {cohort_of(solution, target),
           {static_cast<std::uint32_t>(target)},
           product_of(wide, directions_of(solution, target), solution.terms, schedule)};

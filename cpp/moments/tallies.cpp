@@ -50,7 +50,7 @@ void CellSums::move(const TallyScalings& from, const TallyScalings& to) {
     factors[m] = factors[parent] + from.variables[v].exponent - to.variables[v].exponent;
   }
   const bool is_rescaled = std::ranges::any_of(factors, [](double change) { return change != 0; });
-  std::ranges::transform(factors, factors.begin(), power_of_two<double>);
+  std::ranges::transform(factors, factors.begin(), [](double size) { return power_of_two(size); });
   std::vector<std::pair<Products::Step, DD>> steps;
   for (const Products::Step step : products_->shift_steps()) {
     const DD distance = locate(to.variables[step.variable], from.variables[step.variable].origin);
