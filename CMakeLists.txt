@@ -30,6 +30,9 @@ list(FILTER core_sources EXCLUDE REGEX "/cpp/(bindings|kernels)/")
 add_library(sigmafit_core STATIC ${core_sources} cpp/kernels/dispatch.cpp)
 find_package(Threads REQUIRED)
 target_link_libraries(sigmafit_core PUBLIC Threads::Threads)
+# Parsing these again for each file would take a third of the build.
+target_precompile_headers(sigmafit_core PRIVATE
+  <algorithm> <chrono> <cmath> <functional> <map> <memory> <numeric> <shared_mutex> <span> <vector>)
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS cpp/kernels/*/entry.cpp)
 # Compiles the kernels for an instruction set. Further arguments are compiler flags.
@@ -60,6 +63,7 @@ if(SIGMAFIT_PYTHON)
   file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
   pybind11_add_module(_core ${binding_sources})
   target_link_libraries(_core PRIVATE sigmafit_core)
+  target_precompile_headers(_core PRIVATE <pybind11/numpy.h> <pybind11/stl.h> <chrono>)
   install(TARGETS _core DESTINATION sigmafit)
 endif()
 

@@ -54,6 +54,15 @@ SIGMAFIT_INLINE Vec multiply_add(Vec a, Vec b, Vec c) {
 #endif
 }
 
+/// For rows that are padded to four numbers: the widest vector that divides them.
+using ShortVec = double __attribute__((vector_size((lanes < 4 ? lanes : 4) * sizeof(double))));
+
+#if SIGMAFIT_LANES == 8
+SIGMAFIT_INLINE ShortVec multiply_add(ShortVec a, ShortVec b, ShortVec c) {
+  return _mm256_fmadd_pd(a, b, c);
+}
+#endif
+
 SIGMAFIT_INLINE double multiply_add(double a, double b, double c) {
   return has_fma ? __builtin_fma(a, b, c) : a * b + c;
 }

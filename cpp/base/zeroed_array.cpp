@@ -29,24 +29,35 @@ void* moved_pages(void* old, std::size_t old_bytes, std::size_t bytes) {
 
 }  // namespace
 
+ZeroedArray::ZeroedArray(const ZeroedArray& other) {
+  grow_to(other.size_, "a copy of the sums");
+  std::copy_n(other.data(), size_, data());
+}
+
 ZeroedArray::~ZeroedArray() {
-  if (data_) munmap(data_, bytes_);
+  if (pages_) munmap(pages_, bytes_);
 }
 
 void ZeroedArray::grow_to(std::size_t count, const char* contents) {
-  if (count * sizeof(double) <= bytes_) return;
   constexpr std::size_t huge_page = std::size_t{2} << 20U;
-  const std::size_t wanted = std::max(count * sizeof(double), bytes_ + bytes_ / 2);
-  const std::size_t bytes = (wanted + huge_page - 1) / huge_page * huge_page;
-  check_memory(contents, static_cast<double>(bytes));
-  void* const pages = data_ ? moved_pages(data_, bytes_, bytes) : fresh_pages(bytes);
-  if (pages == MAP_FAILED) throw std::bad_alloc();
-  data_ = pages;
-  bytes_ = bytes;
+  if (count <= size_) return;
+  if (count * sizeof(double) <= huge_page / 2) {
+    few_.resize(count);
+  } else if (count * sizeof(double) > bytes_) {
+    const std::size_t wanted = std::max(count * sizeof(double), bytes_ + bytes_ / 2);
+    const std::size_t bytes = (wanted + huge_page - 1) / huge_page * huge_page;
+    check_memory(contents, static_cast<double>(bytes));
+    void* const pages = pages_ ? moved_pages(pages_, bytes_, bytes) : fresh_pages(bytes);
+    if (pages == MAP_FAILED) throw std::bad_alloc();
+    pages_ = pages;
+    bytes_ = bytes;
 #ifdef MADV_HUGEPAGE
-  // For all of it, since parts that differ could not be moved as one.
-  if (bytes_ > huge_page) madvise(data_, bytes_, MADV_HUGEPAGE);
+    // For all of it, since parts that differ could not be moved as one.
+    if (bytes_ > huge_page) madvise(pages_, bytes_, MADV_HUGEPAGE);
 #endif
+    std::ranges::copy(std::exchange(few_, {}), data());
+  }
+  size_ = count;
 }
 
 }  // namespace sigmafit

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <utility>
+#include <vector>
 
 namespace sigmafit {
 
@@ -10,23 +11,34 @@ namespace sigmafit {
 class ZeroedArray {
  public:
   ZeroedArray() = default;
-  ZeroedArray(ZeroedArray&& other) noexcept
-      : data_(std::exchange(other.data_, nullptr)), bytes_(std::exchange(other.bytes_, 0)) {}
-  ZeroedArray& operator=(ZeroedArray&& other) noexcept {
-    std::swap(data_, other.data_);
-    std::swap(bytes_, other.bytes_);
+  ZeroedArray(const ZeroedArray& other);
+  ZeroedArray(ZeroedArray&& other) noexcept { swap(other); }
+  ZeroedArray& operator=(ZeroedArray other) noexcept {
+    swap(other);
     return *this;
   }
   ~ZeroedArray();
 
-  [[nodiscard]] double* data() const { return static_cast<double*>(data_); }
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] double* data() { return pages_ ? static_cast<double*>(pages_) : few_.data(); }
+  [[nodiscard]] const double* data() const {
+    return pages_ ? static_cast<const double*>(pages_) : few_.data();
+  }
 
   /// Throws TooLarge, for which `contents` says what they are.
   void grow_to(std::size_t count, const char* contents);
 
  private:
-  void* data_ = nullptr;
-  std::size_t bytes_ = 0;
+  void swap(ZeroedArray& other) noexcept {
+    few_.swap(other.few_);
+    std::swap(pages_, other.pages_);
+    std::swap(bytes_, other.bytes_);
+    std::swap(size_, other.size_);
+  }
+
+  std::vector<double> few_;  ///< until they are worth pages of their own
+  void* pages_ = nullptr;
+  std::size_t bytes_ = 0, size_ = 0;
 };
 
 }  // namespace sigmafit

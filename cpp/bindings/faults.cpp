@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "base/machine.hpp"
+#include "fit/panel/effects.hpp"
 #include "many/groups/shard.hpp"
 #include "moments/tally_sink.hpp"
 #include "sources/arrow.hpp"
@@ -85,6 +86,7 @@ void bind_faults(py::module_& module) {
       .def_readonly("expected", &WrongQuantity::expected)
       .def_readonly("found", &WrongQuantity::found);
   bind_cause<NoRows>(module, "NoRows").def_readonly("dropped", &NoRows::dropped);
+  bind_cause<NoConvergence>(module, "NoConvergence");
   bind_cause<TooManyGroups>(module, "TooManyGroups")
       .def_readonly("estimate", &TooManyGroups::estimate);
   bind_cause<TooManyLevels>(module, "TooManyLevels")

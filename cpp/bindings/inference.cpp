@@ -22,11 +22,12 @@ py::array_t<double> array_of(const std::vector<double>& values) {
 
 std::vector<Sandwich> sandwiches(py::handle rows, std::size_t threads, py::handle watcher,
                                  const Solution& solution, unsigned leverage_power,
-                                 std::optional<std::vector<std::size_t>> lags) {
+                                 std::optional<std::vector<std::size_t>> lags,
+                                 std::vector<bool> nested) {
   const Pass pass(rows, threads, watcher);
   const WithoutGil released;
   return with_required_keys(pass.source(), Missing::drop, [&](Source& source) {
-    return sandwiches_of(solution, {leverage_power, lags}, source, pass.schedule());
+    return sandwiches_of(solution, {leverage_power, lags, nested}, source, pass.schedule());
   });
 }
 
@@ -93,11 +94,12 @@ void bind_inference(py::module_& module) {
   py::class_<Sandwich>(module, "Sandwich")
       .def_property_readonly("middle", [](const Sandwich& it) { return array_of(it.middle); })
       .def_readonly("clusters", &Sandwich::clusters)
+      .def_readonly("nested", &Sandwich::nested)
       .def_readonly("pinned_rows", &Sandwich::pinned_rows)
       .def_property_readonly("totals", [](const Sandwich& it) {
         return py::make_tuple(it.totals.rows, it.totals.sum, it.totals.squares);
       });
-  def_pass(module, "sandwiches", sandwiches, "solution", "leverage_power", "lags");
+  def_pass(module, "sandwiches", sandwiches, "solution", "leverage_power", "lags", "nested");
   def_pass(module, "interval", interval, "solution", "widths", "for_new_rows", "mixings");
   def_pass(module, "influence", influence, "solution");
   def_pass(module, "durbin_watson", durbin_watson_of, "solution");

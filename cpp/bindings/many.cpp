@@ -54,20 +54,9 @@ py::list key_columns(const GroupTable& table) {
   py::list columns;
   for (std::size_t j = 0; j < width; ++j) {
     const auto word_of = [&](std::size_t group) { return words[group * width + j]; };
-    py::list labels;
-    for (std::size_t group = 0; group < table.size(); ++group) {
-      if (!key_word::is_labelled(word_of(group))) continue;
-      const std::string label = levels.column(j).label_of(word_of(group));
-      const auto text = py::reinterpret_steal<py::object>(PyUnicode_DecodeUTF8(
-          label.data(), static_cast<py::ssize_t>(label.size()), "backslashreplace"));
-      if (!text) throw py::error_already_set();
-      labels.append(text);
-    }
-    columns.append(py::make_tuple(
-        tabulate(table.size(),
-                 [&](auto group) { return static_cast<std::int64_t>(word_of(group)); }),
-        tabulate(table.size(), [&](auto group) { return key_word::is_labelled(word_of(group)); }),
-        labels));
+    columns.append(keys_of(table.size(), word_of, [&](std::size_t group) {
+      return levels.column(j).label_of(word_of(group));
+    }));
   }
   return columns;
 }

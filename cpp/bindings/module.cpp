@@ -12,6 +12,7 @@
 #include "bindings/formulas.hpp"
 #include "bindings/inference.hpp"
 #include "bindings/many.hpp"
+#include "bindings/panels.hpp"
 #include "bindings/pass.hpp"
 #include "bindings/results.hpp"
 #include "bindings/tables.hpp"
@@ -169,6 +170,7 @@ PYBIND11_MODULE(_core, module) {
   bind_solution(module);
   bind_formulas(module);
   bind_inference(module);
+  bind_panels(module);
   def_pass(module, "accumulate", accumulate_rows, "degree", "missing");
   module.def("solve", solve_moments);
   module.def("solve_for_least_norm", solve_for_least_norm);

@@ -10,6 +10,7 @@
 #include "kernels/members/records.hpp"
 #include "moments/describe.hpp"
 #include "moments/serialize.hpp"
+#include "pass/levels.hpp"
 
 namespace sigmafit {
 namespace {
@@ -155,7 +156,7 @@ Moments from_bytes(const py::bytes& payload, bool is_rounded) {
 
 Solution solve_again(const Solution& solution, bool with_covariance, std::size_t threads) {
   const WithoutGil released;
-  if (!with_covariance && !solution.errors.empty()) return solution;
+  if (solution.panel || (!with_covariance && !solution.errors.empty())) return solution;
   const Detail detail = with_covariance ? Detail::covariance : Detail::errors;
   if (const auto& fit = solution.design)
     return solve_design(fit->sums, fit->design, solution.model.ridge, detail,
@@ -212,6 +213,22 @@ py::tuple present(Solution solution, bool flat) {
   auto params = params_of(solution, flat);
   const bool warn = needs_warning(solution);
   return py::make_tuple(std::move(solution), std::move(params), warn);
+}
+
+py::tuple keys_of(std::size_t count, const std::function<std::uint64_t(std::size_t)>& word_of,
+                  const std::function<std::string(std::size_t)>& label_of) {
+  py::list labels;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (!key_word::is_labelled(word_of(i))) continue;
+    const std::string label = label_of(i);
+    const auto text = py::reinterpret_steal<py::object>(PyUnicode_DecodeUTF8(
+        label.data(), static_cast<py::ssize_t>(label.size()), "backslashreplace"));
+    if (!text) throw py::error_already_set();
+    labels.append(text);
+  }
+  return py::make_tuple(
+      tabulate(count, [&](auto i) { return static_cast<std::int64_t>(word_of(i)); }),
+      tabulate(count, [&](auto i) { return key_word::is_labelled(word_of(i)); }), labels);
 }
 
 void bind_moments(py::module_& module) {

@@ -39,11 +39,6 @@ bool unshift_orphans(const Assembly& assembly, const Design& design, const Solut
   return is_changed;
 }
 
-template <class T>
-void append(std::vector<T>& to, std::vector<T>& from) {
-  std::ranges::move(from, std::back_inserter(to));
-}
-
 }  // namespace
 
 Solution solve_design(std::shared_ptr<const TermSums> sums, const Design& design, double ridge,
@@ -55,31 +50,23 @@ Solution solve_design(std::shared_ptr<const TermSums> sums, const Design& design
   const Pacer pacer(schedule.heartbeat);
   auto fit = std::make_shared<DesignFit>(DesignFit{std::move(sums), design, least_eliminated, {}});
   auto parted = std::make_shared<Moments>(Moments{moments.types, {}});
-  Solution all;
-  all.model = {1, design.has_intercept(), ridge};
-  all.terms = design.columns();
+  const Model model{1, design.has_intercept(), ridge};
+  std::vector<Solution> parts;
   for (std::uint32_t target = 0; target < moments.targets(); ++target) {
     // Ridge penalises the coefficients as they are reported.
     std::vector<bool> may_shift(design.terms().size(), ridge == 0);
     while (true) {
       const Assembly assembly(*fit->sums, design, target, may_shift);
-      auto own =
-          solve_by_elimination(assembly, design, all.model, detail, least_eliminated, schedule);
-      if (!own) own = solve_whole(assembly, all.model, detail);
+      auto own = solve_by_elimination(assembly, design, model, detail, least_eliminated, schedule);
+      if (!own) own = solve_whole(assembly, model, detail);
       if (unshift_orphans(assembly, design, *own, may_shift)) continue;
-      append(all.outcomes, own->outcomes);
-      append(all.params, own->params);
-      append(all.shifted, own->shifted);
-      append(all.probes, own->probes);
-      append(all.errors, own->errors);
-      append(all.orthonormal, own->orthonormal);
-      append(all.orthonormal_unshifted, own->orthonormal_unshifted);
+      parts.push_back(std::move(*own));
       fit->working.push_back(assembly.working());
       parted->cohorts.push_back({{target}, assembly.moments()});
       break;
     }
   }
-  if (all.errors.size() != all.params.size()) all.errors.clear();
+  Solution all = joined(std::move(parts), model);
   all.moments = std::move(parted);
   all.design = std::move(fit);
   return all;

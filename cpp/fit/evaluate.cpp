@@ -14,20 +14,31 @@ namespace {
 
 constexpr double missing = std::numeric_limits<double>::quiet_NaN();
 
+/// Those of the columns that the rows come with.
+const Moments& input_moments(const Solution& solution) {
+  return solution.panel ? *solution.panel->sums->moments : *solution.moments;
+}
+
+std::size_t code_columns(const Solution& solution) {
+  if (solution.panel) return solution.panel->sums->code_columns();
+  return solution.design ? solution.design->design.levels().size() : 0;
+}
+
 }  // namespace
 
 void check_layout(const Solution& solution, const Layout& layout) {
-  const std::size_t codes = solution.design ? solution.design->design.levels().size() : 0;
-  if (layout.predictors != solution.moments->basis().predictors + codes ||
-      (layout.targets() != 0 && layout.targets() != solution.outcomes.size())) {
+  const Moments& moments = input_moments(solution);
+  if (layout.predictors != moments.basis().predictors + code_columns(solution) ||
+      (layout.targets() != 0 && layout.targets() != moments.targets())) {
     throw std::invalid_argument("the columns are not those of the fit");
   }
-  if (codes == 0) check_quantities(solution.moments->types, layout.types);
+  if (code_columns(solution) == 0 && !solution.panel) check_quantities(moments.types, layout.types);
 }
 
 std::size_t products_per_prediction(const Solution& solution) {
   return 3 * (solution.design ? 2 * solution.design->design.terms().size() + 1 : solution.terms) *
-         (1 + solution.outcomes.size());
+             (1 + solution.outcomes.size()) +
+         (solution.panel ? 30 * code_columns(solution) : 0);
 }
 
 Shift shift_into(const Scaling& scaling, Column column) {
@@ -51,8 +62,10 @@ void Evaluator::run(const Block& block, std::size_t cohort, Upcoming upcoming) {
   }
   const Sums& sums = solution_.moments->cohorts[cohort].sums;
   kernel().sums.predict(
-      expansion_of(block, sums, solution_.terms, shifts_), predictions_.data(), predictions_.size(),
-      upcoming, workspace_.reserve(kernel().sums.workspace_bytes(solution_.terms, false, 0)));
+      expansion_of(panel_rows_ ? panel_rows_->terms_of(cohort) : block, sums, solution_.terms,
+                   shifts_),
+      predictions_.data(), predictions_.size(), upcoming,
+      workspace_.reserve(kernel().sums.workspace_bytes(solution_.terms, false, 0)));
 }
 
 /// Writes NaN for each row that fails the cohort's probe, and 0 for the rest.
@@ -64,7 +77,7 @@ std::size_t Evaluator::probe(const Block& block, std::size_t cohort, double* mar
     constexpr double most_noise = 64;
     std::vector<DD> coefficients(terms);
     std::ranges::transform(std::span(solution_.probes).subspan(cohort * terms, terms),
-                           coefficients.begin(), widened<double>);
+                           coefficients.begin(), [](double probe) { return widened(probe); });
     design_rows_->predict(cohort, {coefficients.data(), {}, 1, 1, {}, marks});
     std::transform(marks, marks + block.rows, marks,
                    [](double x) { return std::abs(x) > most_noise ? missing : 0; });
@@ -85,6 +98,7 @@ std::size_t Evaluator::count_inestimable(const Block& block) {
         std::span(solution_.probes).subspan(c * solution_.terms, solution_.terms);
     if (std::ranges::any_of(coefficients, [](double x) { return x != 0; }))
       most = std::max(most, probe(block, c, coordinates_.reserve(block.rows)));
+    if (panel_rows_) most = std::max(most, panel_rows_->count_unseen(c));
   }
   return most;
 }
@@ -115,6 +129,7 @@ void Evaluator::leverage(const Block& block, const Uncertainty& classical, doubl
   const double unit = power_of_two(-sums.weight_sums.weight_exponent);
   std::fill_n(output, block.rows, 0.0);
   add_squares(block, classical, output);
+  if (panel_rows_) panel_rows_->add_variance_of_effects(classical.cohort, output);
   for (std::size_t i = 0; i < block.rows; ++i) {
     const double leverage = output[i] * (block.weights ? block.weights[i] * unit : unit);
     output[i] = std::abs(1 - leverage) < 0x1p-36 ? 1 : leverage;
@@ -146,7 +161,7 @@ void Evaluator::bound(const Block& block, const Band& band, double* output, std:
 /// A value that is not finite shows in the results, unless it is a weight or its coefficient is 0.
 bool Evaluator::needs_screening(const Block& block, const double* output, std::size_t stride) {
   const std::size_t predictors = solution_.moments->basis().predictors;
-  if (design_rows_ || block.weights || solution_.terms <= predictors) return true;
+  if (design_rows_ || panel_rows_ || block.weights || solution_.terms <= predictors) return true;
   const auto slopes = std::span(solution_.shifted).subspan(1, predictors);
   if (std::ranges::any_of(slopes, [](DD slope) { return slope.hi == 0; })) return true;
   for (std::size_t k = 0; k < solution_.outcomes.size(); ++k) {
@@ -161,10 +176,10 @@ void Evaluator::evaluate(const Block& block, double* output, std::size_t stride)
   const Moments& moments = *solution_.moments;
   const Basis& basis = moments.basis();
   Upcoming upcoming = block.upcoming;
-  const std::size_t inputs =
-      basis.predictors + (design_rows_ ? solution_.design->design.levels().size() : 0);
+  const std::size_t inputs = input_moments(solution_).basis().predictors + code_columns(solution_);
   const bool has_targets = block.columns.size() > inputs;
   if (design_rows_) design_rows_->read(block);
+  if (panel_rows_) panel_rows_->read(block);
 
   for (std::size_t c = 0; c < moments.cohorts.size(); ++c) {
     const auto& [targets, sums] = moments.cohorts[c];
@@ -177,11 +192,19 @@ void Evaluator::evaluate(const Block& block, double* output, std::size_t stride)
           .origin = scaling.origin,
           .scale = power_of_two(scaling.exponent),
           .divisor = moments.types[column].is_time() ? nanoseconds_per_second : 1,
-          .observed = has_targets ? block.columns[inputs + targets[place]] : Column{},
+          .observed = panel_rows_   ? panel_rows_->target_of(c)
+                      : has_targets ? block.columns[inputs + targets[place]]
+                                    : Column{},
           .output = output + targets[place] * stride,
       });
     }
     run(block, c, std::exchange(upcoming, {}));
+    if (!panel_rows_) continue;
+    double* const own = output + c * stride;
+    // That was the residual of a target of 0, which keeps the digits of the effects.
+    if (!has_targets && predictions_[0].observed.hi)
+      std::transform(own, own + block.rows, own, [](double residual) { return 0 - residual; });
+    panel_rows_->blank_unfitted(c, own);
   }
 
   if (!needs_screening(block, output, stride)) return;

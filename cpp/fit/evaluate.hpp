@@ -6,6 +6,7 @@
 #include "base/buffer.hpp"
 #include "fit/design_rows.hpp"
 #include "fit/directions.hpp"
+#include "fit/panel/rows.hpp"
 #include "fit/solution.hpp"
 #include "pass/driver.hpp"
 #include "pass/row_sink.hpp"
@@ -38,14 +39,18 @@ class Evaluator {
  public:
   explicit Evaluator(const Solution& solution) : solution_(solution) {
     if (solution.design) design_rows_.emplace(*solution.design);
+    if (solution.panel) panel_rows_.emplace(solution);
   }
+
+  /// After `evaluate`; null unless the solution is a panel's.
+  PanelRows* panel_rows() { return panel_rows_ ? &*panel_rows_ : nullptr; }
 
   /// Writes each target's fitted values, or its residuals if the block has targets, to
   /// `output + target * stride`. A missing value gives NaN; an infinite one throws BadValue.
   void evaluate(const Block& block, double* output, std::size_t stride);
 
   /// The number of rows at which some target's mean cannot be estimated, or with several cohorts
-  /// the largest number in any.
+  /// the largest number in any. With absorbed factors, those are the rows that lack an effect.
   std::size_t count_inestimable(const Block& block);
 
   /// After `evaluate`, writes the lower and then the upper bounds after the fitted values.
@@ -62,6 +67,7 @@ class Evaluator {
 
   const Solution& solution_;
   std::optional<DesignRows> design_rows_;
+  std::optional<PanelRows> panel_rows_;
   Screen screen_;
   std::vector<Shift> shifts_;
   std::vector<Prediction> predictions_;

@@ -133,6 +133,21 @@ void solve_part(Part part, Detail detail, Solution& solution) {
 
 }  // namespace
 
+Solution joined(std::vector<Solution> parts, const Model& model) {
+  Solution all;
+  all.model = model;
+  for (Solution& part : parts) {
+    const auto append = [&](auto... member) {
+      (std::ranges::move(part.*member, std::back_inserter(all.*member)), ...);
+    };
+    all.terms = part.params.size();
+    append(&Solution::outcomes, &Solution::params, &Solution::shifted, &Solution::probes,
+           &Solution::errors, &Solution::orthonormal, &Solution::orthonormal_unshifted);
+  }
+  if (all.errors.size() != all.params.size()) all.errors.clear();
+  return all;
+}
+
 Soundness judge(const Moments& moments, const Schedule& schedule) {
   std::vector<Soundness> findings(moments.cohorts.size(), Soundness::sound);
   const auto make_task = [&] {

@@ -24,11 +24,13 @@ struct NoRows : Fault {
 };
 
 struct DesignFit;
+struct PanelFit;
 
 /// Arrays run over targets and then terms, and the constant is always among the terms.
 struct Solution {
   std::shared_ptr<const Moments> moments;
   std::shared_ptr<const DesignFit> design;  ///< if there is one, the terms are its columns
+  std::shared_ptr<const PanelFit> panel;
   Model model;
   std::size_t terms = 0;
   std::vector<Outcome<double>> outcomes;
@@ -40,6 +42,9 @@ struct Solution {
   std::vector<std::vector<DD>> orthonormal;                ///< per cohort
   std::vector<std::vector<double>> orthonormal_unshifted;  ///< per cohort
 };
+
+/// From a solution for each target, one with a cohort for each. The result holds no moments.
+Solution joined(std::vector<Solution> parts, const Model& model);
 
 /// Whether moments of degree 1 from rounded products keep the promise of accuracy.
 Soundness judge(const Moments& moments, const Schedule& schedule);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/convert/entry.hpp"
+#include "kernels/effects/entry.hpp"
 #include "kernels/formula/entry.hpp"
 #include "kernels/members/entry.hpp"
 #include "kernels/scores/entry.hpp"
@@ -22,6 +23,7 @@ struct Kernel {
   const MembersKernels& members;
   const FormulaKernels& formula;
   const ScoresKernels& scores;
+  const EffectsKernels& effects;
 };
 
 /// The kernels that this CPU can run, fastest first.

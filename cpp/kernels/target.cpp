@@ -4,8 +4,8 @@
 namespace sigmafit {
 
 extern const Kernel SIGMAFIT_KERNEL_SYMBOL;
-constexpr Kernel SIGMAFIT_KERNEL_SYMBOL = {SIGMAFIT_KERNEL_NAME, text_kernels,  convert_kernels,
-                                           sums_kernels,         solve_kernels, members_kernels,
-                                           formula_kernels,      scores_kernels};
+constexpr Kernel SIGMAFIT_KERNEL_SYMBOL = {SIGMAFIT_KERNEL_NAME, text_kernels,   convert_kernels,
+                                           sums_kernels,         solve_kernels,  members_kernels,
+                                           formula_kernels,      scores_kernels, effects_kernels};
 
 }  // namespace sigmafit

@@ -82,6 +82,28 @@ double WordReader::number() {
   return value;
 }
 
+void append_number(std::string& bytes, double value) {
+  append_word(bytes, std::bit_cast<std::uint64_t>(value));
+}
+
+void append_pair(std::string& bytes, DD value) {
+  append_number(bytes, value.hi);
+  append_number(bytes, value.lo);
+}
+
+double WordReader::exponent() {
+  const double value = number();
+  require_consistent(std::abs(value) <= 1100 && value == std::trunc(value));
+  return value;
+}
+
+std::string_view WordReader::text(std::size_t size) {
+  require_consistent(size <= bytes_.size());
+  const std::string_view taken = bytes_.substr(0, size);
+  bytes_.remove_prefix(size);
+  return taken;
+}
+
 void serialize(const Moments& moments, std::string& bytes) {
   const auto integer = [&](std::uint64_t value) { append_word(bytes, value); };
   const auto number = [&](double value) { integer(std::bit_cast<std::uint64_t>(value)); };

@@ -13,6 +13,9 @@ void require_consistent(bool condition);
 
 void append_word(std::string& bytes, std::uint64_t value);
 
+void append_number(std::string& bytes, double value);
+void append_pair(std::string& bytes, DD value);
+
 /// Takes 8-byte words off the front of some bytes, and requires them to be there and in range.
 class WordReader {
  public:
@@ -21,6 +24,10 @@ class WordReader {
   [[nodiscard]] std::size_t left() const { return bytes_.size() / sizeof(std::uint64_t); }
   std::uint64_t integer(std::uint64_t greatest);
   double number();
+  DD pair() { return {number(), number()}; }
+  /// That of a power of two.
+  double exponent();
+  std::string_view text(std::size_t size);
 
  private:
   std::string_view& bytes_;

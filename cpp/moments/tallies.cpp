@@ -32,8 +32,8 @@ TallyScalings TallyScalings::around(const Sums& sums, const TallyScalings& old,
 }
 
 void CellSums::add(std::size_t cell, const CellSums& other, std::size_t other_cell) {
-  double* const to = &words_[2 * stride_ * cell];
-  const double* const from = &other.words_[2 * stride_ * other_cell];
+  double* const to = data() + 2 * stride_ * cell;
+  const double* const from = other.data() + 2 * stride_ * other_cell;
   for (std::size_t m = 0; m < stride_; ++m) {
     const DD sum = DD{to[m], to[stride_ + m]} + DD{from[m], from[stride_ + m]};
     to[m] = sum.hi;
@@ -42,7 +42,7 @@ void CellSums::add(std::size_t cell, const CellSums& other, std::size_t other_ce
 }
 
 void CellSums::move(const TallyScalings& from, const TallyScalings& to) {
-  if (words_.empty()) return;
+  if (cells() == 0) return;
   const std::size_t count = products_->size();
   std::vector<double> factors(count, from.weight_exponent - to.weight_exponent);
   for (std::size_t m = 1; m < count; ++m) {

@@ -4,8 +4,10 @@
 #include <span>
 #include <string>
 
+#include "base/zeroed_array.hpp"
 #include "moments/moments.hpp"
 #include "moments/products.hpp"
+#include "moments/serialize.hpp"
 
 namespace sigmafit {
 
@@ -16,6 +18,9 @@ struct TallyScalings {
 
   /// Near the means of these sums and in their units, with any origins of `old` that are as good.
   static TallyScalings around(const Sums& sums, const TallyScalings& old, std::size_t degree);
+
+  void append_to(std::string& bytes) const;
+  static TallyScalings read(WordReader& reader, const Sums& sums);
 };
 
 /// The weighted sums of some monomials in each of some cells.
@@ -26,16 +31,18 @@ class CellSums {
 
   [[nodiscard]] const std::shared_ptr<const Products>& products() const { return products_; }
   [[nodiscard]] std::size_t cells() const { return words_.size() / (2 * stride_); }
+  [[nodiscard]] std::size_t stride() const { return stride_; }
   /// New cells are empty.
-  void resize(std::size_t cells) { words_.resize(2 * stride_ * cells); }
+  void resize(std::size_t cells) { words_.grow_to(2 * stride_ * cells, "the sums per level"); }
   double* data() { return words_.data(); }
+  [[nodiscard]] const double* data() const { return words_.data(); }
 
   [[nodiscard]] DD at(std::size_t cell, std::size_t monomial) const {
-    const double* const hi = &words_[2 * stride_ * cell + monomial];
+    const double* const hi = data() + 2 * stride_ * cell + monomial;
     return two_sum(*hi, hi[stride_]);
   }
   void set(std::size_t cell, std::size_t monomial, DD value) {
-    double* const hi = &words_[2 * stride_ * cell + monomial];
+    double* const hi = data() + 2 * stride_ * cell + monomial;
     *hi = value.hi;
     hi[stride_] = value.lo;
   }
@@ -46,7 +53,7 @@ class CellSums {
  private:
   std::shared_ptr<const Products> products_;
   std::size_t stride_;
-  std::vector<double> words_;
+  ZeroedArray words_;
 };
 
 /// Cells are sorted by their levels, and all have rows.

@@ -1,21 +1,9 @@
 // Tallies as bytes: a section of the format in docs/format.md.
-#include <bit>
-#include <cmath>
-
 #include "moments/serialize.hpp"
 #include "moments/tallies.hpp"
 
 namespace sigmafit {
 namespace {
-
-void append_number(std::string& bytes, double value) {
-  append_word(bytes, std::bit_cast<std::uint64_t>(value));
-}
-
-void append_pair(std::string& bytes, DD value) {
-  append_number(bytes, value.hi);
-  append_number(bytes, value.lo);
-}
 
 void append_list(std::string& bytes, const std::vector<std::uint32_t>& values) {
   append_word(bytes, values.size());
@@ -28,12 +16,6 @@ std::vector<std::uint32_t> take_rising(WordReader& reader, std::size_t longest, 
   for (auto& value : values) value = static_cast<std::uint32_t>(reader.integer(bound - 1));
   require_consistent(std::ranges::is_sorted(values));
   return values;
-}
-
-double take_exponent(WordReader& reader) {
-  const double exponent = reader.number();
-  require_consistent(std::abs(exponent) <= 1100 && exponent == std::trunc(exponent));
-  return exponent;
 }
 
 Tally take_table(WordReader& reader, const TermSums& sums, std::size_t variables) {
@@ -57,13 +39,29 @@ Tally take_table(WordReader& reader, const TermSums& sums, std::size_t variables
       require_consistent(!sums.labels[f].empty());
       table.levels.push_back(static_cast<std::uint32_t>(reader.integer(sums.labels[f].size() - 1)));
     }
-    for (std::size_t m = 0; m < monomials.size(); ++m)
-      table.sums.set(cell, m, DD{reader.number(), reader.number()});
+    for (std::size_t m = 0; m < monomials.size(); ++m) table.sums.set(cell, m, reader.pair());
   }
   return table;
 }
 
 }  // namespace
+
+void TallyScalings::append_to(std::string& bytes) const {
+  append_number(bytes, weight_exponent);
+  for (const Scaling& scaling : variables) {
+    append_pair(bytes, scaling.origin);
+    append_number(bytes, scaling.exponent);
+  }
+}
+
+TallyScalings TallyScalings::read(WordReader& reader, const Sums& sums) {
+  TallyScalings scalings{sums.scalings, reader.exponent()};
+  for (Scaling& scaling : scalings.variables) {
+    scaling.origin = reader.pair();
+    scaling.exponent = reader.exponent();
+  }
+  return scalings;
+}
 
 void serialize_tallies(const TermSums& sums, std::string& bytes) {
   append_word(bytes, sums.labels.size());
@@ -75,11 +73,7 @@ void serialize_tallies(const TermSums& sums, std::string& bytes) {
     }
   }
   for (const auto& [scalings, tables] : sums.targets) {
-    append_number(bytes, scalings.weight_exponent);
-    for (const Scaling& scaling : scalings.variables) {
-      append_pair(bytes, scaling.origin);
-      append_number(bytes, scaling.exponent);
-    }
+    scalings.append_to(bytes);
     append_word(bytes, tables.size());
     for (const Tally& table : tables) {
       const auto& monomials = table.sums.products()->monomials();
@@ -102,21 +96,12 @@ TermSums deserialize_tallies(std::shared_ptr<const Moments> moments, std::string
   sums.labels.resize(reader.integer(reader.left()));
   for (auto& labels : sums.labels) {
     labels.resize(reader.integer(reader.left()));
-    for (std::string& label : labels) {
-      const std::size_t size = reader.integer(bytes.size());
-      require_consistent(size <= bytes.size());
-      label = bytes.substr(0, size);
-      bytes.remove_prefix(size);
-    }
+    for (std::string& label : labels) label = reader.text(reader.integer(bytes.size()));
     require_consistent(std::ranges::adjacent_find(labels, std::greater_equal()) == labels.end());
   }
   for (std::size_t k = 0; k < sums.moments->targets(); ++k) {
     auto& [scalings, tables] = sums.targets.emplace_back();
-    scalings = {sums_of_target(*sums.moments, k).scalings, take_exponent(reader)};
-    for (Scaling& scaling : scalings.variables) {
-      scaling.origin = {reader.number(), reader.number()};
-      scaling.exponent = take_exponent(reader);
-    }
+    scalings = TallyScalings::read(reader, sums_of_target(*sums.moments, k));
     for (std::size_t count = reader.integer(reader.left()); count > 0; --count) {
       tables.push_back(take_table(reader, sums, scalings.variables.size()));
     }

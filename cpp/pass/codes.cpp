@@ -1,45 +1,59 @@
 #include "pass/codes.hpp"
 
 #include <cmath>
+#include <mutex>
 
 namespace sigmafit {
 
-Codes::Codes(const std::vector<std::string>& labels, double otherwise)
-    : policy_(NewLevels::miss), otherwise_(otherwise) {
-  const std::vector<std::string_view> views(labels.begin(), labels.end());
-  std::vector<std::uint64_t> words(labels.size());
-  levels_.look_up(views, words.data(), NewLevels::add);
+Codes::Codes(const std::vector<std::string>& labels, double otherwise) {
+  for (const std::string& label : labels) add(label);
+  close(otherwise);
+}
+
+std::uint32_t Codes::add(std::string_view label) {
+  std::uint64_t word = 0;
+  levels_.look_up({&label, 1}, &word, NewLevels::add);
+  return words_.insert(word);
+}
+
+void Codes::keep(std::span<const std::uint32_t> codes) {
+  if (codes.size() == size() && std::ranges::is_sorted(codes)) return;
+  std::vector<std::uint64_t> words(codes.size());
+  std::ranges::transform(codes, words.begin(), [&](auto code) { return word_of(code); });
+  words_.clear();
   for (const auto word : words) words_.insert(word);
 }
 
-double Codes::code_of(std::uint64_t word) {
-  if (word == key_word::missing) return std::nan("");
-  if (policy_ == NewLevels::add) return words_.insert(word);
-  const auto code = words_.find(word);
-  has_met_others_ |= !code;
-  return code ? *code : otherwise_;
+void Codes::close(double otherwise) {
+  policy_ = NewLevels::miss;
+  otherwise_ = otherwise;
 }
 
 void Codes::Coder::code(const KeyColumn& keys, std::size_t rows, double* output) {
-  constexpr std::size_t most_known = 1U << 20U;
-  if (known_.size() > most_known) {
-    known_ = {};
-    known_codes_.clear();
-  }
   std::uint64_t* const words = words_.reserve(rows);
   std::uint32_t* const ids = ids_.reserve(rows);
   keys_.code(keys, rows, words);
-  known_.insert_words(words, 1, rows, ids);
-  if (known_codes_.size() < known_.size()) {
-    const std::scoped_lock lock(codes_.mutex_);
-    while (known_codes_.size() < known_.size())
-      known_codes_.push_back(codes_.code_of(known_.word(known_codes_.size())));
+  const bool has_all = [&] {
+    const std::shared_lock lock(codes_.mutex_);
+    return codes_.words_.find_words(words, rows, ids);
+  }();
+  for (std::size_t i = 0; i < rows; ++i) output[i] = static_cast<std::int32_t>(ids[i]);
+  if (has_all) return;
+
+  std::unique_lock lock(codes_.mutex_, std::defer_lock);
+  for (std::size_t i = 0; i < rows; ++i) {
+    if (ids[i] != KeyIndex::absent) continue;
+    if (words[i] == key_word::missing) {
+      const bool is_infinite = !keys.is_text() && std::isinf(keys.numbers.hi[i]);
+      output[i] = is_infinite ? keys.numbers.hi[i] : std::nan("");
+    } else if (codes_.policy_ == NewLevels::miss) {
+      codes_.has_met_others_.store(true, std::memory_order_relaxed);
+      output[i] = codes_.otherwise_;
+    } else {
+      if (!lock) lock.lock();
+      output[i] = codes_.words_.insert(words[i]);
+    }
   }
-  const double* const codes = known_codes_.data();
-  for (std::size_t i = 0; i < rows; ++i) output[i] = codes[ids[i]];
-  if (keys.is_text() || !known_.find(key_word::missing)) return;
-  for (std::size_t i = 0; i < rows; ++i)
-    output[i] = std::isinf(keys.numbers.hi[i]) ? keys.numbers.hi[i] : output[i];
 }
 
 }  // namespace sigmafit

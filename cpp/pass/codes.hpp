@@ -1,7 +1,8 @@
 // The levels of a factor as 0, 1, 2, ...
 #pragma once
 
-#include <mutex>
+#include <atomic>
+#include <shared_mutex>
 
 #include "base/buffer.hpp"
 #include "pass/key_index.hpp"
@@ -19,12 +20,18 @@ class Codes {
   /// Whether any other has come.
   [[nodiscard]] bool has_met_others() const { return has_met_others_; }
 
-  /// No coder may be running.
+  // No coder may be running for these.
   [[nodiscard]] std::size_t size() const { return words_.size(); }
   [[nodiscard]] std::uint64_t word_of(std::size_t code) const { return words_.word(code); }
   [[nodiscard]] std::string label_of(std::size_t code) const {
     return levels_.label_of(word_of(code));
   }
+  std::uint32_t add(std::string_view label);
+  std::uint32_t add_whole_number(std::uint64_t word) { return words_.insert(word); }
+  /// Keeps only these codes, which get their places as new ones.
+  void keep(std::span<const std::uint32_t> codes);
+  /// From now on, a new label gets `otherwise`.
+  void close(double otherwise);
 
   /// One thread's access.
   class Coder {
@@ -37,20 +44,16 @@ class Codes {
    private:
     Codes& codes_;
     KeyCoder keys_;
-    KeyIndex known_;
-    std::vector<double> known_codes_;
     Buffer<std::uint64_t> words_;
     Buffer<std::uint32_t> ids_;
   };
 
  private:
-  double code_of(std::uint64_t word);
-
   NewLevels policy_ = NewLevels::add;
   double otherwise_ = 0;
-  bool has_met_others_ = false;
+  std::atomic<bool> has_met_others_ = false;
   Levels levels_;
-  std::mutex mutex_;
+  std::shared_mutex mutex_;
   KeyIndex words_;
 };
 

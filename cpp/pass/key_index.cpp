@@ -28,6 +28,21 @@ void KeyIndex::insert_words(const void* words, std::size_t step, std::size_t cou
   }
 }
 
+bool KeyIndex::find_words(const std::uint64_t* words, std::size_t count, std::uint32_t* ids) const {
+  const std::uint32_t* const slots = slots_.data();
+  const std::uint64_t* const known = words_.data();
+  const unsigned bits = bits_;
+  // In two steps, so that the cache misses of many rows overlap.
+  for (std::size_t i = 0; i < count; ++i) ids[i] = slots[home_of(words[i], bits)] - 1;
+  bool has_all = true;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (ids[i] != absent && known[ids[i]] == words[i]) continue;
+    if (ids[i] != absent) ids[i] = slots[slot_of(words[i])] - 1;
+    has_all &= ids[i] != absent;
+  }
+  return has_all;
+}
+
 std::uint32_t KeyIndex::add(std::uint64_t word, std::size_t slot) {
   const auto id = static_cast<std::uint32_t>(size());
   words_.push_back(word);

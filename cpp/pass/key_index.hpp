@@ -33,6 +33,11 @@ class KeyIndex {
   /// As `insert`, for `count` words that are `step` words apart.
   void insert_words(const void* words, std::size_t step, std::size_t count, std::uint32_t* ids);
 
+  static constexpr std::uint32_t absent = UINT32_MAX;
+
+  /// Writes `absent` for a word that it lacks, and returns whether it has all.
+  bool find_words(const std::uint64_t* words, std::size_t count, std::uint32_t* ids) const;
+
  private:
   /// Codes and most ids are dense. Those keep their order, so they neither collide nor spread over
   /// more of the cache than they must.

@@ -184,6 +184,9 @@ class NoRows(Cause):
     def dropped(self) -> int: ...
 
 @final
+class NoConvergence(Cause): ...
+
+@final
 class TooManyGroups(Cause):
     @property
     def estimate(self) -> float: ...
@@ -560,6 +563,9 @@ class Sandwich(_Bound):
     @property
     def clusters(self) -> list[int]: ...
     @property
+    def nested(self) -> list[bool]:
+        """By absorbed factor, whether each of its levels lies within one cluster."""
+    @property
     def pinned_rows(self) -> int: ...
     @property
     def totals(self) -> tuple[float, float, float]:
@@ -573,7 +579,10 @@ def sandwiches(
     solution: Solution,
     leverage_power: int,
     lags: list[int] | None,
-) -> list[Sandwich]: ...
+    nested: list[bool],
+) -> list[Sandwich]:
+    """One for each target, and then for each of any first stage."""
+
 def influence(
     source: _Source, threads: int, watcher: _Watcher, /, solution: Solution
 ) -> _Predicted:
@@ -653,3 +662,80 @@ def default_threads() -> int: ...
 def kernel() -> str: ...
 def usable_kernels() -> list[str]: ...
 def use_kernel(name: str, /) -> None: ...
+
+MAX_ABSORBED: int
+ZEROS: int
+"""Stands for a column of zeros."""
+
+@final
+class PanelSums(_Bound):
+    """The moments of some columns, their sums per level of the absorbed factors, and the links."""
+
+    def __init__(self, moments: Moments, absorbed: bytes, /) -> None: ...
+    @property
+    def moments(self) -> Moments: ...
+    @property
+    def codes(self) -> list[list[Codes]]: ...
+    def levels_of(self, factor: int, /) -> list[tuple[tuple[_Array, _Array, list[str]], _Array]]:
+        """For each of its columns the keys, and each level's place among those."""
+    def select(self, predictors: list[int], targets: list[int], /) -> PanelSums: ...
+    def plus(self, other: PanelSums, threads: int, /) -> PanelSums: ...
+    def to_bytes(self) -> bytes: ...
+
+@final
+class Identification(_Bound):
+    """The ranks that some columns add to the exogenous terms."""
+
+    @property
+    def endogenous(self) -> int: ...
+    @property
+    def instruments(self) -> int: ...
+    @property
+    def identified(self) -> int: ...
+    @property
+    def sargan(self) -> float: ...
+    @property
+    def added(self) -> list[float]: ...
+    @property
+    def left(self) -> list[float]: ...
+
+@final
+class PanelTarget(_Bound):
+    @property
+    def within_total(self) -> float: ...
+    @property
+    def slope_rank(self) -> float: ...
+    @property
+    def slope_squares(self) -> float: ...
+    @property
+    def identification(self) -> Identification: ...
+    @property
+    def singletons(self) -> int: ...
+    @property
+    def levels(self) -> list[int]: ...
+
+def accumulate_panel(
+    source: _Source,
+    threads: int,
+    watcher: _Watcher,
+    /,
+    factors: Sequence[Sequence[Codes]],
+    missing: Missing,
+) -> PanelSums: ...
+def solve_panel(
+    sums: PanelSums,
+    endogenous: int,
+    instruments: int,
+    model: Model,
+    flat: bool,
+    threads: int,
+    watcher: _Watcher,
+    /,
+) -> tuple[Solution, _Array, bool]:
+    """The predictors are the endogenous terms, the others, and then the instruments."""
+
+def panel_targets(solution: Solution, /) -> list[PanelTarget]: ...
+def first_stage(solution: Solution, /) -> tuple[Solution, _Array, bool] | None: ...
+def effects_of(solution: Solution, target: int, factor: int, /) -> _Array: ...
+def components_of(solution: Solution, target: int, factor: int, /) -> _Array:
+    """For the first factor's levels and then this one's, a number that connected ones share."""

@@ -6,6 +6,7 @@
 
 #include "fit/evaluate.hpp"
 #include "fit/robust/middle.hpp"
+#include "fit/robust/nesting.hpp"
 
 namespace sigmafit {
 namespace {
@@ -14,23 +15,36 @@ void add(ResidualTotals& totals, const ResidualTotals& more) {
   totals = {totals.rows + more.rows, totals.sum + more.sum, totals.squares + more.squares};
 }
 
+bool has_leverage(const Solution& solution) {
+  const PanelFit* const fit = solution.panel.get();
+  return !fit || (fit->sums->factors.size() < 2 && !fit->first_stage);
+}
+
 class SandwichSink : public Sink {
  public:
   SandwichSink(const Solution& solution, const SandwichOptions& options, const Layout& layout,
                const Schedule& schedule)
       : solution_(solution),
         fit_(as_design(solution)),
-        rows_stand_alone_(layout.keys == 0 && !options.lags),
+        layout_(layout),
+        heeds_leverage_(layout.keys == 0 && !options.lags && has_leverage(solution)),
         leverage_power_(options.leverage_power),
-        uncertainties_(rows_stand_alone_ ? classical_uncertainties(solution)
-                                         : std::vector<Uncertainty>{}),
+        uncertainties_(heeds_leverage_ ? classical_uncertainties(solution)
+                                       : std::vector<Uncertainty>{}),
         results_(solution.outcomes.size()) {
+    if (solution.panel) {
+      layout_.types = solution.moments->types;
+      layout_.predictors = solution.terms - 1;
+    }
     for (std::size_t k = 0; k < results_.size(); ++k) {
-      const MiddleJob job{solution, *fit_, k, layout, schedule};
-      middles_.push_back(rows_stand_alone_ ? middle_of_rows(job)
-                         : options.lags    ? middle_of_windows(job, options.lags->at(k))
-                                           : middle_of_clusters(job));
+      const MiddleJob job{solution, *fit_, k, layout_, schedule};
+      const std::size_t source = solution.panel ? solution.panel->targets[k].source : k;
+      middles_.push_back(options.lags      ? middle_of_windows(job, options.lags->at(source))
+                         : layout.keys > 0 ? middle_of_clusters(job)
+                                           : middle_of_rows(job));
       cohorts_.push_back(cohort_of(solution, k));
+      if (solution.panel && solution.panel->first_term == 0)
+        nestings_.emplace_back(*solution.panel->sums, layout.keys, options.nested);
     }
   }
 
@@ -47,6 +61,7 @@ class SandwichSink : public Sink {
                               : along_directions(solution_, k, total.products, schedule);
       std::ranges::transform(middle, std::back_inserter(results_[k].middle), &DD::hi);
       results_[k].clusters = total.clusters;
+      if (!nestings_.empty()) results_[k].nested = nestings_[k].take();
     }
     return std::move(results_);
   }
@@ -60,13 +75,15 @@ class SandwichSink : public Sink {
           terms_(*sink.fit_),
           piece_(sink.results_.size()) {
       for (const auto& middle : sink.middles_) workers_.push_back(middle->worker());
+      for (Nesting& nesting : sink.nestings_) checkers_.emplace_back(nesting);
     }
 
     void consume(const Block& block) override {
       const std::size_t stride = column_stride(block.rows);
       double* const residuals = residuals_.reserve(piece_.size() * stride);
       evaluator_.evaluate(block, residuals, stride);
-      terms_.read(block);
+      PanelRows* const panel = evaluator_.panel_rows();
+      if (!panel) terms_.read(block);
       for (std::size_t k = 0; k < piece_.size(); ++k) {
         const Outcome<double>& outcome = sink_.solution_.outcomes[k];
         const Sums& sums = sink_.solution_.moments->cohorts[sink_.cohorts_[k]].sums;
@@ -78,9 +95,12 @@ class SandwichSink : public Sink {
         // The fit passes through any row of leverage 1.
         const bool may_be_pinned = least_square * static_cast<double>(sums.rows) <=
                                    0x1p-70 * std::max(outcome.total, outcome.residual);
-        if (sink_.rows_stand_alone_ && (sink_.leverage_power_ > 0 || may_be_pinned))
+        if (sink_.heeds_leverage_ && (sink_.leverage_power_ > 0 || may_be_pinned))
           allow_for_leverage(block, k, weighted);
-        workers_[k]->add({block, weighted, totals.rows == static_cast<double>(block.rows), terms_});
+        const Block own = panel ? panel->instrumented_terms_of(k) : block;
+        if (panel) terms_.read(own);
+        if (panel && !checkers_.empty()) checkers_[k].check(block, *panel, weighted);
+        workers_[k]->add({own, weighted, totals.rows == static_cast<double>(block.rows), terms_});
       }
     }
 
@@ -116,18 +136,56 @@ class SandwichSink : public Sink {
     Evaluator evaluator_;
     DesignRows terms_;
     std::vector<std::unique_ptr<Middle::Worker>> workers_;
+    std::vector<Nesting::Checker> checkers_;
     std::vector<Sandwich> piece_;
     Buffer<double> residuals_, leverages_;
   };
 
   const Solution& solution_;
   std::shared_ptr<const DesignFit> fit_;
-  bool rows_stand_alone_;
+  Layout layout_;  ///< of the rows that the middles get
+  bool heeds_leverage_;
   unsigned leverage_power_;
   std::vector<Uncertainty> uncertainties_;
   std::vector<std::size_t> cohorts_;
   std::vector<std::unique_ptr<Middle>> middles_;
+  std::deque<Nesting> nestings_;
   std::vector<Sandwich> results_;
+};
+
+/// Hands each block to several sinks.
+class Sinks : public Sink {
+ public:
+  explicit Sinks(std::deque<SandwichSink>& sinks) : sinks_(sinks) {}
+
+  [[nodiscard]] std::size_t products_per_row() const override {
+    std::size_t products = 0;
+    for (const Sink& sink : sinks_) products += sink.products_per_row();
+    return products;
+  }
+  std::unique_ptr<Worker> worker() override {
+    auto all = std::make_unique<Workers>();
+    for (Sink& sink : sinks_) all->each.push_back(sink.worker());
+    return all;
+  }
+
+ private:
+  struct Workers : Worker {
+    void consume(const Block& block) override {
+      for (const auto& worker : each) worker->consume(block);
+    }
+    Commit finish_piece() override {
+      std::vector<Commit> commits(each.size());
+      std::ranges::transform(each, commits.begin(), &Worker::finish_piece);
+      return [commits = std::move(commits)] {
+        for (const Commit& commit : commits) commit();
+      };
+    }
+
+    std::vector<std::unique_ptr<Worker>> each;
+  };
+
+  std::deque<SandwichSink>& sinks_;
 };
 
 }  // namespace
@@ -136,9 +194,16 @@ std::vector<Sandwich> sandwiches_of(const Solution& solution, const SandwichOpti
                                     Source& source, const Schedule& schedule) {
   check_layout(solution, source.layout());
   if (source.layout().targets() == 0) throw std::invalid_argument("residuals need the targets");
-  SandwichSink sink(solution, options, source.layout(), schedule);
-  drive(source, sink, schedule);
-  return sink.take(schedule);
+  std::deque<SandwichSink> stages;
+  stages.emplace_back(solution, options, source.layout(), schedule);
+  if (solution.panel && solution.panel->first_stage)
+    stages.emplace_back(*solution.panel->first_stage, options, source.layout(), schedule);
+  Sinks sinks(stages);
+  drive(source, sinks, schedule);
+  std::vector<Sandwich> all;
+  for (SandwichSink& stage : stages)
+    std::ranges::move(stage.take(schedule), std::back_inserter(all));
+  return all;
 }
 
 }  // namespace sigmafit

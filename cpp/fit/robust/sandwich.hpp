@@ -11,17 +11,20 @@ namespace sigmafit {
 struct SandwichOptions {
   unsigned leverage_power = 0;  ///< divides a squared residual by (1 - leverage) to this power
   std::optional<std::vector<std::size_t>> lags;  ///< by target
+  std::vector<bool> nested{};  ///< the absorbed factors that are known to be nested in a key
 };
 
 /// Residuals are in the unit of the target's Outcome, and weights in their own.
 struct Sandwich {
   std::vector<double> middle;  ///< along the target's directions, with no correction for size
   std::vector<std::uint64_t> clusters;
+  std::vector<bool> nested;  ///< by absorbed factor
   ResidualTotals totals;
   std::uint64_t pinned_rows = 0;  ///< of leverage 1, where rows stand alone. They add nothing.
 };
 
-/// One for each target. The solution must hold its covariance.
+/// One for each target, and then for each of any first stage. The solution must hold its
+/// covariance.
 std::vector<Sandwich> sandwiches_of(const Solution& solution, const SandwichOptions& options,
                                     Source& source, const Schedule& schedule);
 

@@ -33,22 +33,28 @@ inline std::size_t tally_bytes(std::size_t monomials) {
          (tally_rows + 1) * 2 * (tally_stride(monomials) + lanes) * sizeof(double);
 }
 
-/// Adds a strip's rows, each of `Stride` words if that is not 0, and a `Part` at a time.
-template <class Part, std::size_t Stride>
+/// Adds a strip's rows, each of `Stride` words if that is not 0, and a `Run` at a time.
+template <class Run, std::size_t Stride>
 void add_to_cells(const double* rows, std::size_t count, std::size_t row_stride, std::size_t stride,
                   const std::uint32_t* cells, double* sums) {
   if constexpr (Stride != 0) stride = Stride;
   for (std::size_t i = 0; i < count; ++i) {
     double* const cell = sums + 2 * stride * cells[i];
     const double* const row = rows + 2 * row_stride * i;
-    for (std::size_t m = 0; m < stride; m += sizeof(Part) / 8) {
-      Part hi = load<Part>(cell + m);
-      Part lo = load<Part>(cell + stride + m);
-      add_loosely(hi, lo, load<Part>(row + m), load<Part>(row + row_stride + m));
+    for (std::size_t m = 0; m < stride; m += sizeof(Run) / 8) {
+      Run hi = load<Run>(cell + m);
+      Run lo = load<Run>(cell + stride + m);
+      add_loosely(hi, lo, load<Run>(row + m), load<Run>(row + row_stride + m));
       __builtin_memcpy(cell + m, &hi, sizeof hi);
       __builtin_memcpy(cell + stride + m, &lo, sizeof lo);
     }
   }
+}
+
+/// Both ends of a cell. The processor follows on its own through a longer one.
+SIGMAFIT_INLINE void fetch_cell(const double* cell, std::size_t stride) {
+  __builtin_prefetch(cell);
+  __builtin_prefetch(cell + 2 * stride - 1);
 }
 
 inline void tally(const TallyJob& job, void* workspace) {
@@ -57,7 +63,7 @@ inline void tally(const TallyJob& job, void* workspace) {
   const std::size_t count = expansion.term_count;
   if (count == 1 && !job.weights && job.weight_scale == 1) {
     for (std::size_t t = 0; t < job.table_count; ++t) {
-      const auto [cells, sums] = job.tables[t];
+      const auto [cells, sums, is_large] = job.tables[t];
       for (std::size_t i = 0; i < expansion.rows; ++i) sums[2 * std::size_t{cells[i]}] += 1;
     }
     return;
@@ -75,6 +81,11 @@ inline void tally(const TallyJob& job, void* workspace) {
     const std::size_t length = lesser(tally_rows, expansion.rows - first);
     for (std::size_t i = 0; i < length; i += lanes) {
       const std::size_t used = lesser(lanes, length - i);
+      for (std::size_t t = 0; t < job.table_count; ++t) {
+        const auto [cells, sums, is_large] = job.tables[t];
+        for (std::size_t k = 0; is_large && k < used; ++k)
+          fetch_cell(sums + 2 * stride * cells[first + i + k], stride);
+      }
       values[0] = widened((job.weights ? load(job.weights + first + i, used, 0) : ones_in(used)) *
                           job.weight_scale);
       for (std::size_t m = 1; m < count; ++m) {

@@ -29,6 +29,7 @@ def fit(
     weights: Any = None,
     yerr: Any = None,
     where: Any = None,
+    absorb: Any = None,
     intercept: bool = True,
     ridge: float = 0.0,
     vcov: str | None = None,
@@ -50,6 +51,8 @@ def fit(
         weights: Minimise `sum(weights * residual**2)`. A row of weight 0 is not there at all.
         yerr: Instead, the known standard deviation of each `y`, or one for all.
         where: A condition such as `"age < 60 and town != 'Ashby'"`, or a boolean for each row.
+        absorb: Arrays of labels, or with `data` their columns, that get an effect per level. A
+            formula says `y ~ x | firm + year` instead.
         intercept: Whether the model has a constant term.
         ridge: Add `ridge * sum(coef**2)`, in the caller's units.
         vcov: `"HC0"` to `"HC3"` for errors that allow unequal variances, or `"HAC"` for Newey and
@@ -67,7 +70,7 @@ def fit(
     limit, policy = thread_limit(threads), missing_policy(missing)
     is_classical = vcov is None and cluster is None and lags is None and yerr is None
     is_plain = data is None and progress is None and where is None and is_classical
-    columns = plain_columns(x, y, weights, degree) if is_plain else None
+    columns = plain_columns(x, y, weights, degree) if is_plain and absorb is None else None
     if columns is not None and y is not None:
         model = checked_model(degree, intercept, ridge, len(columns.x))
         try:
@@ -82,7 +85,7 @@ def fit(
                 warn_of_dropped(solution.moments.rows(), solution.moments.dropped(), columns)
                 result._warn_of_terms()
             return result
-    request, errors = Request(x, y, weights, cluster, where=where), None
+    request, errors = Request(x, y, weights, cluster, where=where, absorb=absorb), None
     if not is_classical:
         from sigmafit._results.robust import RobustErrors
 
@@ -98,7 +101,7 @@ def fit(
         contents.check_usable(rows)
         if cluster is not None:
             contents = contents._replace(columns=contents.columns._replace(by=()))
-        result = Fit._of(contents, model, Origin.of(rows), True, threads)
+        result = Fit._of(contents, model, Origin.of(rows), True, threads, progress)
         return errors.applied(result, rows, data is not None, limit, progress) if errors else result
 
 
@@ -111,6 +114,7 @@ def moments(
     weights: Any = None,
     yerr: Any = None,
     where: Any = None,
+    absorb: Any = None,
     vcov: str | None = None,
     cluster: Any = None,
     missing: MissingOption = "drop",
@@ -126,6 +130,7 @@ def moments(
         weights=weights,
         yerr=yerr,
         where=where,
+        absorb=absorb,
         missing=missing,
         threads=threads,
         progress=progress,

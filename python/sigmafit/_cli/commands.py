@@ -92,7 +92,7 @@ def _fit_of_rows(args: argparse.Namespace) -> sf.Fit | sf.GroupFits:
         "degree": 1 if args.degree is None else args.degree,
         "ridge": args.ridge or 0.0,
     }
-    errors = {name: getattr(args, name) for name in ("vcov", "cluster", "lags", "yerr")}
+    errors = {name: getattr(args, name) for name in ("vcov", "cluster", "lags", "yerr", "absorb")}
     if args.by:
         if name := next((name for name, value in errors.items() if value is not None), None):
             raise sf.OptionError(f"--{name} is for a single fit, so it does not go with --by")

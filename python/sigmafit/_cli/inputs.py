@@ -79,6 +79,7 @@ def _check_flags(args: argparse.Namespace, loaded: list[Any]) -> None:
             args.weights and [args.weights],
             [first.weights_name] if first.weights_name else [],
         ),
+        "--absorb": (getattr(args, "absorb", None), getattr(first, "absorbed", ())),
         "--by": (getattr(args, "by", None), getattr(first, "by_names", ())),
         "-x": (args.x if isinstance(first, sf.GroupFits) else None, first.x_names),
     }

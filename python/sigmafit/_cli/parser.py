@@ -162,6 +162,13 @@ def _make_parser() -> argparse.ArgumentParser:
         help="a fit per key; CSV when piped",
     )
 
+    add(
+        "--absorb",
+        action="append",
+        type=NameOrPosition,
+        metavar="COL",
+        help="an effect per level; repeat for more (in a formula: y ~ x | firm + year)",
+    )
     add("--vcov", metavar="KIND", help="robust errors: HC0 to HC3, or HAC for Newey-West")
     add("--lags", type=int, metavar="N", help="for HAC (default: by the number of rows)")
     add(

@@ -143,7 +143,7 @@ def _of_partition(
         )
     configured_threads()
     try:
-        own = wanted._replace(orders=None if wanted.orders is None else {})
+        own = wanted._replace(orders={k: {} for k in wanted.orders or ()})
         return summarize(Rows(opener(parts).table, own, columns, is_vector=False))
     except DataError as error:
         raise DataError(f"partition {number}: {error}") from None

@@ -3,8 +3,8 @@
 import ast
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial, reduce
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ from sigmafit._model.columns import Columns, listing
 from sigmafit._model.compiler import program_of
 from sigmafit._model.design import share_of_numbers, too_many_levels
 from sigmafit._model.expressions import parse_expression, unquoted
-from sigmafit._model.formula import Factor
+from sigmafit._model.formula import Factor, Formula, Shape, name_of_term
 
 
 def text_of(label: bytes) -> str:
@@ -48,6 +48,8 @@ class Derivation(NamedTuple):
     columns: Columns
     """Without levels, a pass finds them."""
     keeps_rows: bool = False
+    has_all_cells: bool = False
+    """Whether a dense design has the columns that are summed for a formula with a bar."""
 
 
 class DerivedRows(Rows):
@@ -55,6 +57,7 @@ class DerivedRows(Rows):
         self._base, self.derivation, self._mask = base, derivation, mask
         self.is_vector = base.is_vector
         self._codes: list[_core.Codes] = []
+        self._absorbed_codes: Sequence[Sequence[_core.Codes]] = ()
         self._findings = _Findings()
 
     @property
@@ -113,7 +116,7 @@ class DerivedRows(Rows):
 
     def _outputs(self, program: _core.Program) -> tuple[list[int], list[str]]:
         """The predictors, and their names."""
-        recipe, columns, _ = self.derivation
+        recipe, columns, _, has_all_cells = self.derivation
         formula = columns.formula
         if formula is None:
             return list(recipe.variables), list(columns.x)
@@ -126,12 +129,24 @@ class DerivedRows(Rows):
             program.code(*coded, own) if factor.text in formula.used else coded[1]
             for factor, coded, own in zip(formula.factors, recipe.factors, self._codes, strict=True)
         ]
+        self._absorbed_codes = columns.absorbed_codes or [
+            [_core.Codes() for _ in own] for own in formula.absorbed
+        ]
+        absorbed = [
+            program.code(*coded, own)
+            for coded, own in zip(recipe.absorbed, chain(*self._absorbed_codes), strict=True)
+        ]
+        labels = [factor.text for factor in formula.all_factors]
         if not columns.is_dense:
             names = [variable.name for variable in formula.variable_places]
-            return [*recipe.variables, *codes], names + [factor.text for factor in formula.factors]
-        design, outputs = columns.design, []
+            split = len(codes)
+            return [*recipe.variables, *absorbed, *codes], names + labels[split:] + labels[:split]
+        design, outputs = columns.cells if has_all_cells else columns.design, []
         dummies: dict[tuple[int, int], int] = {}
-        for part in design.parts:
+        names = list(design.names[formula.intercept :])
+        for part, width in zip(design.instrument_parts, design.instrument_widths, strict=True):
+            names += [name_of_term(part.term)] * width
+        for part in design.parts + design.instrument_parts:
             for cell in design.cells_of(part):
                 factors = [recipe.variables[v] for v in part.variables]
                 for (f, _), level in zip(part.factors, cell, strict=True):
@@ -146,10 +161,10 @@ class DerivedRows(Rows):
                         lambda a, b: program.operate(Operation.MULTIPLY, a, b, is_exact), factors
                     )
                 )
-        return outputs, list(design.names[formula.intercept :])
+        return outputs + absorbed, names + labels[len(codes) :]
 
     def run(self, work: Work[Result], threads: int, progress: bool | None) -> Result:
-        recipe, columns, keeps_rows = self.derivation
+        recipe, columns, keeps_rows, _ = self.derivation
         program, mask = program_of(recipe.steps), self._mask
         predictors, names = self._outputs(program)
         counts = []
@@ -197,8 +212,8 @@ class DerivedRows(Rows):
 
     def _found_factors(self) -> list[Factor]:
         formula, wanted = self.columns.formula, self._base.wanted
-        factors = list(formula.factors if formula else ())
-        for f, (is_key, key) in enumerate(self.derivation.recipe.factors):
+        factors, recipe = list(formula.all_factors if formula else ()), self.derivation.recipe
+        for f, (is_key, key) in enumerate(recipe.factors + recipe.absorbed):
             key_type = self._base.key_types[key] if is_key else None
             kind = key_type.dtype.kind if key_type and key_type.dtype is not None else ""
             if (
@@ -207,8 +222,10 @@ class DerivedRows(Rows):
                 and self.table.types_of([wanted.keys[key]])[0].is_truth
             ):
                 kind = "b"
-            found = Factor(factors[f].text, kind * (kind in ("M", "m", "b")))
-            orders = (wanted.orders or {}).get(key, ()) if is_key else ()
+            is_absorbed = f >= len(recipe.factors)
+            is_text = is_absorbed and key_type and key_type.kind == "U" and not key_type.from_file
+            found = Factor(factors[f].text, "U" if is_text else kind * (kind in ("M", "m", "b")))
+            orders = (wanted.orders or {}).get(key, ()) if is_key and not is_absorbed else ()
             factors[f] = (
                 reduce(Factor.plus, (found._replace(order=order) for order in orders), found)
                 if key_type
@@ -262,15 +279,42 @@ class DerivedRows(Rows):
         assert formula
         if degree := formula.plain_degree:
             return _core.TermSums(self.moments(degree, missing, threads, progress), b"")
+        return self._tallied(formula.shapes, missing, threads, progress)
+
+    def _tallied(
+        self, shapes: list[Shape], missing: Missing, threads: int, progress: bool | None
+    ) -> _core.TermSums:
         sums: _core.TermSums = self.total(
-            partial(_tallied, missing), _tallies_added, threads, progress
+            partial(_tallied, shapes, missing), _tallies_added, threads, progress
         )
-        if self._findings.factors != formula.factors:
-            self.columns = self.columns._replace(
-                formula=replace(formula, factors=self._findings.factors)
-            )
-        for f, factor in enumerate(self._findings.factors):
+        for f, factor in enumerate(self._keep_findings().factors):
             self.check_is_text(factor, list(map(text_of, sums.labels(f))))
+        return sums
+
+    def _keep_findings(self) -> Formula:
+        assert self.columns.formula
+        formula = self.columns.formula.with_all_factors(self._findings.factors)
+        self.columns = self.columns._replace(formula=formula)
+        return formula
+
+    def panel_sums(self, missing: Missing, threads: int, progress: bool | None) -> _core.PanelSums:
+        """Those of a formula with a bar. Factors among its terms take a pass for their levels."""
+        self.columns = self.columns._replace(levels=(), is_dense=False)
+        assert self.columns.formula
+        if count := len(self.columns.formula.factors):
+            self.make_rereadable()
+            found = self._tallied([((), (f,)) for f in range(count)], missing, threads, progress)
+            levels = tuple(tuple(map(text_of, found.labels(f))) for f in range(count))
+            # Without usable rows, any level will do.
+            self.columns = self.columns._replace(levels=tuple(own or ("",) for own in levels))
+        self.derivation = self.derivation._replace(
+            columns=self.columns.as_summed(), has_all_cells=True
+        )
+        sums: _core.PanelSums = self.total(
+            partial(_panel_sums, missing), _panels_added, threads, progress
+        )
+        self.derivation = self.derivation._replace(has_all_cells=False)
+        self._keep_findings()
         return sums
 
     def unseen_factors(self) -> list[str]:
@@ -282,13 +326,24 @@ class DerivedRows(Rows):
         ]
 
 
-def _tallied(missing: Missing, rows: Any, threads: int, progress: bool | None) -> Any:
+def _tallied(
+    shapes: list[Shape], missing: Missing, rows: Any, threads: int, progress: bool | None
+) -> Any:
     def work(source: _core.Source, threads: int, watcher: Any) -> _core.TermSums:
-        return _core.accumulate_terms(
-            source, threads, watcher, rows.columns.formula.shapes, rows._codes, missing
-        )
+        return _core.accumulate_terms(source, threads, watcher, shapes, rows._codes, missing)
 
     return rows.run(work, threads, progress)
+
+
+def _panel_sums(missing: Missing, rows: Any, threads: int, progress: bool | None) -> Any:
+    def work(source: _core.Source, threads: int, watcher: Any) -> _core.PanelSums:
+        return _core.accumulate_panel(source, threads, watcher, rows._absorbed_codes, missing)
+
+    return rows.run(work, threads, progress)
+
+
+def _panels_added(parts: list[_core.PanelSums]) -> _core.PanelSums:
+    return reduce(lambda total, more: total.plus(more, 1), parts)
 
 
 def _tallies_added(parts: list[_core.TermSums]) -> _core.TermSums:

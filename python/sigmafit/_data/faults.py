@@ -1,6 +1,6 @@
 """Words for what the core reports by number."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -58,6 +58,11 @@ def explain(
                 f"folds need from 2 to {MAX_FOLDS:,} distinct labels, and there are "
                 f"{round(estimate, -4):,.0f} or so; folds=5 deals the rows instead"
             )
+        case _core.NoConvergence():
+            return DataError(
+                "the absorbed effects could not be found to 10 digits; some levels are linked only "
+                "by rows whose weights are next to nothing"
+            )
         case _core.StreamFailure(message=message):
             # Arrow's interface carries only the text of its producer's exception.
             if b"KeyboardInterrupt" in message or message.startswith(b"INTERRUPT"):
@@ -103,8 +108,14 @@ def warn_of_dropped(used: Any, dropped: Any, columns: Columns, note: str = "") -
     warn(message + note, MissingWarning)
 
 
-def warn_of_inestimable(count: int) -> None:
-    if count:
+def warn_of_inestimable(count: int, absorbed: Sequence[str] = ()) -> None:
+    if count and absorbed:
+        warn(
+            f"{count:,} {'row has' if count == 1 else 'rows have'} a level of {listing(absorbed)} "
+            "that the fit has not seen, or only among singletons; the result there is NaN",
+            MissingWarning,
+        )
+    elif count:
         warn(
             f"{count:,} {'row breaks' if count == 1 else 'rows break'} a relation among the terms "
             f"that held in all fitted rows, so the fit cannot estimate the mean there; the "

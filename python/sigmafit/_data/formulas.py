@@ -12,6 +12,7 @@ from sigmafit._data.derived import Derivation, DerivedRows, mask_of
 from sigmafit._data.memory import common_index, is_frame
 from sigmafit._data.recipe import (
     Recipe,
+    absorbed_inputs_of,
     column_named,
     formula_for,
     formula_of,
@@ -41,9 +42,9 @@ def _derived(
         x=values,
         y=[],
         keys=keys + old.keys,
-        levels=[key for is_key, key in recipe.factors if is_key],
+        levels=[key for is_key, key in recipe.factors + recipe.absorbed if is_key],
         is_lenient=where is not None,
-        orders={},
+        orders={key: {} for is_key, key in recipe.factors if is_key},
     )
     names = (*(rows.columns.x + rows.columns.y if passed else ()), *recipe.values)
     inputs = rows.columns._replace(
@@ -81,7 +82,8 @@ def with_formula(rows: Rows, request: Request, text: str | None) -> Rows:
         tuple(v.name for v in formula.variable_places),
         tuple(map(unquoted, formula.targets)),
     )
-    single = len(targets) == 1 and (text is not None or rows.columns.single)
+    is_written = text is not None and request.absorb is None
+    single = len(targets) == 1 and (is_written or rows.columns.single)
     columns = rows.columns._replace(
         x=variables, y=targets, single=single, x_named=True, y_named=True, formula=formula
     )
@@ -139,8 +141,9 @@ def inputs_for(request: Request, formula: Formula) -> tuple[tuple[str, ...], tup
 
 
 def check_named_as_fitted(request: Request, formula: Formula) -> None:
-    x, y = inputs_of(formula, with_targets=False), tuple(map(unquoted, formula.targets))
-    for given, names in ((request.x, x), (request.y, y)):
+    absorbed, y = absorbed_inputs_of(formula), tuple(map(unquoted, formula.targets))
+    x = tuple(name for name in inputs_of(formula, with_targets=False) if name not in absorbed)
+    for given, names in ((request.x, x), (request.y, y), (request.absorb, absorbed)):
         wanted = [] if given is None else list(map(str, selectors(given)))
         if wanted and not (len(wanted) == len(names) and all(map(is_same_name, wanted, names))):
             raise OptionError(
@@ -149,13 +152,15 @@ def check_named_as_fitted(request: Request, formula: Formula) -> None:
             )
 
 
-def as_named_values(request: Request, x_names: Sequence[str], y_names: Sequence[str]) -> Request:
+def as_named_values(
+    request: Request, x_names: Sequence[str], y_names: Sequence[str], absorbed: Sequence[str]
+) -> Request:
     """Arrays stand for the formula's columns in the order in which it names them."""
 
     def named(value: Any, names: Sequence[str]) -> Any:
         if is_frame(value) or isinstance(value, Mapping):
             return value
-        if len(names) < 2 and np.ndim(value) < 2:
+        if len(names) < 2 and np.ndim(value) < 2 and (names or request.absorb is None):
             return {next(iter(names), "x"): value}
         matrix = np.asanyarray(value, None if isinstance(value, np.ndarray) else object)
         if matrix.shape[1:] != (len(names),):
@@ -164,9 +169,18 @@ def as_named_values(request: Request, x_names: Sequence[str], y_names: Sequence[
             )
         return dict(zip(names, matrix.T, strict=True))
 
-    x = named(request.x, x_names)
+    is_table = is_frame(request.x) or isinstance(request.x, Mapping)
+    if request.absorb is None and absorbed and not is_table:
+        raise OptionError(f"pass the labels of {listing(absorbed)} as absorb=, or a table as data=")
+    if request.absorb is None:
+        x = named(request.x, x_names)
+    else:
+        from sigmafit._data.absorb import with_absorbed_values
+
+        own = [name for name in x_names if name not in absorbed]
+        x = with_absorbed_values(request._replace(x=named(request.x, own)), absorbed).x
     if not y_names:
         return request._replace(x=x, y=None)
-    if request.y is None and x is not request.x:
+    if request.y is None and not is_table:
         raise OptionError("y is required, or data= with named columns")
     return request._replace(x=x, y=x if request.y is None else named(request.y, y_names))

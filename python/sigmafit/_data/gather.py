@@ -24,6 +24,7 @@ from sigmafit._model.columns import (
     default_names,
     is_formula,
     is_selector,
+    selectors,
     unnamed_columns,
 )
 
@@ -71,7 +72,9 @@ def gather(data: Any, request: Request, fitted: Columns | None = None) -> Rows:
         raise OptionError("a formula's table goes in data=, as in fit('y ~ x', data=table)")
     if fitted and fitted.formula and text in (None, fitted.formula.text):
         return _gather_for_formula(data, request._replace(x=None) if text else request, fitted)
-    if text is not None:
+    if request.absorb is not None:
+        rows, text = _rows_to_absorb(data, request, text, fitted)
+    elif text is not None:
         from sigmafit._data.recipe import names_in_formula
 
         if data is None:
@@ -98,6 +101,37 @@ def gather(data: Any, request: Request, fitted: Columns | None = None) -> Rows:
     return rows
 
 
+def _rows_to_absorb(
+    data: Any, request: Request, text: str | None, fitted: Columns | None
+) -> tuple[Rows, str]:
+    """And the formula that `absorb` stands for."""
+    from sigmafit._data import absorb
+    from sigmafit._data.formulas import as_named_values
+
+    if text is not None:
+        raise OptionError("a formula names its absorbed factors itself, as in y ~ x | firm + year")
+    if fitted:
+        raise OptionError("absorb= is not for these rows: the earlier ones had no absorbed factors")
+    if data is not None:
+        names = selectors(request.absorb)
+        by = [*([] if request.by is None else selectors(request.by)), *names]
+        if not names:
+            raise OptionError("absorb= names no column")
+        rows = _plain_rows(data, request._replace(by=by), None)
+        return rows, absorb.without_absorbed_keys(rows, len(names))
+    values = absorb.absorbed_values(request)
+    if request.x is None or request.y is None or any(map(_is_dask, [*_loose(request), *values])):
+        raise OptionError("absorb= takes x and y in memory, or else their table as data=")
+    x, (y_columns, y, _) = _side(request.x, "x", None)[1], _side(request.y, "y", None)
+    names = absorb.names_for(values, x + y)
+    text = absorb.formula_text(x, y, names)
+    inputs = Columns((*x, *names), y, single=False, x_named=True, y_named=True)
+    rows = _plain_rows(None, as_named_values(request, inputs.x, y, names), inputs)
+    is_single = not is_frame(request.y) and len(y_columns[0].shape) == 1
+    rows.columns = rows.columns._replace(single=is_single)
+    return rows, text
+
+
 def _gather_for_formula(data: Any, request: Request, fitted: Columns) -> Rows:
     from sigmafit._data.formulas import (
         as_named_values,
@@ -105,6 +139,7 @@ def _gather_for_formula(data: Any, request: Request, fitted: Columns) -> Rows:
         inputs_for,
         like_fitted,
     )
+    from sigmafit._data.recipe import absorbed_inputs_of
 
     assert fitted.formula
     x, y = inputs_for(request, fitted.formula)
@@ -115,9 +150,8 @@ def _gather_for_formula(data: Any, request: Request, fitted: Columns) -> Rows:
         raise OptionError("x is required, or data= with named columns")
     else:
         inputs = Columns(x, y, single=False, x_named=True, y_named=True)
-        rows = _plain_rows(
-            None, as_named_values(request, x, y)._replace(needs_target=False), inputs
-        )
+        request = as_named_values(request, x, y, absorbed_inputs_of(fitted.formula))
+        rows = _plain_rows(None, request._replace(needs_target=False), inputs)
     try:
         rows.order_keys_as(fitted.by)
         return like_fitted(rows, request, fitted)

@@ -80,7 +80,7 @@ def _number(label: str, is_decimal: bool) -> Any:
     )
 
 
-def _as_given(whole: Array, is_labelled: Array, labels: list[str], key: KeyType | None) -> Array:
+def as_given(whole: Array, is_labelled: Array, labels: list[str], key: KeyType | None) -> Array:
     dtype = None if key is None else key.dtype
     if key is None or dtype is None or key.objects:
         # A file's keys are text, so that 04 is not 4. If nothing is lost by it, they are integers.
@@ -103,7 +103,7 @@ def _as_given(whole: Array, is_labelled: Array, labels: list[str], key: KeyType 
     return keys.astype(dtype) if dtype.kind in "bu" or (labels and is_exact) else keys
 
 
-def _order(column: Array, kind: Literal["stable"] | None) -> Array:
+def order_of(column: Array, kind: Literal["stable"] | None) -> Array:
     if column.dtype.kind != "O":
         return np.argsort(column, kind=kind)
     # Python's own sort, which is stable, compares text several times as fast as numpy's does.
@@ -111,7 +111,7 @@ def _order(column: Array, kind: Literal["stable"] | None) -> Array:
     try:
         return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.intp)
     except TypeError:
-        return _order(np.array(list(map(str, keys)), object), kind)
+        return order_of(np.array(list(map(str, keys)), object), kind)
 
 
 def range_of(key: Any, column: Array, key_type: KeyType | None) -> tuple[int, int]:
@@ -138,10 +138,8 @@ def sorted_keys(
     table: _core.GroupTable, types: Sequence[KeyType | None]
 ) -> tuple[list[Array], Array]:
     """Each key column in sorted order, and the table's group at each place."""
-    columns = [
-        _as_given(*found, key) for found, key in zip(table.key_columns(), types, strict=True)
-    ]
-    order = _order(columns[-1], None)
+    columns = [as_given(*found, key) for found, key in zip(table.key_columns(), types, strict=True)]
+    order = order_of(columns[-1], None)
     for column in columns[-2::-1]:
-        order = order[_order(column[order], "stable")]
+        order = order[order_of(column[order], "stable")]
     return [column[order] for column in columns], order

@@ -70,9 +70,9 @@ def source_of(column: Callable[[int], Column], wanted: Wanted) -> tuple[tuple[An
         shapes = ", ".join(str(each.shape) for each in used)
         raise DataError(f"the inputs differ in their number of rows: their shapes are {shapes}")
     named = len(keys) - wanted.kept
-    for k in wanted.levels:
-        if wanted.orders is not None and (order := keys[k].order()):
-            wanted.orders.setdefault(k, {})[order] = None
+    for k, orders in (wanted.orders or {}).items():
+        if order := keys[k].order():
+            orders[order] = None
     source = (
         [each.values() for each in x],
         [each.values() for each in y],

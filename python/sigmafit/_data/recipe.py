@@ -13,7 +13,7 @@ from sigmafit._data.roles import is_row_labels
 from sigmafit._data.table import Table
 from sigmafit._model.columns import find_column, is_same_name
 from sigmafit._model.compiler import Compiler, Input, Step
-from sigmafit._model.expressions import names_in, parse_expression, quoted, unquoted
+from sigmafit._model.expressions import called, names_in, parse_expression, quoted, unquoted
 from sigmafit._model.formula import Formula, factors_among
 from sigmafit._model.syntax import Atom, Parsed, Term, parse_formula
 
@@ -30,6 +30,8 @@ class Recipe(NamedTuple):
     condition: int | None
     times: tuple[tuple[str, Quantity], ...] = ()
     """The times that the formula reads."""
+    absorbed: tuple[tuple[bool, int], ...] = ()
+    """As `factors`, for each column of each absorbed one."""
 
 
 def column_named(name: str, table: Table) -> int:
@@ -47,7 +49,8 @@ def column_named(name: str, table: Table) -> int:
 def names_in_formula(text: str) -> tuple[str, ...]:
     """It raises for all that is wrong whatever the data."""
     parsed = parse_formula(text)
-    return _names_of((*parsed.targets, *(atom.text for term in parsed.terms for atom in term)))
+    terms = parsed.terms + parsed.behind_bars
+    return _names_of((*parsed.targets, *(atom.text for term in terms for atom in term)))
 
 
 def _names_of(texts: Sequence[str]) -> tuple[str, ...]:
@@ -60,19 +63,25 @@ def _names_of(texts: Sequence[str]) -> tuple[str, ...]:
 
 @lru_cache(maxsize=64)
 def inputs_of(formula: Formula, with_targets: bool) -> tuple[str, ...]:
-    texts = [atom.text for term in formula.terms for atom in term]
+    texts = [atom.text for term in formula.read_terms for atom in term]
+    texts += [factor.text for columns in formula.absorbed for factor in columns]
     return tuple(
         name for name in _names_of([*texts, *formula.targets * with_targets]) if name != "pi"
     )
+
+
+def absorbed_inputs_of(formula: Formula) -> tuple[str, ...]:
+    return _names_of([factor.text for columns in formula.absorbed for factor in columns])
 
 
 def formula_of(text: str, table: Table, taken: Sequence[int]) -> Formula:
     """`taken` are the columns with other roles."""
 
     def others(targets: Sequence[str]) -> Iterator[Term]:
+        named = [*targets, *(atom.text for term in _parsed(text).behind_bars for atom in term)]
         excluded = {
             *taken,
-            *(column_named(name, table) for name in _names_of(targets) if name != "pi"),
+            *(column_named(name, table) for name in _names_of(named) if name != "pi"),
         }
         free = [
             j
@@ -88,7 +97,10 @@ def formula_of(text: str, table: Table, taken: Sequence[int]) -> Formula:
     return _formula(
         text,
         parsed,
-        factors_among(parsed.terms, lambda name: table.is_factor(column_named(name, table))),
+        factors_among(
+            parsed.endogenous + parsed.terms + parsed.instruments,
+            lambda name: table.is_factor(column_named(name, table)),
+        ),
     )
 
 
@@ -97,7 +109,7 @@ _parsed = lru_cache(maxsize=64)(parse_formula)
 
 @lru_cache(maxsize=64)
 def _formula(text: str, parsed: Parsed, factors: tuple) -> Formula:  # type: ignore[type-arg]
-    formula = Formula(text, parsed.targets, parsed.terms, parsed.intercept, parsed.terms, factors)
+    formula = Formula.of(text, parsed, factors)
     for factor in factors:
         _ = factor.base
     known = {text: spline.all_knots(None) for text, spline in formula.splines.items()}
@@ -198,16 +210,16 @@ def _compiled(
 
     def coded(text: str) -> tuple[bool, int]:
         node = parse_expression(text)
-        return (
-            compiler.factor(node.args[0] if isinstance(node, ast.Call) else node)
-            if text in formula.used
-            else (False, unused)
-        )
+        is_marked = isinstance(node, ast.Call) and called(node) == "C" and node.args
+        return compiler.factor(node.args[0] if is_marked else node)  # type: ignore[attr-defined]
 
     variables = [
         number for v in formula.variable_places if v.part < 2 for number in columns_of(v.text)
     ]
-    factors = tuple(coded(factor.text) for factor in formula.factors)
+    factors = tuple(
+        coded(f.text) if f.text in formula.used else (False, unused) for f in formula.factors
+    )
+    absorbed = tuple(coded(factor.text) for columns in formula.absorbed for factor in columns)
     targets = tuple(
         compiler.number(parse_expression(text)).number for text in formula.targets * with_targets
     )
@@ -222,6 +234,7 @@ def _compiled(
         targets,
         condition,
         times,
+        absorbed,
     )
 
 

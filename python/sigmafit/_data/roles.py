@@ -29,6 +29,7 @@ class Request(NamedTuple):
     """Whether a row's result may depend on later rows."""
     yerr: bool | float = False
     """As in `Columns`."""
+    absorb: Any = None
 
     def with_yerr(self, yerr: Any) -> "Request":
         """A number is never a column's position here."""

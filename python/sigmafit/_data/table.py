@@ -44,7 +44,7 @@ class Wanted(NamedTuple):
     levels: Collection[int] = ()
     """The places of the keys that are factors."""
     orders: dict[int, dict[tuple[str, ...], None]] | None = None
-    """Gathers, by key, each order of its labels that a part comes with."""
+    """Gathers, for these keys, each order of its labels that a part comes with."""
     is_lenient: bool = False
     """Whether a cell that is no value matters only if its row is used."""
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from sigmafit._base.errors import DataError, OptionError
 
 if TYPE_CHECKING:
+    from sigmafit._core import Codes
     from sigmafit._model.design import Design
     from sigmafit._model.formula import Formula
 
@@ -40,6 +41,36 @@ class Columns(NamedTuple):
     """Whether `x` names the columns of the formula's design instead."""
     yerr: bool | float = False
     """True if `weights` holds the targets' known deviations, or the one that all rows have."""
+
+    absorbed_codes: Sequence[Sequence["Codes"]] = ()
+    """Of each column of each absorbed factor, once it has been fitted."""
+
+    @property
+    def has_bar(self) -> bool:
+        return self.formula is not None and self.formula.has_bar
+
+    @property
+    def cells(self) -> "Design":
+        """The columns that are summed for a formula with a bar."""
+        from sigmafit._model.design import design_of
+
+        assert self.formula
+        return design_of(self.formula, tuple(tuple(sorted(own)) for own in self.levels), True)
+
+    def as_summed(self) -> "Columns":
+        """For a formula with a bar, with those as `x`."""
+        cells = self.cells
+        x = cells.names[cells.formula.intercept :]
+        return self._replace(
+            x=x, levels=tuple(map(tuple, cells.levels)), is_dense=True, absorbed_codes=()
+        )
+
+    def for_new_rows(self) -> "Columns":
+        if not (self.formula and self.formula.instruments):
+            return self
+        from dataclasses import replace
+
+        return self._replace(formula=replace(self.formula, is_for_new_rows=True))
 
     @property
     def design(self) -> "Design":

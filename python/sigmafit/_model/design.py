@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import product
 from typing import NamedTuple, TypeAlias
@@ -68,7 +68,7 @@ def too_many_levels(factors: Sequence[Factor]) -> DataError:
     names = ":".join(unquoted(factor.text) for factor in factors)
     return DataError(
         f"{names} has so many levels that the model would pass the limit of {MAX_TERMS:,} terms; "
-        "merge some, or absorb it by taking each level's means from the other columns"
+        f"merge some, or absorb it, as in y ~ x | {names}"
     )
 
 
@@ -86,10 +86,11 @@ def _merged(codings: list[Coding]) -> list[Coding]:
     return done
 
 
-def _codings(formula: Formula) -> Iterator[tuple[Term, Coding]]:
+def _codings(formula: Formula, terms: Sequence[Term]) -> Iterator[tuple[Term, Coding]]:
     """Each term adds the parts of its span that no earlier term has, as formulaic and patsy do."""
-    spanned: set[frozenset[object]] = {frozenset()} if formula.intercept else set()
-    for term in formula.terms:
+    has_constant = formula.intercept or formula.absorbed
+    spanned: set[frozenset[object]] = {frozenset()} if has_constant else set()
+    for term in terms:
         factors = [atom.text for atom in term if atom.text in formula.factor_places]
         numeric = frozenset(atom for atom in term if atom.text not in formula.factor_places)
         new = []
@@ -113,20 +114,44 @@ class Part(NamedTuple):
 
 
 class Design:
-    def __init__(self, formula: Formula, levels: Sequence[Sequence[str]]) -> None:
-        """`levels` holds each factor's labels in the model's order."""
+    def __init__(
+        self, formula: Formula, levels: Sequence[Sequence[str]], has_all_cells: bool = False
+    ) -> None:
+        """`levels` holds each factor's labels in the model's order. With `has_all_cells`, no level
+        is omitted, and the instruments are terms too."""
         self.formula, self.levels = formula, levels
-        self.parts = [
-            part for term, coding in _codings(formula) for part in self._parts_of(term, coding)
-        ]
-        self.widths = [
-            math.prod(max(len(levels[f]) - omits, 0) for f, omits in part.factors)
-            for part in self.parts
-        ]
-        if 1 + sum(self.widths) > MAX_TERMS:
-            widest = self.parts[self.widths.index(max(self.widths))]
+        exogenous = formula.terms[formula.endogenous :]
+
+        def parts_for(terms: Sequence[Term], before: Sequence[Term]) -> list[Part]:
+            codings = list(_codings(formula, [*before, *terms]))
+            own = codings[len(list(_codings(formula, before))) :]
+            return [part for term, coding in own for part in self._parts_of(term, coding)]
+
+        endogenous = (
+            parts_for(formula.terms[: formula.endogenous], exogenous) if formula.endogenous else []
+        )
+        self.parts = endogenous + parts_for(exogenous, ())
+        self.instrument_parts = parts_for(formula.instruments, exogenous) if endogenous else []
+        self._endogenous_parts = len(endogenous)
+        if has_all_cells:
+            whole = (
+                part._replace(factors=[(f, False) for f, _ in part.factors])
+                for part in self.parts + self.instrument_parts
+            )
+            self.parts = list({(p.variables, *sorted(p.factors)): p for p in whole}.values())
+            self.instrument_parts = []
+        self.widths, self.instrument_widths = (
+            [
+                math.prod(max(len(levels[f]) - omits, 0) for f, omits in part.factors)
+                for part in parts
+            ]
+            for parts in (self.parts, self.instrument_parts)
+        )
+        widths = self.widths + self.instrument_widths
+        if 1 + sum(widths) > MAX_TERMS:
+            widest = (self.parts + self.instrument_parts)[widths.index(max(widths))]
             raise too_many_levels([formula.factors[f] for f, _ in widest.factors])
-        if not (formula.intercept or any(self.widths)):
+        if not (formula.intercept or formula.absorbed or has_all_cells or any(self.widths)):
             raise OptionError("this model has no terms")
 
     def _parts_of(self, term: Term, coding: Coding) -> Iterator[Part]:
@@ -176,6 +201,29 @@ class Design:
                     ":".join(p if isinstance(p, str) else texts[p][cell[p]] for p in part.pieces)
                 )
         return tuple(names)
+
+    @cached_property
+    def keys(self) -> list[Hashable]:
+        """What each column holds, whatever its formula: the terms, and then the instruments."""
+        variables, factors = list(self.formula.variable_places), self.formula.factors
+        subjects = [factor.subject for factor in factors]
+        return [
+            (
+                tuple(sorted(variables[v] for v in part.variables)),
+                frozenset(
+                    (subjects[f], self.levels[f][level])
+                    for (f, _), level in zip(part.factors, cell, strict=True)
+                ),
+            )
+            for part in self.parts + self.instrument_parts
+            for cell in self.cells_of(part)
+        ]
+
+    @property
+    def endogenous(self) -> list[range]:
+        """The places of those parts among the names."""
+        stretches = list(self.stretches())[: self._endogenous_parts]
+        return [range(stretch.start, stretch.stop) for _, stretch in stretches]
 
     def stretches(self) -> Iterator[tuple[Part, slice]]:
         """Each part's place among the names."""

@@ -13,7 +13,7 @@ from sigmafit._core import MAX_DEGREE, MAX_TERMS, Quantity
 from sigmafit._model.columns import listing
 from sigmafit._model.expressions import called, parse_expression, unquoted
 from sigmafit._model.splines import Spline
-from sigmafit._model.syntax import Atom, Term, parse_formula
+from sigmafit._model.syntax import Atom, Parsed, Term, parse_formula
 
 MAX_FACTORS_IN_TERM = 8
 
@@ -21,10 +21,14 @@ Shape: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
 """A term's variables, with repeats, and its factors."""
 
 
+def name_of_term(term: Term) -> str:
+    return ":".join(unquoted(a.text) + f"^{a.power}" * (a.power > 1) for a in term)
+
+
 class Factor(NamedTuple):
     text: str
     kind: str = ""
-    """numpy's letter, if its levels are times or truths."""
+    """numpy's letter, if its levels are times or truths, or if it is absorbed and they are text."""
     order: tuple[str, ...] = ()
     """Of its labels, if its column has one."""
 
@@ -89,9 +93,34 @@ class Formula:
     quantities: Mapping[str, Quantity] = field(default_factory=dict, hash=False)
     """Of the columns that are read as times."""
     knots: Mapping[str, tuple[float, ...]] = field(default_factory=dict, hash=False)
+    has_bar: bool = False
+    """Whether its sums are those that absorbed factors and instruments need."""
+    absorbed: tuple[tuple[Factor, ...], ...] = ()
+    """Each is the product of some columns."""
+    endogenous: int = 0
+    """So many first terms."""
+    instruments: tuple[Term, ...] = ()
+    is_for_new_rows: bool = False
+    """Those need no instruments."""
+
+    @classmethod
+    def of(cls, text: str, parsed: Parsed, factors: tuple[Factor, ...]) -> "Formula":
+        terms = parsed.endogenous + parsed.terms
+        return cls(
+            text,
+            parsed.targets,
+            terms,
+            parsed.intercept and not parsed.absorbed,
+            tuple(dict.fromkeys(terms + parsed.instruments)),
+            factors,
+            has_bar=bool(parsed.behind_bars),
+            absorbed=tuple(tuple(Factor(atom.text) for atom in term) for term in parsed.absorbed),
+            endogenous=len(parsed.endogenous),
+            instruments=parsed.instruments,
+        )
 
     def __post_init__(self) -> None:
-        for term in self.terms:
+        for term in self.terms + self.instruments:
             factors = [atom for atom in term if atom.text in self.factor_places]
             if raised := next(
                 (a for a in term if a.power > 1 and (a in factors or a.text in self.splines)), None
@@ -106,7 +135,7 @@ class Formula:
                 )
         widths = (
             math.prod(self.splines[a.text].df for a in term if a.text in self.splines)
-            for term in self.terms
+            for term in self.terms + self.instruments
         )
         if 1 + sum(widths) > MAX_TERMS:
             raise OptionError(f"the formula expands to more than {MAX_TERMS:,} terms")
@@ -136,9 +165,29 @@ class Formula:
         spline = self.splines.get(atom.text)
         return [Variable(atom.text, part) for part in (range(1, spline.df + 1) if spline else [0])]
 
+    @property
+    def read_terms(self) -> tuple[Term, ...]:
+        return self.terms + (() if self.is_for_new_rows else self.instruments)
+
     @cached_property
     def used(self) -> set[str]:
-        return {atom.text for term in self.terms for atom in term}
+        return {atom.text for term in self.read_terms for atom in term}
+
+    @property
+    def absorbed_names(self) -> tuple[str, ...]:
+        return tuple(":".join(unquoted(f.text) for f in columns) for columns in self.absorbed)
+
+    @property
+    def all_factors(self) -> tuple[Factor, ...]:
+        """And then each column of each absorbed one."""
+        return self.factors + sum(self.absorbed, ())
+
+    def with_all_factors(self, factors: Sequence[Factor]) -> "Formula":
+        if tuple(factors) == self.all_factors:
+            return self
+        rest = iter(factors[len(self.factors) :])
+        absorbed = tuple(tuple(next(rest) for _ in columns) for columns in self.absorbed)
+        return replace(self, factors=tuple(factors[: len(self.factors)]), absorbed=absorbed)
 
     def monomial(self, powers: Sequence[tuple[Variable, int]]) -> tuple[int, ...]:
         return tuple(sorted(self.variable_places[v] for v, power in powers for _ in range(power)))
@@ -165,7 +214,7 @@ class Formula:
         count, degree = len(self.variable_places), max((len(m) for m, _ in self.shapes), default=1)
         if self.factors or math.comb(count + degree, degree) != 1 + len(self.shapes):
             return None
-        if degree > 1 and self.splines:
+        if self.has_bar or (degree > 1 and self.splines):
             return None
         every = [
             m for d in range(1, degree + 1) for m in combinations_with_replacement(range(count), d)
@@ -178,7 +227,7 @@ class Formula:
         return self.plain_degree is not None and self.terms == self.summed
 
     def as_summed(self) -> "Formula":
-        if self.terms == self.summed:
+        if self.terms == self.summed or self.has_bar:
             return self
         terms = (
             ":".join(a.text + f"^{a.power}" * (a.power > 1) for a in term) for term in self.summed
@@ -195,7 +244,9 @@ class Formula:
             terms = [
                 [(atom.text.casefold(), atom.power) for atom in term] for term in formula.summed
             ]
-            return terms, [target.casefold() for target in formula.targets], len(formula.factors)
+            names = [name.casefold() for name in (*formula.targets, "|", *formula.absorbed_names)]
+            roles = formula.has_bar and (formula.intercept, formula.endogenous, len(formula.terms))
+            return terms, names, len(formula.factors), roles
 
         if plain(self) != plain(other):
             raise DataError(
@@ -210,14 +261,14 @@ class Formula:
             raise DataError(
                 "the columns of the formula are times on one side, and not on the other"
             )
-        factors = tuple(map(Factor.plus, self.factors, other.factors))
-        return self if factors == self.factors else replace(self, factors=factors)
+        return self.with_all_factors(list(map(Factor.plus, self.all_factors, other.all_factors)))
 
     def _recoded(self, text: str) -> "Formula":
         """With the factors as another formula writes them, perhaps with other base levels."""
         wanted = {
             Factor(atom.text).subject: atom.text
-            for term in parse_formula(text).terms
+            for parsed in [parse_formula(text)]
+            for term in parsed.terms + parsed.endogenous + parsed.instruments
             for atom in term
             if atom.text.startswith("C(")
         }
@@ -243,17 +294,49 @@ class Formula:
                 raise OptionError(f"these sums have no {unquoted(wanted)}; they are of {self.text}")
             return wanted if wanted in known.values() else known[wanted.casefold()]
 
-        parsed = parse_formula(text, others=lambda _: self.summed)
-        targets = tuple(map(find, parsed.targets))
-        terms = tuple(tuple(a._replace(text=find(a.text)) for a in term) for term in parsed.terms)
-        predictors = {atom.text for term in self.summed for atom in term}
-        if not {*targets} <= {*self.targets} or any(
-            a.text not in predictors for term in terms for a in term
+        def found(terms: tuple[Term, ...]) -> tuple[Term, ...]:
+            return tuple(tuple(a._replace(text=find(a.text)) for a in term) for term in terms)
+
+        others = self.terms[self.endogenous :] if self.has_bar else self.summed
+        parsed = parse_formula(text, others=lambda _: others)
+        absorbed = [name_of_term(term).casefold() for term in parsed.absorbed]
+        if sorted(absorbed) != sorted(map(str.casefold, self.absorbed_names)) or (
+            parsed.behind_bars and not self.has_bar
         ):
+            raise OptionError(
+                "sums serve only the factors that they absorbed, and instruments only if they "
+                f"were taken with a |; these are of {self.text}"
+            )
+        parsed = parsed._replace(
+            targets=tuple(map(find, parsed.targets)),
+            terms=found(parsed.terms),
+            endogenous=found(parsed.endogenous),
+            instruments=found(parsed.instruments),
+        )
+        texts = {
+            a.text for term in parsed.terms + parsed.endogenous + parsed.instruments for a in term
+        }
+        if not {*parsed.targets} <= {*self.targets} or texts - {
+            a.text for t in self.summed for a in t
+        }:
             raise OptionError(
                 f"targets and predictors cannot change places; these sums are of {self.text}"
             )
-        return replace(self, text=text, targets=targets, terms=terms, intercept=parsed.intercept)
+        if not self.has_bar:
+            return replace(
+                self,
+                text=text,
+                targets=parsed.targets,
+                terms=parsed.terms,
+                intercept=parsed.intercept,
+            )
+        return replace(
+            Formula.of(text, parsed, tuple(f for f in self.factors if f.text in texts)),
+            quantities=self.quantities,
+            knots={name: knots for name, knots in self.knots.items() if name in texts},
+            has_bar=True,
+            absorbed=self.absorbed,
+        )
 
 
 def factors_among(terms: Sequence[Term], is_label: Callable[[str], bool]) -> tuple[Factor, ...]:

@@ -11,6 +11,7 @@ from sigmafit._base.arrays import Array
 from sigmafit._base.errors import DataError, OptionError
 from sigmafit._model.columns import Columns, find_column
 from sigmafit._model.expressions import Place, unquoted
+from sigmafit._model.formula import name_of_term
 
 MAX_HYPOTHESIS = 200_000
 _NUMBER = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
@@ -35,8 +36,7 @@ def whole_terms(columns: Columns, monomials: Sequence[Sequence[int]]) -> dict[st
         }
     found: dict[str, WholeTerm] = {}
     for part, stretch in columns.design.stretches():
-        name = ":".join(unquoted(a.text) + f"^{a.power}" * (a.power > 1) for a in part.term)
-        own = found.setdefault(name, WholeTerm(frozenset(part.term), []))
+        own = found.setdefault(name_of_term(part.term), WholeTerm(frozenset(part.term), []))
         own.columns.extend(range(stretch.start, stretch.stop))
     return found
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from sigmafit._base.errors import OptionError
-from sigmafit._core import MAX_DEGREE, MAX_TERMS
+from sigmafit._core import MAX_ABSORBED, MAX_DEGREE, MAX_TERMS
 from sigmafit._model.expressions import (
     MAX_NESTING,
     QUOTED,
@@ -41,6 +41,13 @@ class Parsed(NamedTuple):
     terms: tuple[Term, ...]
     """By their number of atoms, and otherwise as written."""
     intercept: bool
+    absorbed: tuple[Term, ...] = ()
+    endogenous: tuple[Term, ...] = ()
+    instruments: tuple[Term, ...] = ()
+
+    @property
+    def behind_bars(self) -> tuple[Term, ...]:
+        return self.absorbed + self.endogenous + self.instruments
 
 
 def _as_set(terms: Iterable[Term]) -> _Terms:
@@ -56,6 +63,10 @@ def _joined(*parts: _Terms) -> _Terms:
     return _as_set(term for part in parts for term in part.values())
 
 
+def _by_degree(terms: _Terms) -> tuple[Term, ...]:
+    return tuple(sorted(filter(None, terms.values()), key=len))
+
+
 class _Parser:
     def __init__(
         self,
@@ -66,6 +77,7 @@ class _Parser:
         self._text, self._spelling, self._others = text, spelling, others
         self._targets: list[str] = []
         self._intercept, self._depth, self._end, self._pairs = True, 0, 0, 0
+        self._is_behind_bar = False
         self._advance()
 
     def _advance(self) -> str:
@@ -82,10 +94,6 @@ class _Parser:
         return Place(self._text, self._start).error(problem)
 
     def _unexpected(self, wanted: str) -> OptionError:
-        if self._token == "|":
-            return self._error(
-                "absorbing factors and instruments are not supported; add a factor with +"
-            )
         found = repr(self._token) if self._token else "the end of the formula"
         return self._error(f"expected {wanted} but found {found}")
 
@@ -99,18 +107,63 @@ class _Parser:
         if not self._take("~"):
             raise self._unexpected("+ or ~ (arithmetic on a target goes in I())")
         terms = self._sum()
+        absorbed: _Terms = {}
+        endogenous, instruments = self._behind_bar()
+        if endogenous and not instruments:
+            absorbed = self._as_absorbed(endogenous)
+            endogenous, instruments = self._behind_bar()
+            if endogenous and not instruments:
+                raise self._unexpected("~ and the instruments (absorbed factors are joined by +)")
         if self._token:
-            raise self._unexpected("an operator")
+            raise self._unexpected(
+                "the end (absorbed factors go before the instruments)"
+                if instruments
+                else "an operator"
+            )
+        if shared := next((term for key, term in endogenous.items() if key in terms), None):
+            raise OptionError(
+                f"{':'.join(unquoted(atom.text) for atom in shared)} cannot be both exogenous and "
+                "endogenous; leave it out before the first |"
+            )
         return Parsed(
             tuple(dict.fromkeys(self._targets)),
-            tuple(sorted(filter(None, terms.values()), key=len)),
+            _by_degree(terms),
             self._intercept,
+            tuple(absorbed.values()),
+            _by_degree(endogenous),
+            _by_degree({key: term for key, term in instruments.items() if key not in terms})
+            or _by_degree(instruments),
         )
+
+    def _behind_bar(self) -> tuple[_Terms, _Terms]:
+        """What follows a bar, and then a tilde."""
+        if not self._take("|"):
+            return {}, {}
+        self._is_behind_bar, sides = True, []
+        while not sides or (len(sides) == 1 and self._take("~")):
+            start = self._start
+            sides.append(self._sum())
+            if not sides[-1]:
+                raise Place(self._text, start).error("no term is left here")
+        return sides[0], sides[1] if len(sides) > 1 else {}
+
+    def _as_absorbed(self, terms: _Terms) -> _Terms:
+        atoms = [atom for term in terms.values() for atom in term]
+        if odd := next((a for a in atoms if a.power > 1 or a.text.startswith("ns(")), None):
+            raise OptionError(
+                f"an absorbed factor holds labels, so {unquoted(odd.text)} can have no power or "
+                "spline"
+            )
+        if len(atoms) > MAX_ABSORBED:
+            raise OptionError(f"the absorbed factors may have {MAX_ABSORBED} columns in all")
+        return terms
 
     def _sum(self) -> _Terms:
         terms: _Terms = {}
         sign = self._take("+", "-") or "+"
         while sign:
+            if self._token in ("0", "1", ".") and self._is_behind_bar:
+                raise self._error(f"{self._token} goes before the first |")
             if self._token in ("0", "1"):
                 if self._depth > 0 and (self._token, sign) != ("1", "+"):
                     raise self._error("the intercept can be left out only outside brackets")
@@ -155,6 +208,7 @@ class _Parser:
         if self._token not in map(str, range(1, MAX_DEGREE + 1)):
             raise self._error(
                 f"a power must be a whole number from 1 to {MAX_DEGREE}; for any other, use I()"
+                + ", and for the product of two factors, a:b" * self._is_behind_bar
             )
         power, terms = int(self._advance()), base
         if not is_dot and len(base) == 1 and len(only := next(iter(base.values()))) == 1:

@@ -41,6 +41,8 @@ class Comparison(Reported):
         more = len(terms) - _MOST_TERMS
         rows += [[f"... {more:,} more", *[""] * len(fits)]] * (more > 0)
         rows.append(["errors", *(fit.vcov for fit in fits)])
+        for name in dict.fromkeys(name for fit in fits for name in fit.absorbed):
+            rows.append([f"effects of {name}", *("yes" * (name in fit.absorbed) for fit in fits)])
         for label, name, style in _FIGURES:
             rows.append(
                 [label, *(format(getattr(fit._statistics, name)[0], style) for fit in fits)]
@@ -124,7 +126,11 @@ def _f_test(one: Fit, other: Fit) -> tuple[float, float, float, str]:
     a, b, marks, others = small._statistics, large._statistics, _marks(small), _marks(large)
     are_weighted_alike = np.isclose(a._log_weights[0], b._log_weights[0], 1e-9)
     reason = ""
-    if a.n[0] != b.n[0] or not _are_alike(marks[-1], others[-1]) or not are_weighted_alike:
+    if small.endogenous or large.endogenous:
+        reason = "a fit has instruments"
+    elif {*small.absorbed} != {*large.absorbed}:
+        reason = "they absorb different factors"
+    elif a.n[0] != b.n[0] or not _are_alike(marks[-1], others[-1]) or not are_weighted_alike:
         reason = "their rows, weights or targets differ"
     elif small.ridge or large.ridge:
         reason = "a fit has a ridge"

@@ -22,11 +22,20 @@ class Contents(NamedTuple):
     columns: Columns
     terms: _core.TermSums | None = None
     """Those of a formula, of which `sums` are then a part."""
+    panel: _core.PanelSums | None = None
+    """The same for a formula with a bar."""
+
+    @classmethod
+    def of_panel(cls, panel: _core.PanelSums, columns: Columns) -> "Contents":
+        return cls(panel.moments, columns.as_summed(), None, panel)
 
     @classmethod
     def of_rows(
         cls, rows: Any, degree: int, missing: Missing, threads: int, progress: bool | None
     ) -> "Contents":
+        if rows.columns.has_bar:
+            check_degree_beside_formula(degree)
+            return cls.of_panel(rows.panel_sums(missing, threads, progress), rows.columns)
         if rows.columns.formula is None or rows.columns.is_dense:
             degree = checked_degree(degree, len(rows.columns.x))
             return cls(rows.moments(degree, missing, threads, progress), rows.columns)
@@ -49,11 +58,16 @@ class Contents(NamedTuple):
         if columns.yerr != other.columns.yerr:
             columns = columns._replace(yerr=True, weights=None)
         with explained(columns):
-            if formula and self.terms and other.columns.formula and other.terms:
+            if formula and other.columns.formula and (self.terms or self.panel or other.panel):
                 columns = columns._replace(formula=formula.plus(other.columns.formula))
+            if self.panel and other.panel:
+                from sigmafit._results.panel_sums import added
+
+                return Contents.of_panel(*added(self.panel, columns, other.panel, other.columns))
+            if self.terms and other.terms:
                 terms = self.terms.plus(other.terms)
                 return Contents(terms.moments, columns, terms)
-            if self.terms or other.terms:
+            if self.terms or other.terms or self.panel or other.panel:
                 raise DataError(
                     "sums that were taken with a formula add only to others of the same formula"
                 )
@@ -152,6 +166,7 @@ class Contents(NamedTuple):
         return {
             "sums": self.sums.to_bytes(),
             "tallies": self.terms.tallies() if self.terms else b"",
+            "absorbed": self.panel.to_bytes() if self.panel else b"",
         }
 
     @classmethod
@@ -160,6 +175,12 @@ class Contents(NamedTuple):
         if saved.model["degree"] > sums.degree:
             raise ValueError("its degree is above that of its sums")
         columns = saved.columns_for(sums.predictors, sums.targets)
+        if columns.formula and columns.has_bar:
+            panel = _core.PanelSums(sums, saved.sections["absorbed"])
+            widths = [list(map(len, own)) for own in (panel.codes, columns.formula.absorbed)]
+            if columns != columns.as_summed() or widths[0] != widths[1]:
+                raise ValueError("its sums do not match its formula")
+            return cls.of_panel(panel, columns)
         if columns.formula is None or columns.is_dense:
             return cls(sums, columns)
         terms = _core.TermSums(sums, saved.sections.get("tallies", b""))
@@ -183,6 +204,11 @@ def as_members(
     formula = rows.columns.formula
     if formula is None:
         return degree, intercept, None
+    if formula.has_bar:
+        raise OptionError(
+            "absorbed factors and instruments are for sf.fit and sf.moments; here, add a factor "
+            "with + C(name)"
+        )
     check_degree_beside_formula(degree)
     contents = Contents(None, rows.columns)  # type: ignore[arg-type]
     if formula.factors:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sigmafit import _core
-from sigmafit._base.arrays import Array
+from sigmafit._base.arrays import Array, plain
 from sigmafit._base.settings import thread_limit
 from sigmafit._results.header import checked
 from sigmafit._results.statistics import Statistics, checked_range, statistic
@@ -30,6 +30,8 @@ class Robust(NamedTuple):
     """How many each key has."""
     names: tuple[str, ...] = ()
     """Of the keys, if they were columns of `data`."""
+    first_stage_f: tuple[float, ...] = ()
+    """Of each endogenous term, for each target in turn."""
 
     def fields(self) -> dict[str, Any]:
         return {
@@ -37,6 +39,7 @@ class Robust(NamedTuple):
             "lags": self.lags,
             "clusters": self.clusters,
             "names": self.names,
+            **({"first_stage_f": plain(self.first_stage_f)} if self.first_stage_f else {}),
         }
 
     def section(self) -> bytes:
@@ -52,6 +55,7 @@ class Robust(NamedTuple):
             tuple(checked(lags, int) for lags in fields["lags"]),
             tuple(tuple(checked(count, int) for count in own) for own in fields["clusters"]),
             tuple(checked(name, str) for name in fields["names"]),
+            tuple(np.array(fields.get("first_stage_f", ()), float).tolist()),
         )
         counts = len(robust.lags), sum(map(bool, robust.clusters))
         if kind not in KINDS or counts != tuple(len(ranks) * (kind == k) for k in KINDS[-2:]):
@@ -78,6 +82,8 @@ def _of_unit_columns(matrix: Array) -> Array:
 
 class FitStatistics(Statistics):
     """Errors and covariances take a longer solve, which waits until they are wanted."""
+
+    first_stage: "FitStatistics | None" = None
 
     def __init__(self, solution: _core.Solution, params: Array, has_yerr: bool) -> None:
         super().__init__(solution.model, solution.outcomes(), params)
@@ -170,12 +176,19 @@ class FitStatistics(Statistics):
         values = np.full(len(self.n), np.nan)
         for k in np.flatnonzero(self.df_model > 0).tolist():
             fit, constant, origin = self._coordinates(k)
-            if self.is_centred[k]:
+            if self._has_constant_direction(k):
                 axes = np.linalg.qr(constant[:, None], "complete")[0][:, 1:]
             else:
                 axes, fit = np.eye(len(fit)), fit + origin * constant
             values[k] = np.mean(self._standardized(k, axes, axes.T @ fit) ** 2)
         return values
+
+    def _has_constant_direction(self, k: int) -> bool:
+        return bool(self.is_centred[k])
+
+    def df_for_clusters(self, k: int, nested: list[bool]) -> int:
+        """`nested` says which absorbed factors lie within clusters."""
+        return int(self.df_resid[k])
 
     def _coordinates(self, k: int) -> tuple[Array, Array, float]:
         fit, constant, origin = _core.coordinates(self.with_covariance, k)

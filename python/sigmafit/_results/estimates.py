@@ -36,6 +36,11 @@ class Named:
         return self._columns.formula.text if self._columns.formula else None
 
     @property
+    def absorbed(self) -> tuple[str, ...]:
+        """The names of the absorbed factors."""
+        return self._columns.formula.absorbed_names if self._columns.formula else ()
+
+    @property
     def where(self) -> str | None:
         """The condition that chose the rows, if one did."""
         return self._columns.where

@@ -24,6 +24,7 @@ from sigmafit._results.covariance import FitStatistics, Robust
 from sigmafit._results.estimates import Estimates, statistic_property
 from sigmafit._results.format import Saved, fields_of
 from sigmafit._results.maketables import Tabulated
+from sigmafit._results.panel_fit import PANEL_FIGURES, PanelResults, check_has_leverage
 from sigmafit._results.per_row import Delivery, Predicted
 from sigmafit._results.saved import UNKNOWN_ORIGIN, Origin, Saveable
 from sigmafit._results.statistics import checked_range
@@ -55,7 +56,7 @@ class Score(NamedTuple):
     n: Any
 
 
-class Fit(Estimates, Saveable, Tabulated):
+class Fit(Estimates, PanelResults, Saveable, Tabulated):
     """A least-squares fit. It is immutable and can be pickled.
 
     With `y` of shape `(n, k)`, statistics gain a leading axis `k`, and values per row are
@@ -64,6 +65,7 @@ class Fit(Estimates, Saveable, Tabulated):
 
     __slots__ = (
         "_columns",
+        "_effects_once",
         "_least_norm_once",
         "_origin",
         "_params",
@@ -79,7 +81,7 @@ class Fit(Estimates, Saveable, Tabulated):
         params: Array,
         columns: Columns,
         origin: Origin = UNKNOWN_ORIGIN,
-        term_sums: _core.TermSums | None = None,
+        term_sums: _core.TermSums | _core.PanelSums | None = None,
     ) -> None:
         self._solution = solution
         self._params = params
@@ -88,6 +90,7 @@ class Fit(Estimates, Saveable, Tabulated):
         self._term_sums = term_sums
         self._statistics_once: FitStatistics | None = None
         self._least_norm_once: Fit | None = None
+        self._effects_once = None
 
     @classmethod
     def _of(
@@ -97,10 +100,22 @@ class Fit(Estimates, Saveable, Tabulated):
         origin: Origin = UNKNOWN_ORIGIN,
         warns: bool = False,
         threads: int | None = None,
+        progress: bool | None = None,
     ) -> "Fit":
-        contents = contents.with_levels(model.intercept) if contents.terms else contents
-        solution, params, noteworthy = contents.solve(model, thread_limit(threads))
-        fit = cls(solution, params, contents.columns, origin, contents.terms)
+        if contents.panel:
+            from sigmafit._results.panel_sums import solved, without_intercept
+
+            if not model.intercept:
+                contents = Contents.of_panel(*without_intercept(contents.panel, contents.columns))
+            assert contents.panel
+            solution, params, noteworthy, columns = solved(
+                contents.panel, contents.columns, model, thread_limit(threads), progress
+            )
+        else:
+            contents = contents.with_levels(model.intercept) if contents.terms else contents
+            solution, params, noteworthy = contents.solve(model, thread_limit(threads))
+            columns = contents.columns
+        fit = cls(solution, params, columns, origin, contents.terms or contents.panel)
         if warns and noteworthy:
             fit._warn_of_terms()
         return fit
@@ -108,6 +123,8 @@ class Fit(Estimates, Saveable, Tabulated):
     @property
     def _contents(self) -> Contents:
         terms = self._term_sums
+        if isinstance(terms, _core.PanelSums):
+            return Contents.of_panel(terms, self._columns)
         return Contents(terms.moments if terms else self._solution.moments, self._columns, terms)
 
     @property
@@ -117,9 +134,15 @@ class Fit(Estimates, Saveable, Tabulated):
     @property
     def _statistics(self) -> FitStatistics:
         if self._statistics_once is None:
-            self._statistics_once = FitStatistics(
-                self._solution, np.atleast_2d(self._params), bool(self._columns.yerr)
-            )
+            parts = self._solution, np.atleast_2d(self._params), bool(self._columns.yerr)
+            if self._columns.has_bar:
+                from sigmafit._results.panel_statistics import PanelStatistics
+
+                self._statistics_once = PanelStatistics(
+                    *parts, len(self.terms) - len(self.endogenous)
+                )
+            else:
+                self._statistics_once = FitStatistics(*parts)
         return self._statistics_once
 
     def _of_least_norm(self) -> "Fit":
@@ -246,6 +269,7 @@ class Fit(Estimates, Saveable, Tabulated):
         weights: Any = None,
         yerr: Any = None,
         where: Any = None,
+        absorb: Any = None,
     ) -> "Influence":
         """The `leverage`, `studentized` residual and `cooks` distance of each of the fit's rows.
 
@@ -253,12 +277,13 @@ class Fit(Estimates, Saveable, Tabulated):
         """
         from sigmafit._results.diagnostics import Influence, influence_of
 
-        work = partial(_core.influence, solution=self._unpenalized("influence"))
-        with self._own_rows(Request(x, y, weights, where=where), data, yerr) as rows:
+        work = partial(_core.influence, solution=self._with_leverage("influence"))
+        with self._own_rows(Request(x, y, weights, where=where, absorb=absorb), data, yerr) as rows:
             found = influence_of(rows.run(work, thread_limit(None), None)[0], self._statistics)
         return Influence(*(part[:, 0] for part in found)) if self._columns.single else found
 
-    def _unpenalized(self, purpose: str) -> _core.Solution:
+    def _with_leverage(self, purpose: str) -> _core.Solution:
+        check_has_leverage(self._columns.formula, purpose)
         if self.ridge:
             raise OptionError(f"{purpose} is not defined for a fit with ridge")
         return self._statistics.with_covariance
@@ -272,12 +297,13 @@ class Fit(Estimates, Saveable, Tabulated):
         weights: Any = None,
         yerr: Any = None,
         where: Any = None,
+        absorb: Any = None,
     ) -> Any:
         """Over the usable rows in input order: near 2 if neighbouring residuals are unrelated."""
         from sigmafit._results.diagnostics import durbin_watson_of
 
         work = partial(_core.durbin_watson, solution=self._solution)
-        with self._own_rows(Request(x, y, weights, where=where), data, yerr) as rows:
+        with self._own_rows(Request(x, y, weights, where=where, absorb=absorb), data, yerr) as rows:
             return self._shaped(
                 durbin_watson_of(rows.run(work, thread_limit(None), None), self._statistics)
             )
@@ -295,6 +321,7 @@ class Fit(Estimates, Saveable, Tabulated):
         x: Any = None,
         *,
         data: Any = None,
+        absorb: Any = None,
         out: Any = None,
         keep: Any = (),
         threads: int | None = None,
@@ -303,10 +330,13 @@ class Fit(Estimates, Saveable, Tabulated):
         """Fitted values; NaN for a row with a missing predictor. One number gives one number.
 
         Args:
+            absorb: With arrays, the labels of the absorbed factors.
             out: A path or a binary file. The values go there as CSV, in constant memory.
             keep: Columns of `data` to copy to `out`.
         """
-        is_plain = data is None and out is None and progress is None and keep == ()
+        is_plain = (
+            data is None and out is None and progress is None and keep == () and absorb is None
+        )
         columns = plain_columns(x, None, None, 1) if is_plain else None
         if (
             columns is not None
@@ -326,7 +356,7 @@ class Fit(Estimates, Saveable, Tabulated):
         work = partial(_core.predict, solution=self._solution)
         found = self._per_row(
             work,
-            Request(x, needs_target=False),
+            Request(x, needs_target=False, absorb=absorb),
             data,
             Delivery(out, keep, threads, progress),
             ["predicted"],
@@ -339,6 +369,7 @@ class Fit(Estimates, Saveable, Tabulated):
         y: Any = None,
         *,
         data: Any = None,
+        absorb: Any = None,
         out: Any = None,
         keep: Any = (),
         threads: int | None = None,
@@ -347,7 +378,11 @@ class Fit(Estimates, Saveable, Tabulated):
         """`y - predict(x)`, without cancellation."""
         work = partial(_core.predict, solution=self._solution)
         found = self._per_row(
-            work, Request(x, y), data, Delivery(out, keep, threads, progress), ["residual"]
+            work,
+            Request(x, y, absorb=absorb),
+            data,
+            Delivery(out, keep, threads, progress),
+            ["residual"],
         )
         return found and found[0]
 
@@ -371,6 +406,11 @@ class Fit(Estimates, Saveable, Tabulated):
         weighted fit needs the `weights` or `yerr` of the new rows. `out` gets the fitted values
         too.
         """
+        if self.absorbed:
+            raise OptionError(
+                "an interval needs the errors of the effects, which absorbed factors do not have; "
+                "add them with + C(name) instead"
+            )
         request = Request(x, None, weights, needs_target=False).with_yerr(yerr)
         if kind == "prediction" and self._columns.yerr:
             request = request.weighted_like(self._columns, data is not None)
@@ -407,9 +447,11 @@ class Fit(Estimates, Saveable, Tabulated):
         data: Any = None,
         weights: Any = None,
         where: Any = None,
+        absorb: Any = None,
     ) -> Score:
         """R², mean squared error and row count on other data. R² is scikit-learn's."""
-        with gather(data, Request(x, y, weights, where=where), self._columns) as rows:
+        request = Request(x, y, weights, where=where, absorb=absorb)
+        with gather(data, request, self._columns.for_new_rows()) as rows:
             work = partial(_core.residual_moments, solution=self._solution)
             sums = rows.run(work, thread_limit(None), None)
         with explained(self._columns):
@@ -445,7 +487,9 @@ class Fit(Estimates, Saveable, Tabulated):
                 weights, len(next(iter(x.values())) if isinstance(x, dict) else x)
             )
         with gather(
-            data, request._replace(x=x, y=y, weights=weights, keep=delivery.kept), self._columns
+            data,
+            request._replace(x=x, y=y, weights=weights, keep=delivery.kept),
+            self._columns.for_new_rows(),
         ) as rows:
             results = delivery.run(work, rows, self._columns.y, kinds)
         if results and is_scalar:
@@ -470,6 +514,7 @@ class Fit(Estimates, Saveable, Tabulated):
         weights: Any = None,
         yerr: Any = None,
         where: Any = None,
+        absorb: Any = None,
         ax: Any = None,
         out: Path | None = None,
     ) -> Any:
@@ -483,7 +528,9 @@ class Fit(Estimates, Saveable, Tabulated):
         """
         from sigmafit._results.picture import plot_of
 
-        return plot_of(self, kind, Request(x, y, weights, where=where), data, yerr, ax, out)
+        return plot_of(
+            self, kind, Request(x, y, weights, where=where, absorb=absorb), data, yerr, ax, out
+        )
 
     def term(self, name: str) -> "TermEstimate":
         """One term's `estimate`, `stderr`, `t`, `p`, and the `lower` and `upper` 95% bounds."""
@@ -515,7 +562,7 @@ class Fit(Estimates, Saveable, Tabulated):
         is_huge = self._term_sums and len(self.terms) > 1000
         # First, since its solve serves the errors too.
         covariance = None if is_huge else plain(self.cov_params)
-        figures = ("aliased", "lags", "n_clusters", "chi2", "chi2_pvalue")
+        figures = ("aliased", "lags", "n_clusters", "chi2", "chi2_pvalue", *PANEL_FIGURES)
         return super().to_dict() | {
             **{name: plain(getattr(self, name)) for name in figures},
             "vcov": self.vcov,
@@ -534,7 +581,7 @@ class Fit(Estimates, Saveable, Tabulated):
         model, sections = fields_of(self._model), contents.sections()
         if robust := self._statistics.robust:
             model["covariance"], sections["covariance"] = robust.fields(), robust.section()
-        return Saved(self._kind, model, self._columns, sections, rows)
+        return Saved(self._kind, model, contents.columns, sections, rows)
 
     def _restore(self, saved: Saved, origin: Origin) -> None:
         fit = Fit._of(Contents.restored(saved), saved.fitted_model())
@@ -546,9 +593,10 @@ class Fit(Estimates, Saveable, Tabulated):
     def _warn_of_terms(self) -> None:
         is_aliased: Any = self._is_aliased().any(axis=0)
         if names := [term for term, flag in zip(self.terms, is_aliased, strict=True) if flag]:
+            by = "the absorbed factors or by " * bool(self.absorbed)
             warn(
-                f"no coefficient for {listing(names)}: explained by earlier terms (a constant or "
-                "repeated column, or too few distinct rows)",
+                f"no coefficient for {listing(names)}: explained by {by}earlier terms (a constant "
+                "or repeated column, or too few distinct rows)",
                 RankWarning,
             )
         if self._statistics.out_of_range.any():

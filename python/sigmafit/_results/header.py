@@ -74,6 +74,14 @@ def _fields_of_formula(formula: "Formula") -> dict[str, Any]:
     def terms(some: Any) -> Any:
         return [[[atom.text, atom.power] for atom in term] for term in some]
 
+    def factors(some: Any) -> Any:
+        return [{"text": f.text, "kind": f.kind, "order": f.order} for f in some]
+
+    bar = {
+        "absorbed": list(map(factors, formula.absorbed)),
+        "endogenous": formula.endogenous,
+        "instruments": terms(formula.instruments),
+    }
     words = {quantity: word for word, quantity in _TIMES.items()}
     return {
         "text": formula.text,
@@ -81,7 +89,8 @@ def _fields_of_formula(formula: "Formula") -> dict[str, Any]:
         "intercept": formula.intercept,
         "terms": terms(formula.terms),
         "summed": terms(formula.summed),
-        "factors": [{"text": f.text, "kind": f.kind, "order": f.order} for f in formula.factors],
+        "factors": factors(formula.factors),
+        **({"bar": bar} if formula.has_bar else {}),
         "times": [[name, words[quantity]] for name, quantity in formula.quantities.items()],
         "knots": [[text, knots] for text, knots in formula.knots.items()],
     }
@@ -95,19 +104,27 @@ def _formula_from(fields: Any) -> "Formula":
         ((own,),) = parse_formula(f"y ~ {checked(text, str)}^{checked(power, int)}").terms
         return own._replace(text=str(text))
 
-    def terms(name: str) -> Any:
-        return tuple(tuple(atom(*pair) for pair in term) for term in fields[name])
+    def terms(some: Any) -> Any:
+        return tuple(tuple(atom(*pair) for pair in term) for term in some)
 
+    def factors(some: Any) -> tuple[Factor, ...]:
+        return tuple(
+            Factor(checked(f["text"], str), checked(f["kind"], str), _texts(f["order"]))
+            for f in some
+        )
+
+    bar = fields.get("bar", {"absorbed": (), "endogenous": 0, "instruments": ()})
     formula = Formula(
         text=checked(fields["text"], str),
         targets=_texts(fields["targets"]),
-        terms=terms("terms"),
+        terms=terms(fields["terms"]),
         intercept=checked(fields["intercept"], bool),
-        summed=terms("summed"),
-        factors=tuple(
-            Factor(checked(f["text"], str), checked(f["kind"], str), _texts(f["order"]))
-            for f in fields["factors"]
-        ),
+        summed=terms(fields["summed"]),
+        factors=factors(fields["factors"]),
+        has_bar="bar" in fields,
+        absorbed=tuple(map(factors, bar["absorbed"])),
+        endogenous=checked(bar["endogenous"], int),
+        instruments=terms(bar["instruments"]),
         quantities={checked(name, str): _TIMES[word] for name, word in fields["times"]},
         knots={text: tuple(map(float, knots)) for text, knots in fields["knots"]},
     )

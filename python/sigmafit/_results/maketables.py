@@ -45,5 +45,11 @@ class Tabulated:
             "clustervar": _for_latex("+".join(self.cluster_names)) or None,
         }
 
+    @property
+    def __maketables_fixef_string__(self: Any) -> str | None:
+        return _for_latex("+".join(self.absorbed)) or None
+
     def __maketables_stat__(self: Any, key: str) -> Any:
+        if key == "r2_within":
+            return self.within_r2 if self.absorbed else None
         return getattr(self._statistics, _STATISTICS[key])[0].item() if key in _STATISTICS else None

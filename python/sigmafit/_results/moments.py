@@ -74,6 +74,7 @@ class Moments(Named, Saveable):
         weights: Any = None,
         yerr: Any = None,
         where: Any = None,
+        absorb: Any = None,
         missing: MissingOption = "drop",
         threads: int | None = None,
         progress: bool | None = None,
@@ -87,11 +88,11 @@ class Moments(Named, Saveable):
         where = known.where if known and where is None else where
         limit, policy = thread_limit(threads), missing_policy(missing)
         is_plain = data is None and progress is None and where is None and yerr is None
-        is_plain = is_plain and not (known and (known.formula or known.yerr))
+        is_plain = is_plain and absorb is None and not (known and (known.formula or known.yerr))
         added = _of_plain_arrays(x, y, weights, self._degree, policy, limit) if is_plain else None
         origin = UNKNOWN_ORIGIN
         if added is None:
-            request = Request(x, y, weights, where=where).with_yerr(yerr)
+            request = Request(x, y, weights, where=where, absorb=absorb).with_yerr(yerr)
             request = request.weighted_like(known, data is not None) if known else request
             with gather(data, request, known) as rows:
                 self._origin.plus(Origin.of(rows))  # refuses a file before it is read
@@ -104,7 +105,7 @@ class Moments(Named, Saveable):
         with UPDATING:
             before = self._contents
             origin = self._origin if origin is UNKNOWN_ORIGIN else self._origin.plus(origin)
-            if before and not before.terms:
+            if before and not (before.terms or before.panel):
                 if error := before.columns.mismatch(added.columns):
                     raise error
                 own, names = added.columns, before.columns.with_names_of(added.columns)
@@ -160,11 +161,12 @@ class Moments(Named, Saveable):
         contents = self._filled()
         if formula is not None and x is not None:
             raise OptionError("give either a formula or x")
-        if contents.terms or formula is not None:
+        if contents.terms or contents.panel or formula is not None:
             from sigmafit._results.submodels import as_subset, part_of_formula
 
             check_degree_beside_formula(1 if degree is None else degree)
-        if contents.terms:
+        summed = contents.columns.formula
+        if contents.terms or contents.panel:
             contents, degree = part_of_formula(contents, formula, x), 1
         elif formula is not None:
             x, degree, has_intercept = as_subset(contents.columns, formula)
@@ -175,8 +177,8 @@ class Moments(Named, Saveable):
                 f"these Moments hold sums up to degree {self._degree}; "
                 f"take them with degree={degree} to fit that"
             )
-        sums, columns, terms = contents
-        is_part = bool(columns.formula and columns.formula.used != columns.formula.as_summed().used)
+        sums, columns, terms = contents.sums, contents.columns, contents.terms or contents.panel
+        is_part = bool(columns.formula and summed and columns.formula.used != summed.used)
         if x is not None and not terms:
             if columns.formula:
                 raise OptionError("the sums of one group serve only their own formula")

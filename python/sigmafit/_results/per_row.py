@@ -47,7 +47,8 @@ class Delivery(NamedTuple):
             )
         rows.warn_of_unseen_levels()
         # An interval says so itself, by being NaN.
-        warn_of_inestimable(inestimable if len(kinds) == 1 else 0)
+        absorbed = rows.columns.formula.absorbed_names if rows.columns.formula else ()
+        warn_of_inestimable(inestimable if len(kinds) == 1 else 0, absorbed)
         width = len(targets)
         return (
             None

@@ -39,6 +39,8 @@ def from_seconds(values: Array, quantity: Quantity) -> Array:
 def plot_of(
     fit: "Fit", kind: str, request: Request, data: Any, yerr: Any, ax: Any, out: Path | None
 ) -> Any:
+    if kind == "terms" and not fit.terms:
+        raise OptionError("this fit has no terms to draw")
     has_rows = request.x is not None or request.y is not None or data is not None
     if kind == "terms":
         with canvas(ax, out, height=min(1.4 + 0.28 * min(len(fit.terms), _MOST_TERMS), 14)) as axes:
@@ -46,7 +48,7 @@ def plot_of(
     elif kind == "residuals":
         if not has_rows:
             raise OptionError("a plot of the residuals needs the rows: pass x and y, or data=")
-        solution = fit._unpenalized("a plot of the residuals")
+        solution = fit._with_leverage("a plot of the residuals")
         with fit._own_rows(request, data, yerr) as rows, canvas(ax, out, panels=2) as axes:
             _draw_residuals(axes, fit, solution, sample_of(rows, SAMPLE_SIZE, thread_limit(None)))
     elif kind == "fit":
@@ -99,7 +101,7 @@ def _plot_of_fit(
     if columns.formula:
         from sigmafit._results.formula_picture import Curves
 
-        curves = Curves.of(columns)
+        curves = None if columns.has_bar else Curves.of(columns)
         span = curves and curves.span(fit._solution.moments, columns.x)
     is_curve = bool(curves) if columns.formula else len(columns.x) == 1
     band = fit._interval_work("confidence", 0.95) if is_curve else None

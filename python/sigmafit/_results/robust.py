@@ -1,6 +1,7 @@
 """The second pass over a fit's rows, for robust, clustered and Newey-West errors."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,8 +13,10 @@ from sigmafit._base.errors import DataError, InferenceWarning, OptionError, warn
 from sigmafit._base.options import whole_number
 from sigmafit._data.rows import Rows
 from sigmafit._model.columns import listing
+from sigmafit._model.expressions import unquoted
 from sigmafit._results.covariance import KINDS, FitStatistics, Robust
 from sigmafit._results.fit import Fit
+from sigmafit._results.panel_fit import check_has_leverage
 
 _LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
 
@@ -59,6 +62,14 @@ class RobustErrors(NamedTuple):
             raise OptionError(
                 f"cluster= takes one or two columns of labels, not {len(rows.columns.by)}"
             )
+        formula = rows.columns.formula
+        if self.kind in _LEVERAGE_POWERS:
+            check_has_leverage(formula, self.kind)
+        if self.kind == "HAC" and formula and formula.absorbed:
+            raise OptionError(
+                "HAC errors are for one series, so they do not go with absorbed factors; cluster= "
+                "allows for any dependence within a level"
+            )
         rows.make_rereadable()
 
     def applied(
@@ -73,8 +84,13 @@ class RobustErrors(NamedTuple):
             solution=s.with_covariance,
             leverage_power=_LEVERAGE_POWERS.get(self.kind, 0),
             lags=lags,
+            nested=[
+                has_names and any(unquoted(column.text) in names for column in columns)
+                for columns in (fit._columns.formula.absorbed if fit._columns.formula else ())
+            ],
         )
-        sandwiches = rows.run(work, threads, progress)
+        found = rows.run(work, threads, progress)
+        sandwiches, first_stages = found[: len(s.n)], found[len(s.n) :]
         for k, sandwich in enumerate(sandwiches):
             _check_unchanged(s, k, *sandwich.totals)
             for name, count in zip(names, sandwich.clusters, strict=True):
@@ -89,16 +105,16 @@ class RobustErrors(NamedTuple):
                 "no residual; the errors of the terms that rest on such rows are too small",
                 InferenceWarning,
             )
-        s.robust = Robust(
-            self.kind,
-            tuple(self._middle(fit, k, sandwich) for k, sandwich in enumerate(sandwiches)),
-            tuple(lags or ()),
-            tuple(tuple(sandwich.clusters) for sandwich in sandwiches if names),
-            names if has_names else (),
+        s.robust = self._of(s, sandwiches, [own.nested for own in sandwiches], fit.terms)._replace(
+            lags=tuple(lags or ()), names=names if has_names else ()
         )
+        if first := s.first_stage:
+            nested = [own.nested for own in sandwiches for _ in fit.endogenous]
+            first.robust = self._of(first, first_stages, nested, None)
+            s.robust = s.robust._replace(first_stage_f=tuple(np.ravel(fit.first_stage_f).tolist()))
         if names:
             is_void = np.isnan(s.stderr) & ~np.isnan(s.params) & (s.df_resid > 0)[:, None]
-            if void := _chosen(fit, is_void.any(axis=0)):
+            if void := _chosen(fit.terms, is_void.any(axis=0)):
                 warn(
                     f"no clustered errors for {void}: such terms fit their clusters' means "
                     "exactly, so nothing is left to estimate a variance from",
@@ -115,15 +131,28 @@ class RobustErrors(NamedTuple):
             )
         return self.lags if rows else 0
 
-    def _middle(self, fit: Fit, k: int, sandwich: _core.Sandwich) -> Array:
-        s = fit._statistics
-        (live, count, _), n, df = s.directions[k], int(s.n[k]), max(int(s.df_resid[k]), 1)
-        middle = sandwich.middle.reshape(count, count)[np.ix_(live, live)]
-        factor = n / df if self.kind in ("HC1", "HAC") else 1.0
-        if sandwich.clusters and n:
-            factor = (n - 1) / df * min(sandwich.clusters) / (min(sandwich.clusters) - 1)
-        middle = (middle + middle.T) * (factor / 2 if s.scaled_sums[1][k] > 0 else 0)
-        return _clipped(fit, k, middle) if len(sandwich.clusters) == 2 and n else middle
+    def _of(
+        self,
+        s: FitStatistics,
+        sandwiches: list[_core.Sandwich],
+        nested: list[list[bool]],
+        terms: Sequence[str] | None,
+    ) -> Robust:
+        """Without the names of the terms, it does not warn."""
+        middles = []
+        for k, sandwich in enumerate(sandwiches):
+            (live, count, _), n, clusters = s.directions[k], int(s.n[k]), sandwich.clusters
+            middle = sandwich.middle.reshape(count, count)[np.ix_(live, live)]
+            factor = n / max(s.df_resid[k], 1) if self.kind in ("HC1", "HAC") else 1.0
+            if clusters and n:
+                df = max(s.df_for_clusters(k, nested[k]), 1)
+                factor = (n - 1) / df * min(clusters) / (min(clusters) - 1)
+            middle = (middle + middle.T) * (factor / 2 if s.scaled_sums[1][k] > 0 else 0)
+            middles.append(
+                _clipped(s, k, middle, terms) if len(clusters) == 2 and len(live) else middle
+            )
+        counts = tuple(tuple(own.clusters) for own in sandwiches if own.clusters)
+        return Robust(self.kind, tuple(middles), clusters=counts)
 
 
 def _check_unchanged(s: FitStatistics, k: int, rows: float, total: float, squares: float) -> None:
@@ -138,26 +167,26 @@ def _check_unchanged(s: FitStatistics, k: int, rows: float, total: float, square
         )
 
 
-def _chosen(fit: Fit, flags: Any) -> str:
-    return listing([t for t, flag in zip(fit.terms, flags, strict=True) if flag]) * bool(any(flags))
+def _chosen(terms: Sequence[str], flags: Any) -> str:
+    return listing([t for t, flag in zip(terms, flags, strict=True) if flag]) * bool(any(flags))
 
 
-def _clipped(fit: Fit, k: int, middle: Array) -> Array:
+def _clipped(s: FitStatistics, k: int, middle: Array, terms: Sequence[str] | None) -> Array:
     """The covariance in the caller's units loses its negative eigenvalues (Cameron, Gelbach and
     Miller 2011)."""
     values = np.linalg.eigvalsh(middle)
     if not values[0] < -1e-12 * np.abs(values).max():
         return middle
-    s = fit._statistics
     root = s.directions[k].root
-    negative = _chosen(fit, (middle @ root * root).sum(axis=0) < 0)
-    warn(
-        "the two-way clustered covariance had negative eigenvalues, which were set to 0; there may "
-        "be too few clusters"
-        + f", and the errors of {negative} mean nothing, as their variances were negative"
-        * bool(negative),
-        InferenceWarning,
-    )
+    if terms:
+        negative = _chosen(terms, (middle @ root * root).sum(axis=0) < 0)
+        warn(
+            "the two-way clustered covariance had negative eigenvalues, which were set to 0; "
+            "there may be too few clusters"
+            + f", and the errors of {negative} mean nothing, as their variances were negative"
+            * bool(negative),
+            InferenceWarning,
+        )
     is_identified = root.any(axis=0)
     units = s._unit_errors()[k, is_identified]
     root = root[:, is_identified] * (units / units.max())

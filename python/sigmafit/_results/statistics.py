@@ -174,9 +174,15 @@ class Statistics:
         return self.rank - self.is_centred
 
     @statistic
+    def _tested_squares(self) -> Any:
+        return self._regression.copy()
+
+    @statistic
     def fvalue(self) -> Any:
         return np.where(
-            self.df_model > 0, self._regression / self.df_model / self._inference_variance, np.nan
+            self.df_model > 0,
+            self._tested_squares / self.df_model / self._inference_variance,
+            np.nan,
         )
 
     @statistic

@@ -15,7 +15,6 @@ def part_of_formula(contents: Contents, text: str | None, x: Any) -> Contents:
     """Given as a formula, or as the names of its variables and factors."""
     formula, terms = contents.columns.formula, contents.terms
     assert formula
-    assert terms
     if x is not None:
         texts = list(dict.fromkeys(atom.text for term in formula.summed for atom in term))
         chosen = (
@@ -23,8 +22,17 @@ def part_of_formula(contents: Contents, text: str | None, x: Any) -> Contents:
             for name in selectors(x)
         )
         text = f"{' + '.join(formula.targets)} ~ {' + '.join(['1', *chosen])}"
+        absorbed = (":".join(factor.text for factor in own) for own in formula.absorbed)
+        text += f" | {' + '.join(absorbed)}" * bool(formula.absorbed)
+        if formula.endogenous:
+            raise OptionError("with instruments, give the model as a formula instead of x")
     if text is None:
         return contents
+    if contents.panel:
+        from sigmafit._results.panel_sums import part_of
+
+        return Contents.of_panel(*part_of(contents.panel, contents.columns, text))
+    assert terms
     part = formula.part(text)
     columns = contents.columns._replace(formula=part)
     if part.targets != formula.targets:
@@ -52,6 +60,7 @@ def as_subset(columns: Columns, text: str) -> tuple[list[str], int, bool]:
     is_whole = is_few and sorted(every) == sorted(map(sorted, terms))
     if (
         not is_whole
+        or parsed.behind_bars
         or not {*x} <= {*columns.x}
         or tuple(map(unquoted, parsed.targets)) != columns.y
     ):

@@ -1,17 +1,19 @@
 """What the summary of a fit says."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sigmafit import _core
 from sigmafit._core import Quantity
 from sigmafit._model.columns import Columns, listing
+from sigmafit._model.formula import name_of_term
 from sigmafit._report.tables import Section, p_value
 from sigmafit._results.covariance import FitStatistics
 
 _MOST_TERMS, _LEVELS_SHOWN = 40, 5
 _MOST_SCREENED, _HIGH_VIF = 500, 100
+_WEAK_F = 10  # Staiger and Stock's rule
 
 
 class FitSummary(NamedTuple):
@@ -26,15 +28,17 @@ class FitSummary(NamedTuple):
         for k in range(len(self.columns.y)):
             sections.append(self._title(k))
             if self.statistics.n[k]:
-                notes = self._quality(k) + self._collinear(k) + self._caution(k)
-                sections += [self._terms(k), notes, self._ranges(k), self._knots()]
+                notes = self._quality(k) + self._stages(k) + self._collinear(k) + self._caution(k)
+                sections += [self._terms(k)] * bool(self.terms)
+                sections += [notes, self._ranges(k), self._knots()]
         if self.columns.left_out:
             sections.append([f"columns left out: {listing(self.columns.left_out, 50)}"])
         return sections
 
     def _title(self, k: int) -> list[str]:
         columns, statistics, ridge = self.columns, self.statistics, self.solution.model.ridge
-        title = f"Least squares fit of {columns.y[k]}: {statistics.n[k]:,} rows"
+        method = "Two-stage least" if statistics.first_stage else "Least"
+        title = f"{method} squares fit of {columns.y[k]}: {statistics.n[k]:,} rows"
         if statistics.n_dropped[k]:
             title += f", {statistics.n_dropped[k]:,} more left out for missing values"
         if self.n_filtered:
@@ -45,8 +49,44 @@ class FitSummary(NamedTuple):
         is_special = (statistics.robust or columns.yerr) and not ridge
         return [
             title + (f", ridge {ridge:g}" if ridge else ""),
+            *self._absorbed(k),
             *[f"with {errors}"] * bool(is_special),
         ]
+
+    @property
+    def _absorbed_names(self) -> tuple[str, ...]:
+        return self.columns.formula.absorbed_names if self.columns.formula else ()
+
+    def _absorbed(self, k: int) -> list[str]:
+        if not self._absorbed_names:
+            return []
+        s: Any = self.statistics
+        factors = zip(self._absorbed_names, s.levels[k], strict=True)
+        line = "absorbing " + ", ".join(f"{name} ({count:,} levels)" for name, count in factors)
+        count = int(s.n_singletons[k])
+        return [line + f"; {count:,} singleton{'s' * (count > 1)} left out" * (count > 0)]
+
+    def _stages(self, k: int) -> list[str]:
+        s: Any = self.statistics
+        if not (s.first_stage and self.columns.formula):
+            return []
+        names = [self.terms[t] for own in self.columns.design.endogenous for t in own]
+        instruments = map(name_of_term, self.columns.formula.instruments)
+        lines = [f"instruments: {listing(list(instruments))}"]
+        strengths = [
+            (f"first-stage F of {name}", f)
+            for name, f in zip(names, s.first_stage_f[k], strict=True)
+        ]
+        strengths = strengths[:_MOST_TERMS] + [("Cragg-Donald F", s.cragg_donald[k])] * (
+            len(names) > 1
+        )
+        weak = (
+            f", below {_WEAK_F}: the instruments are weak, so the estimates and errors may mislead"
+        )
+        lines += [f"{label} {f:.5g}" + weak * bool(f < _WEAK_F) for label, f in strengths]
+        if spare := s.spare_instruments[k]:
+            lines.append(f"Sargan chi²({spare}) {s.sargan[k]:.5g}, p {p_value(s.sargan_pvalue[k])}")
+        return lines
 
     def _terms(self, k: int) -> list[list[str]]:
         s = self.statistics
@@ -113,6 +153,8 @@ class FitSummary(NamedTuple):
     def _caution(self, k: int) -> list[str]:
         """Whether rounding the estimates to the digits shown would visibly move the curve."""
         columns, sums, s = self.columns, self.solution.moments, self.statistics
+        if self._absorbed_names:
+            return []
         if columns.formula and not columns.is_dense:
             parts = columns.design.stretches()
             monomials = [()] * columns.formula.intercept + [
@@ -145,7 +187,8 @@ class FitSummary(NamedTuple):
         s, model = self.statistics, self.solution.model
         lines = [
             f"R²{'' if s.is_centred[k] else ' (uncentred)'} {s.r2[k]:.6g}, adjusted "
-            f"{s.adj_r2[k]:.6g}",
+            f"{s.adj_r2[k]:.6g}"
+            + (f", within {s.within_r2[k]:.6g}" if self._absorbed_names else ""),  # type: ignore[attr-defined]
             f"mean squared error {s.mse[k]:.6g}, residual sd {s.sigma[k]:.6g} "
             f"on {s.df_resid[k]:,} degrees of freedom",
         ]
@@ -161,6 +204,7 @@ class FitSummary(NamedTuple):
         if (
             model.degree == len(self.columns.x) == 1 == len(self.terms) - model.intercept
             and self.terms[-1] == self.columns.x[0]
+            and not self._absorbed_names
         ):
             unit = "" if self._quantities(k)[0] == Quantity.NUMBER else " per second"
             intercept = s.params[k, 0] if model.intercept else 0
@@ -170,6 +214,11 @@ class FitSummary(NamedTuple):
     def _ranges(self, k: int) -> list[list[str]]:
         columns, sums = self.columns, self.solution.moments
         quantities = self._quantities(k)
+        variables = (
+            {*columns.y, *(v.name for v in columns.formula.variable_places)}
+            if columns.formula
+            else ()
+        )
         ranges = zip(
             (*columns.x, columns.y[k]), quantities, sums.least()[k], sums.greatest()[k], strict=True
         )
@@ -177,6 +226,7 @@ class FitSummary(NamedTuple):
             [name, _bound(least, quantity), _bound(greatest, quantity)]
             for name, quantity, least, greatest in ranges
             if not (columns.formula and name.rpartition("[")[0] in columns.formula.knots)
+            and not (columns.has_bar and "[" in name and name not in variables)
         ]
 
 

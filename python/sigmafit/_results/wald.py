@@ -7,6 +7,7 @@ import numpy as np
 
 from sigmafit._base.arrays import Array, plain
 from sigmafit._base.errors import OptionError
+from sigmafit._core import Model
 from sigmafit._model.columns import listing
 from sigmafit._model.hypotheses import Hypothesis, WholeTerm, parse_hypothesis, whole_terms
 from sigmafit._report.tables import Reported, Section, p_value
@@ -102,6 +103,10 @@ def _refitted(fit: "Fit", k: int, dropped: list[WholeTerm]) -> tuple[float, int]
     """The `rss` and the rank without some terms. Terms that were aliased may then come in."""
     contents, formula = fit._contents, fit._columns.formula
     gone, columns = {term.parts for term in dropped}, contents.columns
+    model = fit._model
+    if contents.panel:  # the columns that the solver saw
+        contents, columns = type(contents)(fit._solution.moments, fit._columns), fit._columns
+        model = Model(1, model.intercept or bool(fit.absorbed), 0)
     if formula and contents.terms:
         kept = tuple(term for term in formula.terms if frozenset(term) not in gone)
         columns, is_empty = columns._replace(formula=replace(formula, terms=kept)), not kept
@@ -113,9 +118,9 @@ def _refitted(fit: "Fit", k: int, dropped: list[WholeTerm]) -> tuple[float, int]
         contents, is_empty = type(contents)(contents.sums.select(chosen), columns), not chosen
     else:
         return np.nan, 0
-    if is_empty and not fit.has_intercept:
+    if is_empty and not model.intercept:
         return np.nan, 0
-    s = type(fit)._of(contents, fit._model)._statistics
+    s = type(fit)._of(contents, model)._statistics
     return float(s.rss[k]), int(s.rank[k])
 
 

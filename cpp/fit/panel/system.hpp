@@ -1,0 +1,61 @@
+// The equations of the effects, once the largest factor is eliminated. See
+// kernels/effects/entry.hpp.
+#pragma once
+
+#include "fit/panel/laplacian.hpp"
+#include "moments/panel/sums.hpp"
+
+namespace sigmafit {
+
+/// A float64 for each lane of each level of the rest.
+using LevelValues = std::vector<double>;
+
+class EffectSystem {
+ public:
+  /// Both must outlive it.
+  EffectSystem(const Panel& panel, const Schedule& schedule);
+
+  [[nodiscard]] std::size_t stride() const { return stride_; }
+  [[nodiscard]] std::size_t largest() const { return largest_; }
+  [[nodiscard]] std::size_t rest() const { return offsets_.back(); }
+  [[nodiscard]] std::size_t offset_of(std::size_t factor) const { return offsets_[factor]; }
+
+  /// In double-double, given the effects of the rest: writes those of the largest factor, and what
+  /// the equations of the rest then miss by. Returns the squares that all explain, roughly.
+  std::vector<double> settle(const CellSums* of_rest, CellSums& of_largest, CellSums& misfit);
+
+  void multiply(const LevelValues& input, LevelValues& output);
+
+  /// An approximate solution: by the diagonal, or after `strengthen` by each pair of factors.
+  void precondition(const LevelValues& input, LevelValues& output);
+  [[nodiscard]] bool can_strengthen() const { return blocks_.empty() && !wanted_blocks_.empty(); }
+  void strengthen();
+
+ private:
+  /// Any two factors' equations are those of a graph, once one's effects change their sign.
+  struct Block {
+    const Links* links;
+    LaplacianFactor factor;
+  };
+
+  void find_diagonal(const Links& links);
+  [[nodiscard]] LaplacianFactor factored(const Links& links) const;
+  /// Calls work(share, its zeroed output) on all threads. The shares depend on the data alone.
+  void in_shares(std::size_t words, const std::function<void(std::size_t, double*)>& work);
+  [[nodiscard]] SweepJob job_for(std::size_t share, std::span<const LinkTable> tables,
+                                 std::size_t levels, const double* input, double* output) const;
+
+  const Panel& panel_;
+  const Schedule& schedule_;
+  std::size_t stride_, largest_ = 0, shares_ = 1;
+  std::vector<std::size_t> offsets_;
+  std::vector<LinkTable> eliminated_;
+  std::vector<std::pair<LinkTable, std::size_t>> coupled_;  ///< with their numbers of levels
+  std::vector<double> inverse_diagonal_;
+  std::vector<const Links*> wanted_blocks_;
+  std::vector<Block> blocks_;
+  std::vector<Buffer<double>> outputs_;  ///< by share
+  LevelValues scratch_;
+};
+
+}  // namespace sigmafit

@@ -1,0 +1,18 @@
+// Compiled once per instruction set; see base/lanes.hpp.
+#include "kernels/effects/sweeps.hpp"
+#include "kernels/effects/within.hpp"
+
+namespace sigmafit {
+inline namespace SIGMAFIT_TARGET {
+
+const EffectsKernels effects_kernels = {
+    .multiply_eliminated = multiply_eliminated,
+    .multiply_coupled = multiply_coupled,
+    .settle_eliminated = settle_eliminated,
+    .settle_coupled = settle_coupled,
+    .add_cell_products = add_cell_products,
+    .within = within,
+};
+
+}  // namespace SIGMAFIT_TARGET
+}  // namespace sigmafit
