@@ -23,11 +23,11 @@ py::array_t<double> array_of(const std::vector<double>& values) {
 std::vector<Sandwich> sandwiches(py::handle rows, std::size_t threads, py::handle watcher,
                                  const Solution& solution, unsigned leverage_power,
                                  std::optional<std::vector<std::size_t>> lags,
-                                 std::vector<bool> nested) {
+                                 std::vector<std::optional<std::size_t>> same_as) {
   const Pass pass(rows, threads, watcher);
   const WithoutGil released;
   return with_required_keys(pass.source(), Missing::drop, [&](Source& source) {
-    return sandwiches_of(solution, {leverage_power, lags, nested}, source, pass.schedule());
+    return sandwiches_of(solution, {leverage_power, lags, same_as}, source, pass.schedule());
   });
 }
 
@@ -99,7 +99,7 @@ void bind_inference(py::module_& module) {
       .def_property_readonly("totals", [](const Sandwich& it) {
         return py::make_tuple(it.totals.rows, it.totals.sum, it.totals.squares);
       });
-  def_pass(module, "sandwiches", sandwiches, "solution", "leverage_power", "lags", "nested");
+  def_pass(module, "sandwiches", sandwiches, "solution", "leverage_power", "lags", "same_as");
   def_pass(module, "interval", interval, "solution", "widths", "for_new_rows", "mixings");
   def_pass(module, "influence", influence, "solution");
   def_pass(module, "durbin_watson", durbin_watson_of, "solution");

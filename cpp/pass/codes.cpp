@@ -49,6 +49,8 @@ void Codes::Coder::code(const KeyColumn& keys, std::size_t rows, double* output)
     } else if (codes_.policy_ == NewLevels::miss) {
       codes_.has_met_others_.store(true, std::memory_order_relaxed);
       output[i] = codes_.otherwise_;
+    } else if (i > 0 && words[i] == words[i - 1]) {
+      output[i] = output[i - 1];
     } else {
       if (!lock) lock.lock();
       output[i] = codes_.words_.insert(words[i]);

@@ -579,7 +579,7 @@ def sandwiches(
     solution: Solution,
     leverage_power: int,
     lags: list[int] | None,
-    nested: list[bool],
+    same_as: list[int | None],
 ) -> list[Sandwich]:
     """One for each target, and then for each of any first stage."""
 

@@ -48,8 +48,8 @@ class EffectSolver {
     for (int round = 0, setbacks = 0;; ++round) {
       left_ = system_.settle(round > 0 ? &of_rest_ : nullptr, of_largest_, misfit_);
       for (std::size_t m = 0; m < stride_; ++m) left_[m] = squares_[m] - left_[m];
-      for (std::size_t i = 0; i < residual_.size(); ++i)
-        residual_[i] = misfit_.at(i / stride_, i % stride_).hi;
+      for (std::size_t place = 0; place < system_.rest(); ++place)
+        std::copy_n(misfit_.data() + 2 * stride_ * place, stride_, &residual_[stride_ * place]);
       const double error = worst_error(sizes_of_residual());
       setbacks += error < best / 4 ? 0 : 1;
       best = std::min(best, error);
@@ -174,7 +174,11 @@ class EffectSolver {
 
   // With sums S, effects a and the misfit r = S - Aa, it is S'a + a'S - a'Aa = S'a + a'r.
   Effects collected() {
-    Effects effects{{}, CellSums(of_rest_.products())};
+    Effects effects{{}, CellSums(of_rest_.products()), Lanes(stride_)};
+    for (std::size_t place = 0; place < system_.rest(); ++place) {
+      for (std::size_t m = 0; m < stride_; ++m)
+        effects.reach[m] = std::max(effects.reach[m], std::abs(of_rest_.at(place, m).hi));
+    }
     effects.explained.resize(of_rest_.products()->size());
     for (std::size_t f = 0; f < panel_.sums.size(); ++f) {
       CellSums& own = effects.of_factors.emplace_back(of_rest_.products());

@@ -16,6 +16,7 @@ struct Effects {
   /// Cell a holds, from lane a on, the products of what the effects explain of two columns. Their
   /// error is the square of that of the effects.
   CellSums explained;
+  std::vector<double> reach;  ///< by lane, the greatest effect of any but the largest factor
 };
 
 /// `squares` holds each lane's sum of squares. `percent` rises as the solve goes on.

@@ -6,6 +6,29 @@
 
 namespace sigmafit {
 
+bool suits_rounded_rows(const Solution& solution) {  // NOLINT(misc-no-recursion)
+  const PanelFit& fit = *solution.panel;
+  for (std::size_t k = 0; k < fit.targets.size(); ++k) {
+    const PanelFit::Target& target = fit.targets[k];
+    const Within& within = *target.within;
+    if (within.effects.empty()) return false;
+    const auto size_of = [&](const DD* multiples) {
+      double size = 0;
+      for (std::size_t t = 1; t < solution.terms; ++t)
+        size += std::abs(multiples[t].hi) * within.sizes[fit.first_term + t - 1];
+      return size;
+    };
+    const double bound = 0x1p16 / std::sqrt(within.sums.weight().hi);
+    const double residual =
+        size_of(&solution.shifted[k * solution.terms]) + within.sizes[target.column];
+    if (!(residual < bound * std::sqrt(solution.outcomes[k].residual))) return false;
+    for (std::size_t first = 0; first < solution.orthonormal[k].size(); first += solution.terms) {
+      if (!(size_of(&solution.orthonormal[k][first]) < bound)) return false;
+    }
+  }
+  return !fit.first_stage || suits_rounded_rows(*fit.first_stage);
+}
+
 PanelRows::PanelRows(const Solution& solution)
     : solution_(solution),
       fit_(*solution.panel),
@@ -46,9 +69,9 @@ void PanelRows::take_effects(const PanelFit::Target& target) {
   double* const values = values_.reserve(2 * columns_.size() * stride);
   kernel().effects.within({block_.rows, within.effects[0].stride(), effects.size(), columns_.size(),
                            levels_.data(), effects.data(), columns_.data(), within.units.data(),
-                           values, stride});
+                           values, stride, is_rounded_});
   for (std::size_t j = 0; j < columns_.size(); ++j)
-    columns_[j] = {values + 2 * j * stride, values + (2 * j + 1) * stride};
+    columns_[j] = {values + 2 * j * stride, is_rounded_ ? nullptr : values + (2 * j + 1) * stride};
 }
 
 Block PanelRows::terms_of(std::size_t target) {

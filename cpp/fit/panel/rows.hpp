@@ -5,13 +5,22 @@
 
 namespace sigmafit {
 
+/// Whether rounding each column less its effects to float64 moves no residual and no direction by
+/// more than 2^-37 of its typical size.
+bool suits_rounded_rows(const Solution& solution);
+
 /// One thread's means.
 class PanelRows {
  public:
   explicit PanelRows(const Solution& solution);
 
-  /// The number of predictors and codes that a block has.
-  [[nodiscard]] std::size_t inputs() const { return inputs_; }
+  /// From now on results have no low words. The blocks must have targets.
+  void round() { is_rounded_ = true; }
+
+  /// The codes of the factors' columns, counted through all factors.
+  [[nodiscard]] Column codes_of(std::size_t column) const {
+    return block_.columns[predictors_ + column];
+  }
 
   /// The block must outlive the other calls.
   void read(const Block& block);
@@ -43,6 +52,7 @@ class PanelRows {
   const Solution& solution_;
   const PanelFit& fit_;
   std::size_t predictors_, inputs_;
+  bool is_rounded_ = false;
   Block block_;
   const Within* current_ = nullptr;
   std::vector<Column> columns_, instrumented_;

@@ -27,15 +27,8 @@ EffectSystem::EffectSystem(const Panel& panel, const Schedule& schedule)
   std::size_t work = size_of(largest_);
   std::size_t edges = 0;
   for (const auto& links : panel.links) {
-    const LinkTable table =
-        links->table(offsets_[links->own_factor()], offsets_[links->other_factor()]);
     const bool is_eliminated = links->own_factor() == largest_;
-    if (is_eliminated) {
-      eliminated_.push_back(table);
-      find_diagonal(*links);
-    } else {
-      coupled_.emplace_back(table, links->levels());
-    }
+    if (is_eliminated) find_diagonal(*links);
     work += links->size();
     if (size_of(links->other_factor()) <= few_levels) continue;
     wanted_blocks_.push_back(links.get());
@@ -44,7 +37,46 @@ EffectSystem::EffectSystem(const Panel& panel, const Schedule& schedule)
   for (double& entry : inverse_diagonal_) entry = entry > 0x1p-900 ? 1 / entry : 0;
   shares_ = std::bit_floor(std::clamp<std::size_t>(work / (8 * rest() + 40'000), 1, 16));
   outputs_.resize(shares_);
+  all_ = tables_among(std::vector(factors, true));
   if (edges <= work / 16) strengthen();
+}
+
+EffectSystem::Tables EffectSystem::tables_among(const std::vector<bool>& factors) const {
+  Tables tables;
+  for (const auto& links : panel_.links) {
+    const std::size_t own = links->own_factor();
+    if (!factors[own] || !factors[links->other_factor()]) continue;
+    const LinkTable table = links->table(offsets_[own], offsets_[links->other_factor()]);
+    if (own == largest_) {
+      tables.eliminated.push_back(table);
+    } else {
+      tables.coupled.emplace_back(table, links->levels());
+    }
+  }
+  return tables;
+}
+
+/// A factor such as the year has few levels and a link for nearly each row. One sweep gives its
+/// columns of the matrix, and spares all later ones its links.
+void EffectSystem::write_out_small_factors() {
+  std::vector<bool> is_swept(panel_.rows.size(), true);
+  for (std::size_t f = 0; f < is_swept.size(); ++f) {
+    const std::size_t count = panel_.rows[f].size();
+    if (f == largest_ || small_levels_.size() + count > 6 * stride_ ||
+        count * rest() > panel_.links_of(f, largest_).size())
+      continue;
+    is_swept[f] = false;
+    for (std::size_t level = 0; level < count; ++level)
+      small_levels_.push_back(offsets_[f] + level);
+  }
+  swept_ = tables_among(is_swept);
+  if (small_levels_.empty()) return;
+  const std::size_t stride = tally_stride(small_levels_.size() + 1);
+  LevelValues identity(rest() * stride);
+  for (std::size_t k = 0; k < small_levels_.size(); ++k)
+    identity[small_levels_[k] * stride + k] = 1;
+  small_columns_.resize(identity.size());
+  sweep(all_, stride, identity.data(), small_columns_.data());
 }
 
 /// A level's share of a link is left out where that is its only one, so nested levels get 0.
@@ -73,22 +105,23 @@ void EffectSystem::find_diagonal(const Links& links) {
 void EffectSystem::in_shares(std::size_t words,
                              const std::function<void(std::size_t, double*)>& work) {
   const auto task = [&](std::size_t share) {
-    double* const output = outputs_[share].reserve(2 * rest() * stride_ + 1);
-    std::fill_n(output, words * rest() * stride_, 0.0);
+    double* const output = outputs_[share].reserve(words * rest() + 1);
+    std::fill_n(output, words * rest(), 0.0);
     work(share, output);
   };
   pulse();
   run_tasks(shares_, [&] { return task; }, {schedule_.threads, {}});
 }
 
-SweepJob EffectSystem::job_for(std::size_t share, std::span<const LinkTable> tables,
-                               std::size_t levels, const double* input, double* output) const {
+SweepJob EffectSystem::job_for(std::size_t share, std::size_t stride,
+                               std::span<const LinkTable> tables, std::size_t levels,
+                               const double* input, double* output) const {
   const auto start_of = [&](std::size_t number) -> std::size_t {
     if (tables.empty() || number == shares_) return levels * number / shares_;
     const std::uint64_t* const starts = tables[0].starts;
     return std::lower_bound(starts, starts + levels, starts[levels] * number / shares_) - starts;
   };
-  return {start_of(share), start_of(share + 1), stride_, tables.data(), tables.size(), input,
+  return {start_of(share), start_of(share + 1), stride, tables.data(), tables.size(), input,
           output};
 }
 
@@ -96,15 +129,16 @@ std::vector<double> EffectSystem::settle(const CellSums* of_rest, CellSums& of_l
                                          CellSums& misfit) {
   const double* const input = of_rest ? of_rest->data() : nullptr;
   std::vector<double> explained(shares_ * stride_);
-  in_shares(2, [&](std::size_t share, double* output) {
+  in_shares(2 * stride_, [&](std::size_t share, double* output) {
     std::vector<double> own(stride_);
     kernel().effects.settle_eliminated(
-        job_for(share, eliminated_, of_largest.cells(), input, output),
+        job_for(share, stride_, all_.eliminated, of_largest.cells(), input, output),
         panel_.sums[largest_].data(), of_largest.data(), own.data());
     std::ranges::copy(own, &explained[share * stride_]);
-    for (const auto& [table, levels] : coupled_) {
+    for (const auto& [table, levels] : all_.coupled) {
       if (input)
-        kernel().effects.settle_coupled(job_for(share, {&table, 1}, levels, input, output));
+        kernel().effects.settle_coupled(
+            job_for(share, stride_, {&table, 1}, levels, input, output));
     }
   });
   for (std::size_t i = stride_; i < explained.size(); ++i) explained[i % stride_] += explained[i];
@@ -129,16 +163,40 @@ std::vector<double> EffectSystem::settle(const CellSums* of_rest, CellSums& of_l
   return explained;
 }
 
-void EffectSystem::multiply(const LevelValues& input, LevelValues& output) {
+void EffectSystem::sweep(const Tables& tables, std::size_t stride, const double* input,
+                         double* output) {
+  const std::size_t size = rest() * stride;
+  if (tables.eliminated.empty()) return std::ranges::fill(std::span(output, size), 0.0), void();
   const std::size_t levels = panel_.rows[largest_].size();
-  in_shares(1, [&](std::size_t share, double* own) {
-    kernel().effects.multiply_eliminated(job_for(share, eliminated_, levels, input.data(), own));
-    for (const auto& [table, count] : coupled_)
-      kernel().effects.multiply_coupled(job_for(share, {&table, 1}, count, input.data(), own));
+  in_shares(stride, [&](std::size_t share, double* own) {
+    kernel().effects.multiply_eliminated(
+        job_for(share, stride, tables.eliminated, levels, input, own));
+    for (const auto& [table, count] : tables.coupled)
+      kernel().effects.multiply_coupled(job_for(share, stride, {&table, 1}, count, input, own));
   });
-  std::copy_n(outputs_[0].reserve(0), output.size(), output.begin());
+  std::copy_n(outputs_[0].reserve(0), size, output);
   for (Buffer<double>& own : std::span(outputs_).subspan(1))
-    kernel().scores.add(output.data(), own.reserve(0), output.size(), output.data());
+    kernel().scores.add(output, own.reserve(0), size, output);
+}
+
+void EffectSystem::multiply(const LevelValues& input, LevelValues& output) {
+  if (!swept_) write_out_small_factors();
+  sweep(swept_.value_or(all_), stride_, input.data(), output.data());
+  const std::size_t count = small_levels_.size();
+  const std::size_t width = tally_stride(count + 1);
+  for (std::size_t place = 0, next = 0; count > 0 && place < rest(); ++place) {
+    const bool is_small = next < count && small_levels_[next] == place;
+    next += is_small ? 1 : 0;
+    for (std::size_t k = 0; k < count; ++k) {
+      const double entry = small_columns_[place * width + k];
+      const auto add = [&](std::size_t to, std::size_t from) {
+        for (std::size_t m = 0; m < stride_; ++m)
+          output[to * stride_ + m] += entry * input[from * stride_ + m];
+      };
+      add(place, small_levels_[k]);
+      if (!is_small) add(small_levels_[k], place);
+    }
+  }
 }
 
 LaplacianFactor EffectSystem::factored(const Links& links) const {

@@ -2,6 +2,8 @@
 // kernels/effects/entry.hpp.
 #pragma once
 
+#include <optional>
+
 #include "fit/panel/laplacian.hpp"
 #include "moments/panel/sums.hpp"
 
@@ -38,19 +40,32 @@ class EffectSystem {
     LaplacianFactor factor;
   };
 
+  /// Some of the links.
+  struct Tables {
+    std::vector<LinkTable> eliminated;
+    std::vector<std::pair<LinkTable, std::size_t>> coupled;  ///< with their numbers of levels
+  };
+
+  [[nodiscard]] Tables tables_among(const std::vector<bool>& factors) const;
+  void sweep(const Tables& tables, std::size_t stride, const double* input, double* output);
+  void write_out_small_factors();
   void find_diagonal(const Links& links);
   [[nodiscard]] LaplacianFactor factored(const Links& links) const;
-  /// Calls work(share, its zeroed output) on all threads. The shares depend on the data alone.
+  /// Calls work(share, so many zeros per level) on all threads. The shares depend on the data
+  /// alone.
   void in_shares(std::size_t words, const std::function<void(std::size_t, double*)>& work);
-  [[nodiscard]] SweepJob job_for(std::size_t share, std::span<const LinkTable> tables,
-                                 std::size_t levels, const double* input, double* output) const;
+  [[nodiscard]] SweepJob job_for(std::size_t share, std::size_t stride,
+                                 std::span<const LinkTable> tables, std::size_t levels,
+                                 const double* input, double* output) const;
 
   const Panel& panel_;
   const Schedule& schedule_;
   std::size_t stride_, largest_ = 0, shares_ = 1;
   std::vector<std::size_t> offsets_;
-  std::vector<LinkTable> eliminated_;
-  std::vector<std::pair<LinkTable, std::size_t>> coupled_;  ///< with their numbers of levels
+  Tables all_;
+  std::optional<Tables> swept_;  ///< all but those of factors whose columns are written out
+  std::vector<std::size_t> small_levels_;
+  LevelValues small_columns_;  ///< by level of the rest, padded to a multiple of four
   std::vector<double> inverse_diagonal_;
   std::vector<const Links*> wanted_blocks_;
   std::vector<Block> blocks_;

@@ -76,7 +76,8 @@ Within absorb(const PanelSums& sums, std::size_t cohort, const Schedule& schedul
   const auto& [targets, own] = sums.moments->cohorts[cohort];
   const Panel& panel = sums.panels[cohort];
   const Basis& basis = *own.basis;
-  Within within{own, sums.moments->types, std::vector<double>(own.scalings.size()), {}, {}, {}, {}};
+  Within within{own, sums.moments->types, std::vector<double>(own.scalings.size()), {}, {}, {}, {},
+                {}};
   within.types.resize(basis.predictors);
   for (const auto k : targets) within.types.push_back(sums.moments->types[basis.predictors + k]);
   if (sums.factors.empty()) return within;
@@ -101,6 +102,11 @@ Within absorb(const PanelSums& sums, std::size_t cohort, const Schedule& schedul
   }
   Effects effects = solve_effects(panel, squares, schedule, percent);
   within.effects = std::move(effects.of_factors);
+
+  for (std::size_t v = 0; v < raw.scalings.size(); ++v) {
+    const double size = std::abs(locate_zero(raw.scalings[v]).hi) + 1;
+    within.sizes.push_back(size + effects.reach[1 + v] * units[1 + v]);
+  }
 
   within.sums = raw;
   within.sums.rows -= kept.singletons;

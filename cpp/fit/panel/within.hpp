@@ -17,6 +17,8 @@ struct Within {
   KeptLevels kept;
   std::vector<CellSums> effects;  ///< by factor
   std::vector<double> units;      ///< of each column's effects
+  /// By column, in its unit: a bound on its values and on each of their effects.
+  std::vector<double> sizes;
 };
 
 Within absorb(const PanelSums& sums, std::size_t cohort, const Schedule& schedule,

@@ -4,10 +4,15 @@
 
 namespace sigmafit {
 
-Nesting::Nesting(const PanelSums& sums, std::size_t keys, std::vector<bool> known)
-    : known_(std::move(known)), levels_(keys) {
-  known_.resize(sums.factors.size());
-  for (std::size_t key = 0; key < keys; ++key) {
+Nesting::Nesting(const PanelSums& sums, std::span<const std::optional<std::size_t>> same_as)
+    : levels_(same_as.size()) {
+  for (std::size_t first = 0; const auto& factor : sums.factors) {
+    const std::size_t end = first + factor->columns.size();
+    known_.push_back(
+        std::ranges::any_of(same_as, [&](auto it) { return it >= first && it < end; }));
+    first = end;
+  }
+  for (std::size_t key = 0; key < same_as.size(); ++key) {
     for (std::size_t f = 0; f < known_.size(); ++f) {
       if (!known_[f]) candidates_.emplace_back(f, key, sums.factors[f]->size());
     }

@@ -11,8 +11,8 @@ namespace sigmafit {
 /// For the rows of one target.
 class Nesting {
  public:
-  /// Those of `known` that are true need no checking.
-  Nesting(const PanelSums& sums, std::size_t keys, std::vector<bool> known);
+  /// A factor needs no checking if a key is the same as one of its columns.
+  Nesting(const PanelSums& sums, std::span<const std::optional<std::size_t>> same_as);
 
   /// One thread's access.
   class Checker {

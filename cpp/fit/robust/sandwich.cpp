@@ -33,6 +33,11 @@ class SandwichSink : public Sink {
                                        : std::vector<Uncertainty>{}),
         results_(solution.outcomes.size()) {
     if (solution.panel) {
+      is_rounded_ = suits_rounded_rows(solution);
+      same_as_ = options.same_as;
+      same_as_.resize(layout.keys);
+      if (!same_as_.empty() && std::ranges::max(same_as_) >= solution.panel->sums->code_columns())
+        throw std::invalid_argument("no factor has such a column");
       layout_.types = solution.moments->types;
       layout_.predictors = solution.terms - 1;
     }
@@ -44,7 +49,7 @@ class SandwichSink : public Sink {
                                            : middle_of_rows(job));
       cohorts_.push_back(cohort_of(solution, k));
       if (solution.panel && solution.panel->first_term == 0)
-        nestings_.emplace_back(*solution.panel->sums, layout.keys, options.nested);
+        nestings_.emplace_back(*solution.panel->sums, same_as_);
     }
   }
 
@@ -76,6 +81,7 @@ class SandwichSink : public Sink {
           piece_(sink.results_.size()) {
       for (const auto& middle : sink.middles_) workers_.push_back(middle->worker());
       for (Nesting& nesting : sink.nestings_) checkers_.emplace_back(nesting);
+      if (sink.is_rounded_) evaluator_.panel_rows()->round();
     }
 
     void consume(const Block& block) override {
@@ -84,6 +90,11 @@ class SandwichSink : public Sink {
       evaluator_.evaluate(block, residuals, stride);
       PanelRows* const panel = evaluator_.panel_rows();
       if (!panel) terms_.read(block);
+      // Codes are quicker to tell apart than labels are.
+      keys_.assign(block.keys.begin(), block.keys.end());
+      for (std::size_t j = 0; panel && j < keys_.size(); ++j) {
+        if (const auto column = sink_.same_as_[j]) keys_[j] = {panel->codes_of(*column)};
+      }
       for (std::size_t k = 0; k < piece_.size(); ++k) {
         const Outcome<double>& outcome = sink_.solution_.outcomes[k];
         const Sums& sums = sink_.solution_.moments->cohorts[sink_.cohorts_[k]].sums;
@@ -97,9 +108,10 @@ class SandwichSink : public Sink {
                                    0x1p-70 * std::max(outcome.total, outcome.residual);
         if (sink_.heeds_leverage_ && (sink_.leverage_power_ > 0 || may_be_pinned))
           allow_for_leverage(block, k, weighted);
-        const Block own = panel ? panel->instrumented_terms_of(k) : block;
+        Block own = panel ? panel->instrumented_terms_of(k) : block;
+        own.keys = keys_;
         if (panel) terms_.read(own);
-        if (panel && !checkers_.empty()) checkers_[k].check(block, *panel, weighted);
+        if (panel && !checkers_.empty()) checkers_[k].check(own, *panel, weighted);
         workers_[k]->add({own, weighted, totals.rows == static_cast<double>(block.rows), terms_});
       }
     }
@@ -137,6 +149,7 @@ class SandwichSink : public Sink {
     DesignRows terms_;
     std::vector<std::unique_ptr<Middle::Worker>> workers_;
     std::vector<Nesting::Checker> checkers_;
+    std::vector<KeyColumn> keys_;
     std::vector<Sandwich> piece_;
     Buffer<double> residuals_, leverages_;
   };
@@ -149,6 +162,8 @@ class SandwichSink : public Sink {
   std::vector<Uncertainty> uncertainties_;
   std::vector<std::size_t> cohorts_;
   std::vector<std::unique_ptr<Middle>> middles_;
+  bool is_rounded_ = false;
+  std::vector<std::optional<std::size_t>> same_as_;
   std::deque<Nesting> nestings_;
   std::vector<Sandwich> results_;
 };

@@ -11,7 +11,8 @@ namespace sigmafit {
 struct SandwichOptions {
   unsigned leverage_power = 0;  ///< divides a squared residual by (1 - leverage) to this power
   std::optional<std::vector<std::size_t>> lags;  ///< by target
-  std::vector<bool> nested{};  ///< the absorbed factors that are known to be nested in a key
+  /// By key, the column of an absorbed factor that it is the same as, counted through all factors.
+  std::vector<std::optional<std::size_t>> same_as{};
 };
 
 /// Residuals are in the unit of the target's Outcome, and weights in their own.

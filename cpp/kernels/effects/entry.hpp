@@ -32,6 +32,18 @@ struct SweepJob {
   double* output;
 };
 
+/// Adds each row's `weight * (value * scale - origin)` to its cell in each table.
+struct LevelsJob {
+  std::size_t rows, stride;
+  const double *high, *low;  ///< rows of `stride`; `low` may be null
+  const double* weights;     ///< null for none
+  double weight_scale;
+  const double* scales;   ///< by lane
+  const double* origins;  ///< a cell
+  const TallyTarget* tables;
+  std::size_t table_count;
+};
+
 /// Writes each column less its effects, for rows whose levels are known.
 struct WithinJob {
   std::size_t rows, stride, factors, columns;
@@ -41,9 +53,15 @@ struct WithinJob {
   const double* units;                 ///< of each column's effects
   double* output;                      ///< each column's high words, and then its low words
   std::size_t output_stride;
+  bool is_rounded;  ///< whether to do without all low words
 };
 
 struct EffectsKernels {
+  /// A null column is 0. The output needs room for eight more rows.
+  void (*to_rows)(const double* const* columns, std::size_t width, std::size_t rows,
+                  double* output);
+  void (*add_rows)(const LevelsJob& job);
+
   // On float64 rows. With A for the products of the dummies, and 1 and r for the two parts:
   /// (Arr - Ar1 A11^-1 A1r) input, but for the products of two different factors of the rest.
   void (*multiply_eliminated)(const SweepJob& job);

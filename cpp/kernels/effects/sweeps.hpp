@@ -38,6 +38,7 @@ SIGMAFIT_INLINE double weight_of(const LinkTable& table, std::size_t link) {
 /// A link's weight times some lanes. Most links of a large table are one row of weight 1.
 SIGMAFIT_INLINE ShortPair weighted(const LinkTable& table, std::size_t link, ShortPair x) {
   if (table.weights) return loose_product(spread(table.weights[link]), x);
+  if (table.links[link].rows == 1) return x;
   const ShortVec rows = static_cast<double>(table.links[link].rows) - ShortVec{};
   const ShortPair product = two_product(rows, x.hi);
   return {product.hi, product.lo + rows * x.lo};

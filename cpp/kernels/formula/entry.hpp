@@ -58,7 +58,6 @@ SIGMAFIT_INLINE std::size_t tally_stride(std::size_t monomials) {
 struct TallyTarget {
   const std::uint32_t* cells;  ///< of each row; null if there is only one
   double* sums;
-  bool is_large = false;  ///< for the cache, so that its cells are fetched ahead
 };
 
 /// Adds each row's weighted monomials to its cell in each table.

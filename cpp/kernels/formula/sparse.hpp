@@ -51,19 +51,13 @@ void add_to_cells(const double* rows, std::size_t count, std::size_t row_stride,
   }
 }
 
-/// Both ends of a cell. The processor follows on its own through a longer one.
-SIGMAFIT_INLINE void fetch_cell(const double* cell, std::size_t stride) {
-  __builtin_prefetch(cell);
-  __builtin_prefetch(cell + 2 * stride - 1);
-}
-
 inline void tally(const TallyJob& job, void* workspace) {
   using Four = double __attribute__((vector_size(4 * sizeof(double))));
   const Expansion& expansion = job.expansion;
   const std::size_t count = expansion.term_count;
   if (count == 1 && !job.weights && job.weight_scale == 1) {
     for (std::size_t t = 0; t < job.table_count; ++t) {
-      const auto [cells, sums, is_large] = job.tables[t];
+      const auto [cells, sums] = job.tables[t];
       for (std::size_t i = 0; i < expansion.rows; ++i) sums[2 * std::size_t{cells[i]}] += 1;
     }
     return;
@@ -81,11 +75,6 @@ inline void tally(const TallyJob& job, void* workspace) {
     const std::size_t length = lesser(tally_rows, expansion.rows - first);
     for (std::size_t i = 0; i < length; i += lanes) {
       const std::size_t used = lesser(lanes, length - i);
-      for (std::size_t t = 0; t < job.table_count; ++t) {
-        const auto [cells, sums, is_large] = job.tables[t];
-        for (std::size_t k = 0; is_large && k < used; ++k)
-          fetch_cell(sums + 2 * stride * cells[first + i + k], stride);
-      }
       values[0] = widened((job.weights ? load(job.weights + first + i, used, 0) : ones_in(used)) *
                           job.weight_scale);
       for (std::size_t m = 1; m < count; ++m) {

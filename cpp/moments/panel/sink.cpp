@@ -2,6 +2,7 @@
 // tallied as it is committed. Reading, deriving, coding and the moments stay on all threads.
 #include "moments/panel/sink.hpp"
 
+#include <array>
 #include <mutex>
 #include <stdexcept>
 #include <utility>
@@ -15,7 +16,8 @@ namespace {
 struct Batch {
   std::vector<std::uint32_t> targets;
   std::size_t rows = 0;
-  std::vector<Column> columns;  ///< the predictors, and those targets
+  /// Rows of a 0 in the constant's lane, the predictors and those targets. `low` may be null.
+  double *high = nullptr, *low = nullptr;
   const double* weights = nullptr;
   std::uint32_t* codes = nullptr;  ///< `rows` for each column of each factor
   Buffer<double> value_storage;
@@ -112,32 +114,48 @@ class PanelSink : public Sink {
   }
 
   void tally(const Batch& batch, const std::vector<std::uint32_t>& targets, Panel& panel) {
-    constexpr std::size_t cached_words = 32768;
     panel.grow_to(sizes());
-    std::vector<Column> columns(batch.columns.data(), batch.columns.data() + basis_->predictors);
-    for (const auto target : targets) {
-      const auto place = std::ranges::lower_bound(batch.targets, target) - batch.targets.begin();
-      columns.push_back(batch.columns[basis_->predictors + place]);
+    const std::size_t stride = panel.sums[0].stride();
+    std::vector<double> scales(stride);
+    std::vector<double> origins(2 * stride);
+    origins[0] = -1;
+    for (std::size_t m = 1; const Scaling& scaling : panel.scalings.variables) {
+      scales[m] = power_of_two(-scaling.exponent);
+      origins[m] = scaling.origin.hi * scales[m];
+      origins[stride + m] = scaling.origin.lo * scales[m];
+      ++m;
     }
-    std::vector<Shift> shifts;
-    for (const Scaling& scaling : panel.scalings.variables)
-      shifts.push_back({scaling.origin, power_of_two(-scaling.exponent), false});
     std::vector<TallyTarget> tables;
     for (std::size_t f = 0; f < levels_.size(); ++f) {
-      CellSums& sums = panel.sums[f];
-      tables.push_back({levels_[f], sums.data(), sums.cells() * sums.stride() > cached_words});
+      tables.push_back({levels_[f], panel.sums[f].data()});
       std::uint32_t* const rows = panel.rows[f].data();
       for (const auto level : std::span(levels_[f], batch.rows))
         rows[level] += rows[level] != UINT32_MAX ? 1 : 0;
     }
-    const Products& products = *panel.sums[0].products();
-    kernel().formula.tally(
-        {{batch.rows, columns.data(), shifts.data(), products.terms(), products.size()},
-         batch.weights,
-         power_of_two(-panel.scalings.weight_exponent),
-         tables.data(),
-         tables.size()},
-        workspace_.reserve(kernel().formula.tally_bytes(products.size())));
+    kernel().effects.add_rows({batch.rows, stride, narrowed(batch, batch.high, targets, 0),
+                               narrowed(batch, batch.low, targets, 1), batch.weights,
+                               power_of_two(-panel.scalings.weight_exponent), scales.data(),
+                               origins.data(), tables.data(), tables.size()});
+  }
+
+  /// A batch's rows with only some of its targets.
+  const double* narrowed(const Batch& batch, const double* rows,
+                         const std::vector<std::uint32_t>& targets, std::size_t word) {
+    if (!rows || targets.size() == batch.targets.size()) return rows;
+    const std::size_t terms = basis_->term_count;
+    const std::size_t wide = tally_stride(terms + batch.targets.size());
+    const std::size_t stride = tally_stride(terms + targets.size());
+    std::vector<double>& own = narrow_rows_[word];
+    own.assign(batch.rows * stride, 0);
+    for (std::size_t i = 0; i < batch.rows; ++i)
+      std::copy_n(rows + i * wide, terms, &own[i * stride]);
+    for (std::size_t k = 0; k < targets.size(); ++k) {
+      const auto place =
+          std::ranges::lower_bound(batch.targets, targets[k]) - batch.targets.begin();
+      for (std::size_t i = 0; i < batch.rows; ++i)
+        own[i * stride + terms + k] = rows[i * wide + terms + place];
+    }
+    return own.data();
   }
 
   /// Each merge visits all links, so it waits for rows that are a fair share of their number.
@@ -161,7 +179,7 @@ class PanelSink : public Sink {
   std::vector<Panel> panels_;         ///< by cohort
   std::vector<PendingRows> pending_;  ///< by cohort
   std::vector<const std::uint32_t*> levels_;
-  Buffer<std::byte> workspace_;
+  std::array<std::vector<double>, 2> narrow_rows_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<Batch>> spares_;
 };
@@ -203,17 +221,20 @@ class PanelSink::Keeper : public Sink::Worker {
   void keep(const Block& block, const std::vector<std::uint32_t>& targets) {
     Batch& batch = *batches_.emplace_back(sink_.spare_batch());
     const std::size_t rows = batch.rows = block.rows;
-    double* next = batch.value_storage.reserve((2 * columns_.size() + 1) * column_stride(rows));
-    const auto copied = [&](const double* values) -> const double* {
-      if (!values) return nullptr;
-      std::copy_n(values, rows, next);
-      return std::exchange(next, next + column_stride(rows));
+    const std::size_t room = (rows + 8) * tally_stride(1 + columns_.size());
+    const bool has_low = std::ranges::any_of(columns_, &Column::lo);
+    double* next = batch.value_storage.reserve((has_low ? 2 : 1) * room + rows);
+    const auto as_rows = [&](const double* Column::* word) {
+      words_.assign(1, nullptr);
+      for (const Column& column : columns_) words_.push_back(column.*word);
+      kernel().effects.to_rows(words_.data(), words_.size(), rows, next);
+      return std::exchange(next, next + room);
     };
     batch.targets = targets;
-    batch.columns.clear();
-    for (const Column column : columns_)
-      batch.columns.push_back({copied(column.hi), copied(column.lo)});
-    batch.weights = copied(block.weights);
+    batch.high = as_rows(&Column::hi);
+    batch.low = has_low ? as_rows(&Column::lo) : nullptr;
+    batch.weights = block.weights ? next : nullptr;
+    if (block.weights) std::copy_n(block.weights, rows, next);
     std::uint32_t* codes = batch.codes = batch.code_storage.reserve(sink_.code_columns_ * rows);
     for (const Column from : block.columns.subspan(sink_.basis_->predictors, sink_.code_columns_)) {
       for (std::size_t i = 0; i < rows; ++i) codes[i] = static_cast<std::int32_t>(from.hi[i]);
@@ -226,6 +247,7 @@ class PanelSink::Keeper : public Sink::Worker {
   Screen screen_;
   BlockSummer summer_;
   std::vector<Column> columns_;
+  std::vector<const double*> words_;
   Moments piece_;
   std::vector<std::shared_ptr<Batch>> batches_;
 };

@@ -79,15 +79,14 @@ class RobustErrors(NamedTuple):
         s, names = fit._statistics, rows.columns.by
         lags = [self._lags_for(n) for n in s.n.tolist()] if self.kind == "HAC" else None
         rows.columns = fit._columns._replace(by=names)
+        formula = fit._columns.formula
+        absorbed = [unquoted(f.text) for own in (formula.absorbed if formula else ()) for f in own]
         work = partial(
             _core.sandwiches,
             solution=s.with_covariance,
             leverage_power=_LEVERAGE_POWERS.get(self.kind, 0),
             lags=lags,
-            nested=[
-                has_names and any(unquoted(column.text) in names for column in columns)
-                for columns in (fit._columns.formula.absorbed if fit._columns.formula else ())
-            ],
+            same_as=[absorbed.index(n) if has_names and n in absorbed else None for n in names],
         )
         found = rows.run(work, threads, progress)
         sandwiches, first_stages = found[: len(s.n)], found[len(s.n) :]
