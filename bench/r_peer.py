@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,10 @@ import numpy as np
 RSCRIPT = shutil.which("Rscript")
 
 _SERVER = """
-d <- read.csv("{path}", stringsAsFactors = TRUE)
+numbers <- function(path) readBin(path, "double", file.size(path) / 8)
+integers <- function(path) readBin(path, "integer", file.size(path) / 4)
+texts <- function(path) factor(readLines(path))
+d <- data.frame({columns})
 call <- function() {call}
 asked <- file("stdin", "r")
 while (length(readLines(asked, 1))) {{
@@ -21,13 +25,24 @@ while (length(readLines(asked, 1))) {{
 """
 
 
+def _written(column: Any, path: Path) -> str:
+    """Returns R's call to read it."""
+    if column.dtype.kind not in "if":
+        path.write_text("\n".join(column.astype(str)) + "\n")
+        return f'texts("{path}")'
+    column.to_numpy(column.dtype.kind + ("4" if column.dtype.kind == "i" else "8")).tofile(path)
+    return f'{"integers" if column.dtype.kind == "i" else "numbers"}("{path}")'
+
+
 def in_r(call: str, frame: Any) -> Callable[[], Any]:
     """`call` finds the frame as `d`, with text as factors. Asking and answering are timed too,
     which adds some tens of microseconds."""
-    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
-        frame.to_csv(file.name, index=False)
+    with tempfile.TemporaryDirectory() as folder:
+        columns = (f"{name} = {_written(frame[name], Path(folder, name))}" for name in frame)
+        script = Path(folder, "server.R")
+        script.write_text(_SERVER.format(columns=",\n".join(columns), call=call))
         process = subprocess.Popen(
-            [RSCRIPT, "-e", _SERVER.format(path=file.name, call=call)],
+            [RSCRIPT, script],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=1,

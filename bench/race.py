@@ -35,6 +35,8 @@ class Race:
     tolerance: float = 1e-6
     headline: bool = False
     """Whether the README's chart shows it."""
+    shows_digits: bool = False
+    """Whether the answer is exact enough to count each entrant's correct digits."""
 
 
 @lru_cache(maxsize=1)
@@ -81,6 +83,9 @@ def run(benchmark: Any, table: str, race: Race, entrant: str) -> None:
         if entrant != LIMIT:
             scale = np.nanmax(np.abs(data.expected))
             np.testing.assert_allclose(answer, data.expected, rtol=0, atol=race.tolerance * scale)
+        if race.shows_digits:
+            error = np.clip(np.abs(answer / data.expected - 1).max(), 1e-14, 1)
+            benchmark.extra_info["digits"] = float(-np.log10(error))
         benchmark(call)
 
 

@@ -24,6 +24,7 @@ _ORDER = (
     "Data as users have it",
     "Formulas",
     "Robust errors",
+    "Absorbed factors",
     "Other kinds of array",
     "Other interfaces",
 )
@@ -37,6 +38,11 @@ class Row:
     side_goals: dict[str, float]
     headline: bool
     seconds: dict[str, float] = field(default_factory=dict)
+    digits: dict[str, float] = field(default_factory=dict)
+
+    def measured(self, entrant: str) -> str:
+        digits = f" ({self.digits[entrant]:.1f} digits)" if self.digits[entrant] else ""
+        return duration(self.seconds[entrant]) + digits
 
     @property
     def yardsticks(self) -> list[str]:
@@ -63,10 +69,9 @@ class Results(NamedTuple):
         rows: dict[str, Row] = {}
         for timed in benchmarks:
             facts = dict(timed.extra_info)
-            entrant = facts.pop("entrant")
-            rows.setdefault(timed.group, Row(timed.group, **facts)).seconds[entrant] = (
-                timed.stats.median
-            )
+            entrant, digits = facts.pop("entrant"), facts.pop("digits", 0)
+            row = rows.setdefault(timed.group, Row(timed.group, **facts))
+            row.seconds[entrant], row.digits[entrant] = timed.stats.median, digits
         return cls(
             [row for row in rows.values() if OURS in row.seconds],
             {name: value for name, value in properties if isinstance(value, tuple)},
@@ -111,11 +116,11 @@ def _race_cells(row: Row) -> list[str]:
         _verdict(row.ratio(entrant), row.goal) if row.peers and entrant in row.seconds else ""
         for entrant in (OURS, OURS_AVX2)
     ]
-    others = [f"{peer} {duration(row.seconds[peer])}" for peer in row.peers]
+    others = [f"{peer} {row.measured(peer)}" for peer in row.peers]
     goal = factor(row.goal) if row.goal else ""
     return [
         row.name,
-        duration(row.seconds[OURS]),
+        row.measured(OURS),
         goal,
         *ratios,
         ", ".join(others + list(map(yardstick, row.yardsticks))),

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 import statistics
 import subprocess
 import sys
@@ -90,6 +91,47 @@ print(peak_megabytes())
         f"whole process: {megabytes:,} MB of CSV, {columns} columns"
         + ", a formula with HC1" * is_robust,
         (f"{peak:.0f} MB", "150 MB"),
+    )
+
+
+@linux_only
+def test_memory_of_a_panel_in_files(record_property: Any, tmp_path: Path) -> None:
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    rng = np.random.default_rng(0)
+    firm_of_pair = rng.integers(10**5, size=3 * 10**6)
+    for number in range(20):
+        pair = rng.integers(3 * 10**6, size=5 * 10**6)
+        columns = {name: rng.random(len(pair), "f4") for name in ("y", "a", "b")}
+        table = arrow.table(columns | {"worker": pair // 3, "firm": firm_of_pair[pair]})
+        parquet.write_table(table, tmp_path / f"{number}.parquet", use_dictionary=False)
+    peak = measure(f"""
+import sigmafit as sf
+fit = sf.fit("y ~ a + b | worker + firm", data={str(tmp_path)!r}, cluster=["worker", "firm"])
+assert fit.n == 10**8
+print(peak_megabytes())
+""")
+    shutil.rmtree(tmp_path)
+    record_property(
+        "whole process: 1e8 rows of Parquet, 1e6 workers and 1e5 firms in 3e6 pairs, clustered by "
+        "both",
+        (f"{peak:.0f} MB", "1,000 MB"),
+    )
+
+
+@linux_only
+def test_memory_of_pairs(record_property: Any) -> None:
+    extra, saved = measure("""
+import pickle, numpy as np, sigmafit as sf
+rng, rows = np.random.default_rng(0), 3 * 10**7
+table = {name: rng.random(rows) for name in "yab"}
+table["worker"], table["year"] = np.arange(rows // 10).repeat(10), np.tile(np.arange(10), rows // 10)
+before = peak_megabytes()
+fit = sf.fit("y ~ a + b | worker + year", data=table)
+print([(peak_megabytes() - before) * 2**20 / rows, len(pickle.dumps(fit)) / rows])
+""")
+    record_property(
+        "bytes a row: 3e6 workers in 10 years, 2 predictors",
+        (f"{extra:.0f} in memory, {saved:.0f} saved", "32"),
     )
 
 

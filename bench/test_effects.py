@@ -10,6 +10,7 @@ from array_peers import Call
 from r_peer import RSCRIPT, in_r
 from race import OURS, Race, entries, run
 
+sparse = pytest.importorskip("scipy.sparse")
 pd = pytest.importorskip("pandas")
 
 WORKERS, YEARS, FIRMS = 200_000, 10, 8_700
@@ -38,7 +39,35 @@ class Panel:
             self.frame = self.frame.sample(frac=1, random_state=0, ignore_index=True)
         for name in ("worker", "firm") * has_text:
             self.frame[name] = name[0] + self.frame[name].astype(str)
-        self.expected = ours(self)()
+        self.expected = true_answer(self.frame, factors.split(" + "), firms == "neighbours")
+
+
+def true_answer(frame: Any, factors: list[str], is_banded: bool) -> Any:
+    """The columns lose their effects again and again, in extended precision, until none is left.
+    Each step is a sparse direct solve, or where that would fill in, one by the levels' means."""
+    codes = [pd.factorize(frame[name], sort=name == "year")[0] for name in factors]
+    blocks = [sparse.csr_array((np.ones(len(own)), (np.arange(len(own)), own))) for own in codes]
+    if is_banded:
+        blocks = [sparse.hstack(blocks, format="csr")]
+        gram = (blocks[0].T @ blocks[0] + 1e-9 * sparse.eye_array(blocks[0].shape[1])).tocsc()
+        solvers = [sparse.linalg.splu(gram, "NATURAL", diag_pivot_thresh=0).solve]
+    else:
+        solvers = [partial(np.multiply, 1 / block.sum(axis=0)[:, None]) for block in blocks]
+    left, step = frame[[*NAMES, "y"]].to_numpy(np.longdouble), np.inf
+    while step > (1e-14 if is_banded else 1e-8):
+        for block, solve in zip(blocks, solvers, strict=True):
+            left -= (effects := block @ solve(block.T @ left.astype(float)))
+        step = np.abs(effects).max()
+    x, rows = left[:, :-1], len(left)
+    bread = np.linalg.inv((x.T @ x).astype(float))
+    params = bread @ (x.T @ left[:, -1])
+    scores = np.array(
+        [np.bincount(codes[0], own) for own in (x.T * (left[:, -1] - x @ params)).astype(float)]
+    )
+    rank, clusters = len(NAMES) + 1 + sum(own.max() for own in codes[1:]), scores.shape[1]
+    factor = clusters / (clusters - 1) * (rows - 1) / (rows - rank)
+    errors = np.sqrt(factor * (bread @ scores @ scores.T @ bread).diagonal())
+    return np.r_[params.astype(float), 1000 * errors]
 
 
 def ours(case: Panel) -> Call:
@@ -85,6 +114,7 @@ RACES = [
         else PEERS,
         goal,
         tolerance=1e-4,
+        shows_digits=firms == "neighbours",
     )
     for name, factors, firms, goal in MODELS
     for is_messy in (False, True)

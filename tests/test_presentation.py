@@ -79,7 +79,9 @@ def test_the_guides_worked_example(tmp_path, monkeypatch):
     assert {path.name for path in tmp_path.iterdir()} == {"errors.png", "fit.png"}
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/formulas.md", "docs/inference.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/formulas.md", "docs/inference.md", "docs/panels.md"]
+)
 def test_pages_show_what_their_examples_print(monkeypatch, page):
     monkeypatch.chdir(root := Path(__file__).parents[1])
     text = (root / page).read_text().replace("```", "")

@@ -27,6 +27,9 @@ MAKERS = {
     "robust": lambda: sf.fit("v ~ u + town", data=DATA, cluster="u"),
     "yerr": lambda: sf.fit("u", "v", data=DATA, yerr=0.5),
     "tallies": lambda: sf.moments("v ~ u * town", data=DATA),
+    "panel": lambda: sf.fit(
+        "v ~ 1 | town + weekday(day) | u ~ u^2", data=DATA, weights="v", vcov="HC1"
+    ),
     "formula groups": lambda: sf.fit_groups("v ~ town", by="u", data=DATA, ridge=1),
 }
 

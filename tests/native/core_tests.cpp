@@ -19,6 +19,7 @@
 #include "kernels/dispatch.hpp"
 #include "many/groups/table.hpp"
 #include "many/rolling.hpp"
+#include "moments/panel/sink.hpp"
 #include "moments/serialize.hpp"
 #include "moments/tally_sink.hpp"
 #include "sources/array_source.hpp"
@@ -365,6 +366,46 @@ void factors_are_tallied_side_by_side() {
   }
 }
 
+/// Workers link firms in a ring. Each pair of a worker and a firm holds the four points of the test
+/// above, whose slope is 2, whose residuals are 1, -3, 1 and 1, and whose x varies by 1, 0, 0
+/// and 1.
+void effects_are_absorbed_side_by_side() {
+  constexpr std::size_t workers = 20'000;
+  std::vector<double> x, y;
+  for (std::size_t i = 0; i < 8 * workers; ++i) {
+    const std::size_t point = i / workers % 4;
+    const std::size_t worker = i * 7919 % workers;
+    const auto firm = static_cast<double>((worker + i / workers / 4) % 5000);
+    const double own = std::array{0, 1, 1, 2}[point] + firm;
+    x.insert(x.end(), {own, static_cast<double>(worker), firm});
+    y.push_back(2 * own + std::array{1, -3, 1, 1}[point] + firm * firm -
+                static_cast<double>(worker));
+  }
+  using namespace instruction;
+  const std::vector codes{std::make_shared<Codes>(), std::make_shared<Codes>()};
+  const auto with_rows = [&](auto work) {
+    ArraySource stored({{array_of(x, 3), array_of(y)}, {}, y.size()}, 3, false);
+    const std::vector<Instruction> program{
+        Input{0}, Input{1}, Input{2}, Input{3}, Code{false, 1, codes[0]}, Code{false, 2, codes[1]}};
+    Expressions stage({program, {0, 4, 5, 3}, 3, {}, {}, false, 0});
+    stage.read_from(stored.layout());
+    StagedSource source(stored, stage);
+    return work(source);
+  };
+  const auto sums = std::make_shared<PanelSums>(with_rows([&](Source& source) {
+    return accumulate_panel(source, {{codes[0]}, {codes[1]}}, Missing::drop, {3, {}});
+  }));
+  std::atomic<std::uint64_t> percent = 0;
+  const Solution solution = solve_panel(sums, {}, {}, {3, {}}, percent);
+  const double unit = std::exp2(2 * solution.outcomes[0].exponent);
+  check(std::abs(solution.params[1] - 2) < 1e-13 && solution.outcomes[0].rank == workers + 5000 &&
+            std::abs(solution.outcomes[0].residual * unit / (24 * workers) - 1) < 1e-13,
+        "absorbed factors");
+  const auto found =
+      with_rows([&](Source& source) { return sandwiches_of(solution, {}, source, {3, {}}); });
+  check(std::abs(found[0].middle[3] * unit - 1) < 1e-10, "their robust errors");
+}
+
 /// The residuals about a mean of 0 are +1 +1 -1 -1 and so on, and a cluster is a pair of rows. For
 /// a lone constant, the middle is the sum of the squares of the summed scores, over the rows.
 void robust_errors_are_summed_side_by_side() {
@@ -405,6 +446,7 @@ int main() {
     members_find_the_plane_too();
     text_keys_are_coded_side_by_side_across_parts();
     factors_are_tallied_side_by_side();
+    effects_are_absorbed_side_by_side();
     robust_errors_are_summed_side_by_side();
   }
   std::printf("%d passed, %d failed\n", passed, failed);

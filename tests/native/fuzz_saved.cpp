@@ -6,6 +6,7 @@
 #include <string>
 
 #include "fit/design_solution.hpp"
+#include "fit/panel/solution.hpp"
 #include "many/groups/serialize.hpp"
 #include "moments/describe.hpp"
 #include "moments/serialize.hpp"
@@ -51,6 +52,20 @@ void load_tallies(const Moments& moments, std::string_view bytes) {
   }
 }
 
+/// Or else the sums of absorbed factors do.
+void load_panel(const Moments& moments, std::string_view bytes) {
+  try {
+    const PanelSums sums = PanelSums::read(std::make_shared<Moments>(moments), bytes);
+    std::atomic<std::uint64_t> percent = 0;
+    for (const PanelSums& own : {sums, sums.plus(sums, {})}) {
+      const Solution solution = solve_panel(std::make_shared<PanelSums>(own), {}, {}, {}, percent);
+      for (std::size_t f = 0; f < own.factors.size(); ++f) effects_of(solution, 0, f);
+    }
+  } catch (const std::logic_error&) {  // NOLINT(bugprone-empty-catch): a proper answer
+  } catch (const Fault&) {             // NOLINT(bugprone-empty-catch)
+  }
+}
+
 void load_moments(std::string_view bytes, Model model) {
   Moments moments;
   try {
@@ -61,6 +76,7 @@ void load_moments(std::string_view bytes, Model model) {
   model.degree = moments.basis().degree;
   use(moments, model);
   load_tallies(moments, bytes);
+  load_panel(moments, bytes);
 
   std::string written;
   serialize(moments, written);

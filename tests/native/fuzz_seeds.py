@@ -27,6 +27,7 @@ def saved_values():
     yield sf.moments(x, y[:, 0])
     table = {"x": x[:, 0], "y": y[:, 0], "z": y[:, 1], "a": keys, "b": np.arange(40) % 3}
     yield sf.moments("y + z ~ x * C(a) + C(b)", data=table)
+    yield sf.moments("y + z ~ x | a + b + a:I(x // 1)", data=table)
     yield sf.fit_groups(x[:, 0], y, by=keys)
     yield sf.fit_groups(days, y[:, 0], by=[keys, keys.astype(str)])
 

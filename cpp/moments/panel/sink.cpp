@@ -166,7 +166,7 @@ class PanelSink : public Sink {
       levels[f].insert(levels[f].end(), levels_[f], levels_[f] + batch.rows);
     if (batch.weights) weights.insert(weights.end(), batch.weights, batch.weights + batch.rows);
     std::size_t due = fewest_rows;
-    for (const auto& links : panels_[cohort].links) due = std::max(due, links->size() / 3);
+    for (const auto& links : panels_[cohort].links) due = std::max(due, links->size() / 6);
     if (levels[0].size() >= due) link(cohort);
   }
 
