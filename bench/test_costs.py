@@ -124,7 +124,7 @@ def test_memory_of_pairs(record_property: Any) -> None:
 import pickle, numpy as np, sigmafit as sf
 rng, rows = np.random.default_rng(0), 3 * 10**7
 table = {name: rng.random(rows) for name in "yab"}
-table["worker"], table["year"] = np.arange(rows // 10).repeat(10), np.tile(np.arange(10), rows // 10)
+table["worker"], table["year"] = np.divmod(np.arange(rows), 10)
 before = peak_megabytes()
 fit = sf.fit("y ~ a + b | worker + year", data=table)
 print([(peak_megabytes() - before) * 2**20 / rows, len(pickle.dumps(fit)) / rows])

@@ -106,7 +106,7 @@ def test_altered_files_give_an_error_or_at_least_no_crash(tmp_path, rng, kind):
 
 
 @pytest.mark.parametrize("kind", MAKERS)
-@pytest.mark.parametrize("field", [b'"single": true', b'"weights": null', b'"degree": '])
+@pytest.mark.parametrize("field", [b'"single": true', b'"left_out": []', b'"degree": '])
 def test_a_header_field_of_the_wrong_type_is_refused(tmp_path, kind, field):
     body = MAKERS[kind]().__getstate__()[:-4]
     start = body.index(field) + field.index(b" ")

@@ -113,12 +113,11 @@ def _rows_to_absorb(
     if fitted:
         raise OptionError("absorb= is not for these rows: the earlier ones had no absorbed factors")
     if data is not None:
-        names = selectors(request.absorb)
-        by = [*([] if request.by is None else selectors(request.by)), *names]
-        if not names:
+        if not (chosen := selectors(request.absorb)):
             raise OptionError("absorb= names no column")
+        by = [*([] if request.by is None else selectors(request.by)), *chosen]
         rows = _plain_rows(data, request._replace(by=by), None)
-        return rows, absorb.without_absorbed_keys(rows, len(names))
+        return rows, absorb.without_absorbed_keys(rows, len(chosen))
     values = absorb.absorbed_values(request)
     if request.x is None or request.y is None or any(map(_is_dask, [*_loose(request), *values])):
         raise OptionError("absorb= takes x and y in memory, or else their table as data=")

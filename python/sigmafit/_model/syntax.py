@@ -139,7 +139,8 @@ class _Parser:
         """What follows a bar, and then a tilde."""
         if not self._take("|"):
             return {}, {}
-        self._is_behind_bar, sides = True, []
+        self._is_behind_bar = True
+        sides: list[_Terms] = []
         while not sides or (len(sides) == 1 and self._take("~")):
             start = self._start
             sides.append(self._sum())

@@ -222,17 +222,17 @@ class Moments(Named, Saveable):
 
     def mean(self) -> Any:
         """The weighted means of the predictors and then of the target."""
-        sums, columns, _ = self._filled()
+        sums, columns, *_ = self._filled()
         return for_targets(sums.mean().copy(), columns)
 
     def cov(self) -> Any:
         """Their covariance matrix, as `numpy.cov` gives it with the weights as `aweights`."""
-        sums, columns, _ = self._filled()
+        sums, columns, *_ = self._filled()
         return for_targets(checked_range(sums.covariance(), sums.correlation(), "cov"), columns)
 
     def corr(self) -> Any:
         """Their correlation matrix; NaN for a constant column."""
-        sums, columns, _ = self._filled()
+        sums, columns, *_ = self._filled()
         return for_targets(sums.correlation(), columns)
 
     def _filled(self) -> Contents:
