@@ -25,6 +25,7 @@ _ORDER = (
     "Formulas",
     "Robust errors",
     "Absorbed factors",
+    "Choosing terms",
     "Other kinds of array",
     "Other interfaces",
 )

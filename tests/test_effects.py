@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import warnings
 from fractions import Fraction
 
 import numpy as np
@@ -340,3 +341,75 @@ def test_what_absorbed_factors_do_not_serve(rng):
     table = sf.compare(sf.fit(formula, data=frame), fit_of(frame, ["f", "g"], ["a"]), fit)
     assert "they absorb different factors" in table.summary()
     assert table.f[2] == pytest.approx(fit.tvalues[1] ** 2)
+
+
+def test_labels_pair_by_index_and_by_name(rng):
+    frame = workers(rng, 200)
+    shuffled = frame.sample(frac=1, random_state=0)
+    for y, absorb in ((frame.y, shuffled.f), (shuffled.y, frame.f)):
+        with pytest.raises(sf.DataError, match="different indexes"):
+            sf.fit(frame.a, y, absorb=absorb)
+    fit = sf.fit(frame.a, frame.y, absorb=frame[["f", "g"]])
+    assert_array_equal(fit.predict(frame.a, absorb=frame[["g", "f"]]), fit.predict(data=frame))
+    assert sf.fit(frame.a, frame.y, absorb=frame[["f", "g"]].to_numpy()).rss == fit.rss
+    with pytest.raises(sf.DataError, match="must have the columns 'f', 'g'"):
+        fit.predict(frame.a, absorb=frame[["g", "h"]])
+
+
+@pytest.mark.parametrize("codes", [["10.1", "10.10", "100", "A7"], ["100", "1E2", "12E3", "12000"]])
+def test_a_files_codes_are_not_merged_as_numbers(rng, tmp_path, codes):
+    workers(rng, 40).assign(f=codes * 10).to_csv(tmp_path / "a.csv")
+    assert sf.fit("y ~ a | f", data=tmp_path / "a.csv", cluster="f").n_clusters == 4
+
+
+def test_an_event_study_is_relative_to_its_base(rng):
+    frame = workers(rng, 600, (30, 5, 2))
+    frame["treated"] = frame.f % 2
+    with pytest.warns(sf.RankWarning):
+        fit = sf.fit("y ~ C(g, base=2):treated | f + g", data=frame)
+    by_hand = frame.assign(**{f"d{g}": frame.treated * (frame.g == g) for g in range(5)})
+    assert fit.aliased == ("C(g,base=2)[2]:treated",)
+    assert_allclose(fit.params[1:], fit_of(by_hand, ["f", "g"], ["d0", "d1", "d3", "d4"]).params)
+    assert_allclose(
+        fit.predict(data=frame.query("g != 2")), (frame.y - fit.residuals(data=frame))[frame.g != 2]
+    )
+
+
+def test_predict_warns_where_the_effects_no_longer_explain_a_term(rng):
+    frame = workers(rng, 200).assign(t=lambda own: own.f / 7 + own.g)
+    with pytest.warns(sf.RankWarning):
+        fit = fit_of(frame, ["f", "g"], ["a", "t"])
+    with pytest.warns(sf.RankWarning, match="3 rows break a relation"):
+        fit.predict(data=frame.assign(t=frame.t + (frame.index < 3) / 100))
+
+
+def test_repeated_factors_cost_degrees_of_freedom_but_no_slope(rng):
+    frame = workers(rng, 60).assign(
+        f=np.arange(60) // 2, g=np.arange(60) // 2, h=np.arange(60) // 2
+    )
+    with pytest.warns(sf.InferenceWarning, match="as many levels as there are rows"):
+        fit = fit_of(frame, ["f", "g", "h"])
+    alone = fit_of(frame, ["f"])
+    assert_allclose([*fit.params, fit.rss], [*alone.params, alone.rss], rtol=1e-13)
+    assert "'h' only groups another factor's levels" in fit.summary()
+
+
+@pytest.mark.parametrize("factors", [["f", "g"], ["f", "g", "h"]])
+def test_weights_of_very_different_sizes(rng, factors):
+    frame = workers(rng, 50, (12, 9, 8))
+    assert_exact(
+        frame.assign(w=10.0 ** rng.integers(-6, 7, 50)), factors, weights="w", tolerance=1e-10
+    )
+    exact = ExactPanel(
+        heavy := frame.assign(w=np.where(frame.g == 0, 1e16, 1)), ["a"], factors, "w"
+    )
+    assert_relative(fit_of(heavy, factors, ["a"], weights="w").params, exact.params, 1e-10)
+
+
+def test_three_factors_with_nearly_as_many_levels_as_rows(rng):
+    frame = workers(rng, 1500, (500, 500, 500)).assign(w=10 ** rng.uniform(-4, 4, 1500))
+    fit = fit_of(frame, ["f", "g", "h"], weights="w")
+    kept = without_singletons(frame, ["f", "g", "h"])
+    with warnings.catch_warnings(action="ignore", category=sf.RankWarning):
+        dummies = sf.fit("y ~ C(f) + C(g) + C(h) + a + b", data=kept, weights="w")
+    assert_allclose([*fit.params, fit.rss], [*dummies.params[-2:], dummies.rss], rtol=1e-10)

@@ -11,7 +11,7 @@ import pytest
 import sigmafit as sf
 from numpy.testing import assert_allclose
 from sigmafit._results.picture import SAMPLE_SIZE
-from sigmafit.sklearn import LinearRegression
+from sigmafit.sklearn import ElasticNet, ElasticNetCV, LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -80,7 +80,8 @@ def test_the_guides_worked_example(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/formulas.md", "docs/inference.md", "docs/panels.md"]
+    "page",
+    ["README.md", "docs/formulas.md", "docs/inference.md", "docs/panels.md", "docs/choosing.md"],
 )
 def test_pages_show_what_their_examples_print(monkeypatch, page):
     monkeypatch.chdir(root := Path(__file__).parents[1])
@@ -91,7 +92,9 @@ def test_pages_show_what_their_examples_print(monkeypatch, page):
 
 
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks([LinearRegression(), LinearRegression(alpha=0.1)])
+@parametrize_with_checks(
+    [LinearRegression(), LinearRegression(alpha=0.1), ElasticNet(), ElasticNetCV(cv=3)]
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -66,7 +66,7 @@ def test_dealt_folds_differ_by_at_most_one_row(rows, folds):
     table = core.GroupTable(core.Model(1, True, 0.0), 1, folds)
     values = np.arange(float(rows))
     core.add_groups(
-        (values, values, None), 2, None, table, core.Missing.DROP, core.RandomSplit(folds, 0.0, 1)
+        (values, values, None), 2, None, table, core.Missing.DROP, core.RowSplit(folds, 0.0, 1)
     )
     table.finish(1)
     counts = [table.moments_of(fold).rows()[0] for fold in range(len(table))]

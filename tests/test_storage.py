@@ -30,6 +30,8 @@ MAKERS = {
     "panel": lambda: sf.fit(
         "v ~ 1 | town + weekday(day) | u ~ u^2", data=DATA, weights="v", vcov="HC1"
     ),
+    "lasso": lambda: sf.lasso("v ~ u * town", data=DATA, alphas=0.3, folds=None).fit,
+    "subset": lambda: sf.subsets("u", "v", data=DATA, degree=3).fit,
     "formula groups": lambda: sf.fit_groups("v ~ town", by="u", data=DATA, ridge=1),
 }
 

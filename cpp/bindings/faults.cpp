@@ -8,7 +8,7 @@
 #include <system_error>
 
 #include "base/machine.hpp"
-#include "fit/panel/effects.hpp"
+#include "fit/solution.hpp"
 #include "many/groups/shard.hpp"
 #include "moments/tally_sink.hpp"
 #include "sources/arrow.hpp"

@@ -132,11 +132,8 @@ void bind_programs(py::module_& module) {
 using Factors = std::vector<std::uint32_t>;
 
 TermSums accumulate_rows(py::handle rows, std::size_t threads, py::handle watcher,
-                         const std::vector<std::pair<Monomial, Factors>>& terms,
+                         const std::vector<TermShape>& shapes,
                          const std::vector<std::shared_ptr<Codes>>& factors, Missing missing) {
-  std::vector<TermShape> shapes;
-  shapes.reserve(terms.size());
-  for (const auto& [variables, own] : terms) shapes.push_back({variables, own});
   const Pass pass(rows, threads, watcher);
   const WithoutGil released;
   return with_required_keys(pass.source(), missing, [&](Source& source) {
@@ -146,15 +143,17 @@ TermSums accumulate_rows(py::handle rows, std::size_t threads, py::handle watche
 
 using CodedTerm = std::pair<Monomial, std::vector<std::pair<std::uint32_t, bool>>>;
 
-py::tuple solve_terms(std::shared_ptr<TermSums> sums, const std::vector<CodedTerm>& coded,
-                      std::vector<Factors> levels, const Model& model, bool flat,
-                      std::size_t threads, std::size_t least_eliminated) {
+Design design_of(const std::vector<CodedTerm>& coded, std::vector<Factors> levels, bool intercept) {
   std::vector<DesignTerm> terms;
   for (const auto& [variables, factors] : coded) {
     auto& term = terms.emplace_back(DesignTerm{variables, {}});
     for (const auto& [factor, omits_base] : factors) term.factors.push_back({factor, omits_base});
   }
-  const Design design(std::move(terms), std::move(levels), model.intercept);
+  return {std::move(terms), std::move(levels), intercept};
+}
+
+py::tuple solve_terms(std::shared_ptr<TermSums> sums, const Design& design, const Model& model,
+                      bool flat, std::size_t threads, std::size_t least_eliminated) {
   Solution solution = [&] {
     const Unlocked unlocked(0, design.columns());
     return solve_design(std::move(sums), design, model.ridge, Detail::coefficients,
@@ -196,6 +195,8 @@ std::vector<std::vector<bool>> levels_with_rows(const TermSums& sums, std::size_
 void bind_formulas(py::module_& module) {
   bind_programs(module);
   module.attr("MANY_LEVELS") = many_levels;
+  py::class_<TermShape>(module, "TermShape").def(py::init<Monomial, Factors>());
+  py::class_<Design>(module, "Design").def(py::init(&design_of));
   py::class_<TermSums, std::shared_ptr<TermSums>>(module, "TermSums")
       .def(py::init(&from_parts))
       .def_property_readonly("moments", moments_of)

@@ -77,7 +77,7 @@ void check_results(const MemberPlan& plan, const Results& results, std::size_t m
 }
 
 void add_groups(py::handle rows, std::size_t threads, py::handle watcher, GroupTable& table,
-                Missing missing, RandomSplit* split) {
+                Missing missing, RowSplit* split) {
   Pass pass(rows, threads, watcher);
   const WithoutGil released;
   table.add(pass.source(), missing, split, pass.schedule());
@@ -208,8 +208,6 @@ void bind_many(py::module_& module) {
       .value("TEXT", KeyKind::text)
       .value("UNSIGNED_INTEGER", KeyKind::unsigned_integer)
       .finalize();
-  py::class_<RandomSplit>(module, "RandomSplit")
-      .def(py::init<std::uint64_t, double, std::uint64_t>());
   py::class_<RowsInMemory>(module, "RowsInMemory").def("__len__", [](const RowsInMemory& rows) {
     return rows.segment.rows;
   });

@@ -14,6 +14,7 @@
 #include "bindings/many.hpp"
 #include "bindings/panels.hpp"
 #include "bindings/pass.hpp"
+#include "bindings/paths.hpp"
 #include "bindings/results.hpp"
 #include "bindings/tables.hpp"
 #include "bindings/texts.hpp"
@@ -171,6 +172,7 @@ PYBIND11_MODULE(_core, module) {
   bind_formulas(module);
   bind_inference(module);
   bind_panels(module);
+  bind_paths(module);
   def_pass(module, "accumulate", accumulate_rows, "degree", "missing");
   module.def("solve", solve_moments);
   module.def("solve_for_least_norm", solve_for_least_norm);

@@ -4,7 +4,7 @@
 
 #include "bindings/pass.hpp"
 #include "bindings/results.hpp"
-#include "fit/panel/solution.hpp"
+#include "fit/evaluate.hpp"
 #include "moments/panel/sink.hpp"
 #include "stages/required_keys.hpp"
 
@@ -37,6 +37,17 @@ py::tuple solve_sums(const std::shared_ptr<PanelSums>& sums, std::size_t endogen
                        {threads, [&] { report(watcher, percent); }}, percent);
   }();
   return present(std::move(solution), flat);
+}
+
+std::pair<Predicted, std::uint64_t> predict_rows(py::handle rows, std::size_t threads,
+                                                 py::handle watcher, const Solution& solution) {
+  const Pass pass(rows, threads, watcher);
+  std::atomic<std::uint64_t> unseen = 0;
+  Predicted found =
+      pass.per_row(solution.outcomes.size(), solution.terms, [&](const Destination& destination) {
+        return predict(solution, nullptr, pass.source(), destination, pass.schedule(), &unseen);
+      });
+  return {std::move(found), unseen};
 }
 
 py::bytes bytes_of(const PanelSums& sums) {
@@ -108,12 +119,15 @@ void bind_fits(py::module_& module) {
       .def_readonly("identification", &Target::identification)
       .def_property_readonly("singletons",
                              [](const Target& it) { return it.within->kept.singletons; })
+      .def_property_readonly("redundant",
+                             [](const Target& it) { return it.within->kept.redundant; })
       .def_property_readonly("levels", [](const Target& it) { return it.within->kept.counts; });
   const auto fit_of = [](const Solution& solution) -> const PanelFit& {
     if (!solution.panel) throw py::value_error("the solution is not that of a panel");
     return *solution.panel;
   };
   module.def("solve_panel", solve_sums);
+  def_pass(module, "predict_with_effects", predict_rows, "solution");
   module.def("panel_targets", [=](const Solution& it) { return fit_of(it).targets; });
   module.def("first_stage", [=](const Solution& it) {
     const auto& first = fit_of(it).first_stage;

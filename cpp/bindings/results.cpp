@@ -156,7 +156,7 @@ Moments from_bytes(const py::bytes& payload, bool is_rounded) {
 
 Solution solve_again(const Solution& solution, bool with_covariance, std::size_t threads) {
   const WithoutGil released;
-  if (solution.panel || (!with_covariance && !solution.errors.empty())) return solution;
+  if (solution.is_final || (!with_covariance && !solution.errors.empty())) return solution;
   const Detail detail = with_covariance ? Detail::covariance : Detail::errors;
   if (const auto& fit = solution.design)
     return solve_design(fit->sums, fit->design, solution.model.ridge, detail,

@@ -8,13 +8,6 @@
 namespace sigmafit {
 namespace {
 
-/// With few rows the sums would mostly be found wanting, and judging them costs too much.
-bool is_worth_rounding(const Source& source, std::size_t degree) {
-  const std::size_t terms = source.layout().predictors + 1;
-  return degree == 1 && terms > narrow_terms && source.is_in_memory() &&
-         source.rows().value_or(0) >= 2 * terms;
-}
-
 /// Nothing if the first rows already prove unsound, as the rest then mostly would.
 std::optional<Moments> sum_rounded(Source& source, Missing missing, const Schedule& schedule) {
   struct Hopeless : std::exception {};
@@ -49,6 +42,13 @@ std::optional<Moments> sound_rounded_sums(Source& source, Missing missing,
 }
 
 }  // namespace
+
+// With few rows the sums would mostly be found wanting, and judging them costs too much.
+bool is_worth_rounding(const Source& source, std::size_t degree) {
+  const std::size_t terms = source.layout().predictors + 1;
+  return degree == 1 && terms > narrow_terms && source.is_in_memory() &&
+         source.rows().value_or(0) >= 2 * terms;
+}
 
 Moments accumulate(Source& source, std::size_t degree, Missing missing, const Schedule& schedule) {
   if (is_worth_rounding(source, degree)) {

@@ -9,4 +9,7 @@ namespace sigmafit {
 /// prove good enough. The choice depends on the input alone. The degree must be at least 1.
 Moments accumulate(Source& source, std::size_t degree, Missing missing, const Schedule& schedule);
 
+/// Whether that would try rounded products first.
+bool is_worth_rounding(const Source& source, std::size_t degree);
+
 }  // namespace sigmafit

@@ -182,6 +182,19 @@ void Assembly::for_each_product(
   }
 }
 
+Sums Assembly::linear_sums() const {
+  Sums sums(Basis::of(scalings_.size() - 1, 1), 1);
+  sums.rows = moments_.rows;
+  sums.dropped = moments_.dropped;
+  sums.weight_sums = moments_.weight_sums;
+  sums.scalings = scalings_;
+  for_each_product([&](std::size_t a, std::size_t b, DD part) {
+    DD& sum = sums.values[place_of_product(*sums.basis, a, b)];
+    sum = sum + part;
+  });
+  return sums;
+}
+
 void Assembly::for_each_margin(const std::function<void(std::size_t, std::size_t, DD)>& add) const {
   for (const Block& block : blocks_) {
     add_products(blocks_.front(), block, add);

@@ -31,6 +31,9 @@ class Assembly {
   /// The same for the products with the constant or the target.
   void for_each_margin(const std::function<void(std::size_t, std::size_t, DD)>& add) const;
 
+  /// Those products, with the columns as predictors.
+  [[nodiscard]] Sums linear_sums() const;
+
  private:
   Assembly(const TermSums& sums, const Design& design, std::size_t target);
   void add_target(std::size_t target);

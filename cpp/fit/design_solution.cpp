@@ -9,20 +9,6 @@
 namespace sigmafit {
 namespace {
 
-Solution solve_whole(const Assembly& assembly, const Model& model, Detail detail) {
-  const std::size_t columns = assembly.scalings().size();
-  Sums sums(Basis::of(columns - 1, 1), 1);
-  sums.rows = assembly.moments().rows;
-  sums.weight_sums = assembly.moments().weight_sums;
-  sums.scalings = assembly.scalings();
-  assembly.for_each_product([&](std::size_t a, std::size_t b, DD part) {
-    DD& sum =
-        sums.values[b < columns ? linear_place(columns, a, b) : sums.basis->target_offset(0) + a];
-    sum = sum + part;
-  });
-  return solve_sums(sums, assembly.types(), model, assembly.handovers(), detail);
-}
-
 /// An aliased divisor cannot take a share of a coefficient, so that term must keep its own zero.
 bool unshift_orphans(const Assembly& assembly, const Design& design, const Solution& solution,
                      std::vector<bool>& may_shift) {
@@ -58,7 +44,9 @@ Solution solve_design(std::shared_ptr<const TermSums> sums, const Design& design
     while (true) {
       const Assembly assembly(*fit->sums, design, target, may_shift);
       auto own = solve_by_elimination(assembly, design, model, detail, least_eliminated, schedule);
-      if (!own) own = solve_whole(assembly, model, detail);
+      if (!own)
+        own = solve_sums(assembly.linear_sums(), assembly.types(), model, assembly.handovers(),
+                         detail);
       if (unshift_orphans(assembly, design, *own, may_shift)) continue;
       parts.push_back(std::move(*own));
       fit->working.push_back(assembly.working());

@@ -98,7 +98,7 @@ std::size_t Evaluator::count_inestimable(const Block& block) {
         std::span(solution_.probes).subspan(c * solution_.terms, solution_.terms);
     if (std::ranges::any_of(coefficients, [](double x) { return x != 0; }))
       most = std::max(most, probe(block, c, coordinates_.reserve(block.rows)));
-    if (panel_rows_) most = std::max(most, panel_rows_->count_unseen(c));
+    if (panel_rows_) most = std::max(most, panel_rows_->count_unexplained(c));
   }
   return most;
 }
@@ -216,7 +216,8 @@ void Evaluator::evaluate(const Block& block, double* output, std::size_t stride)
 }
 
 std::uint64_t predict(const Solution& solution, const Band* band, Source& source,
-                      const Destination& destination, const Schedule& schedule) {
+                      const Destination& destination, const Schedule& schedule,
+                      std::atomic<std::uint64_t>* unseen) {
   check_layout(solution, source.layout());
   const std::size_t targets = solution.outcomes.size();
   if (band && band->widths.size() != targets) {
@@ -224,10 +225,14 @@ std::uint64_t predict(const Solution& solution, const Band* band, Source& source
   }
   std::atomic<std::uint64_t> inestimable = 0;
   const auto make_compute = [&] {
-    return [band, &inestimable, evaluator = std::make_shared<Evaluator>(solution)](
+    return [band, unseen, targets, &inestimable, evaluator = std::make_shared<Evaluator>(solution)](
                const Block& block, double* output, std::size_t stride) {
       evaluator->evaluate(block, output, stride);
       if (const auto count = evaluator->count_inestimable(block)) inestimable += count;
+      std::size_t most = 0;
+      for (std::size_t k = 0; unseen && evaluator->panel_rows() && k < targets; ++k)
+        most = std::max(most, evaluator->panel_rows()->count_unseen(k));
+      if (most > 0) *unseen += most;
       if (band) evaluator->bound(block, *band, output, stride);
     };
   };

@@ -50,7 +50,7 @@ class Evaluator {
   void evaluate(const Block& block, double* output, std::size_t stride);
 
   /// The number of rows at which some target's mean cannot be estimated, or with several cohorts
-  /// the largest number in any. With absorbed factors, those are the rows that lack an effect.
+  /// the largest number in any.
   std::size_t count_inestimable(const Block& block);
 
   /// After `evaluate`, writes the lower and then the upper bounds after the fitted values.
@@ -77,8 +77,9 @@ class Evaluator {
 
 /// Fitted values, or residuals if the source has targets: a row of targets per input row, and with
 /// a band two more of bounds. Returns how many rows break a relation among the terms that held in
-/// all fitted rows.
+/// all fitted rows. `unseen`, unless null, counts those that lack the effect of a level.
 std::uint64_t predict(const Solution& solution, const Band* band, Source& source,
-                      const Destination& destination, const Schedule& schedule);
+                      const Destination& destination, const Schedule& schedule,
+                      std::atomic<std::uint64_t>* unseen = nullptr);
 
 }  // namespace sigmafit

@@ -23,6 +23,9 @@ struct NoRows : Fault {
   std::uint64_t dropped;
 };
 
+/// An iteration could not reach the promised precision.
+struct NoConvergence : Fault {};
+
 struct DesignFit;
 struct PanelFit;
 
@@ -32,6 +35,7 @@ struct Solution {
   std::shared_ptr<const DesignFit> design;  ///< if there is one, the terms are its columns
   std::shared_ptr<const PanelFit> panel;
   Model model;
+  bool is_final = false;  ///< whether it has all the detail that it can have
   std::size_t terms = 0;
   std::vector<Outcome<double>> outcomes;
   std::vector<double> params;

@@ -38,4 +38,12 @@ struct Sums {
   Sums& operator+=(Sums other);
 };
 
+/// The place in linear sums of the product of `a <= b`, counting the constant, the predictors and
+/// the targets. They must not be two different targets.
+inline std::size_t place_of_product(const Basis& basis, std::size_t a, std::size_t b) {
+  const std::size_t terms = basis.term_count;
+  return b < terms ? linear_place(terms, a, b)
+                   : basis.target_offset(b - terms) + (a < terms ? a : terms);
+}
+
 }  // namespace sigmafit

@@ -23,14 +23,17 @@ from sigmafit._results.statistics import Variance
 
 if TYPE_CHECKING:
     from sigmafit._api.batch import fit_batch
+    from sigmafit._api.folds import Forward
     from sigmafit._api.load import load
     from sigmafit._api.many import fit_groups, fit_rolling
+    from sigmafit._api.paths import lasso, subsets
     from sigmafit._api.peek import Preview, peek
     from sigmafit._api.select import select
     from sigmafit._results.comparison import Comparison, compare
     from sigmafit._results.correlations import Correlations
     from sigmafit._results.fits import Fits
     from sigmafit._results.groups import GroupFits
+    from sigmafit._results.path import Path
     from sigmafit._results.selection import Selection
 
 # These are imported on first use, so that `import sigmafit` stays quick.
@@ -42,6 +45,10 @@ _LATER = {
     "GroupFits": "_results.groups",
     "Preview": "_api.peek",
     "Selection": "_results.selection",
+    "Forward": "_api.folds",
+    "Path": "_results.path",
+    "lasso": "_api.paths",
+    "subsets": "_api.paths",
     "peek": "_api.peek",
     "select": "_api.select",
     "load": "_api.load",
@@ -60,12 +67,14 @@ __all__ = [
     "Error",
     "Fit",
     "Fits",
+    "Forward",
     "GroupFits",
     "InferenceWarning",
     "MissingWarning",
     "Moments",
     "NameOrPosition",
     "OptionError",
+    "Path",
     "Preview",
     "RangeWarning",
     "RankWarning",
@@ -81,10 +90,12 @@ __all__ = [
     "fit_groups",
     "fit_rolling",
     "info",
+    "lasso",
     "load",
     "moments",
     "peek",
     "select",
+    "subsets",
 ]
 
 # Pickles and tracebacks then name only what is public, and private modules stay free to move.

@@ -289,8 +289,10 @@ class GroupTable(_Bound):
     def solve(self, places: _Array, threads: int, /) -> tuple[_Array, _MemberCounts]: ...
 
 @final
-class RandomSplit(_Bound):
+class RowSplit(_Bound):
     def __init__(self, folds: int, holdout: float, seed: int, /) -> None: ...
+    @property
+    def rows_seen(self) -> int: ...
 
 @final
 class RowsInMemory(_Bound):
@@ -508,29 +510,37 @@ def accumulate(
     source: _Source, threads: int, watcher: _Watcher, /, degree: int, missing: Missing
 ) -> Moments: ...
 def solve(moments: Moments, model: Model, flat: bool, threads: int, /) -> _Solved: ...
+
+@final
+class TermShape(_Bound):
+    """A term's variables, with repeats, and its factors."""
+
+    def __init__(self, variables: Sequence[int], factors: Sequence[int], /) -> None: ...
+
+@final
+class Design(_Bound):
+    """Each factor of a term comes with whether it omits its base level."""
+
+    def __init__(
+        self,
+        terms: Sequence[tuple[Sequence[int], Sequence[tuple[int, bool]]]],
+        places_of_levels: list[list[int]],
+        intercept: bool,
+        /,
+    ) -> None: ...
+
 def accumulate_terms(
     source: _Source,
     threads: int,
     watcher: _Watcher,
     /,
-    terms: Sequence[tuple[Sequence[int], Sequence[int]]],
+    terms: list[TermShape],
     factors: list[Codes],
     missing: Missing,
-) -> TermSums:
-    """A term is its variables, with repeats, and its factors."""
-
+) -> TermSums: ...
 def solve_terms(
-    sums: TermSums,
-    terms: Sequence[tuple[Sequence[int], Sequence[tuple[int, bool]]]],
-    places_of_levels: list[list[int]],
-    model: Model,
-    flat: bool,
-    threads: int,
-    least_eliminated: int,
-    /,
-) -> _Solved:
-    """Each factor of a term comes with whether it omits its base level."""
-
+    sums: TermSums, design: Design, model: Model, flat: bool, threads: int, least_eliminated: int, /
+) -> _Solved: ...
 def solve_for_least_norm(solution: Solution, flat: bool, threads: int, /) -> _Solved: ...
 def fit(
     source: _Source, threads: int, model: Model, missing: Missing, flat: bool, /
@@ -612,7 +622,7 @@ def add_groups(
     /,
     table: GroupTable,
     missing: Missing,
-    split: RandomSplit | None,
+    split: RowSplit | None,
 ) -> None: ...
 def predict_groups(
     source: _Source,
@@ -713,6 +723,13 @@ class PanelTarget(_Bound):
     def singletons(self) -> int: ...
     @property
     def levels(self) -> list[int]: ...
+    @property
+    def redundant(self) -> list[int]: ...
+
+def predict_with_effects(
+    source: _Source, threads: int, watcher: _Watcher, /, solution: Solution
+) -> tuple[_Predicted, int]:
+    """And the number of rows that lack the effect of a level."""
 
 def accumulate_panel(
     source: _Source,
@@ -739,3 +756,58 @@ def first_stage(solution: Solution, /) -> tuple[Solution, _Array, bool] | None: 
 def effects_of(solution: Solution, target: int, factor: int, /) -> _Array: ...
 def components_of(solution: Solution, target: int, factor: int, /) -> _Array:
     """For the first factor's levels and then this one's, a number that connected ones share."""
+
+FEW_FOLDS: int
+MAX_BEST_COLUMNS: int
+
+def split_in_stretches(
+    source: _Source, threads: int, watcher: _Watcher, /, count: int
+) -> RowSplit: ...
+def accumulate_folds(
+    source: _Source, threads: int, watcher: _Watcher, /, split: RowSplit, missing: Missing
+) -> list[Moments]: ...
+def accumulate_term_folds(
+    source: _Source,
+    threads: int,
+    watcher: _Watcher,
+    /,
+    split: RowSplit,
+    terms: list[TermShape],
+    factors: list[Codes],
+    missing: Missing,
+) -> list[TermSums]: ...
+
+@final
+class Penalty(_Bound):
+    def __init__(self, l1_ratio: float, standardizes: bool, is_positive: bool, /) -> None: ...
+
+@final
+class Search(_Bound):
+    @staticmethod
+    def lasso(penalty: Penalty, alphas: list[float], /) -> Search: ...
+    @staticmethod
+    def subsets(is_best: bool, most: int, /) -> Search: ...
+    def run(
+        self,
+        sums: Moments,
+        pairs: list[tuple[Moments, Moments]],
+        intercept: bool,
+        threads: int,
+        watcher: _Watcher,
+        /,
+    ) -> tuple[_Array, _Array, _Array]:
+        """By candidate: the parameters, the root mean squared error, and that on each fold."""
+
+def greatest_alpha(sums: Moments, intercept: bool, penalty: Penalty, /) -> float: ...
+def columns_of(sums: TermSums, design: Design, /) -> Moments:
+    """They serve to solve and to validate, and must not be added to others."""
+
+def solve_chosen(
+    sums: TermSums,
+    design: Design | None,
+    model: Model,
+    slopes: list[float],
+    is_refitted: bool,
+    flat: bool,
+    /,
+) -> _Solved: ...

@@ -261,7 +261,7 @@ void members_find_the_plane_too() {
   };
   for (const std::uint64_t folds : {3, 1500}) {
     GroupTable table({}, 1);
-    RandomSplit split(folds, 0, 7);
+    RowSplit split(folds, 0, 7);
     ArraySource source = plane.source(true);
     table.add(source, Missing::drop, &split, {3, {}});
     table.finish({3, {}});

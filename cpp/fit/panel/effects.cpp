@@ -19,6 +19,22 @@ constexpr double least_share = 1e-14;
 
 using Lanes = std::vector<double>;
 
+/// A light row counts for little in the error, and its own residual should still be right.
+double least_relative_weight(const Panel& panel) {
+  double least = 1;
+  for (const auto& links : panel.links) {
+    if (!links->table(0, 0).weights) continue;
+    double total = 0;
+    double lightest = HUGE_VAL;
+    for (std::size_t link = 0; link < links->size(); ++link) {
+      total += links->weight_at(link).hi;
+      lightest = std::min(lightest, links->weight_at(link).hi);
+    }
+    least = std::min(least, 1000 * lightest * static_cast<double>(links->size()) / total);
+  }
+  return std::max(least, 1e-12);
+}
+
 class EffectSolver {
  public:
   EffectSolver(const Panel& panel, std::span<const double> squares, const Schedule& schedule,
@@ -28,6 +44,7 @@ class EffectSolver {
         percent_(percent),
         system_(panel, schedule),
         stride_(system_.stride()),
+        wanted_error_(wanted_error * least_relative_weight(panel)),
         squares_(squares.begin(), squares.end()),
         of_largest_(panel.sums[0].products()),
         of_rest_(of_largest_),
@@ -53,11 +70,17 @@ class EffectSolver {
       const double error = worst_error(sizes_of_residual());
       setbacks += error < best / 4 ? 0 : 1;
       best = std::min(best, error);
-      if (error <= 4 * wanted_error || (setbacks > 0 && error <= passable_error)) break;
+      if (error <= 4 * wanted_error_ || (setbacks > 0 && error <= passable_error)) break;
+      if (setbacks > 0 && escalate()) {
+        setbacks = 0;
+        best = HUGE_VAL;
+      }
       if (setbacks > 3) throw NoConvergence();
-      if (setbacks > 0 && system_.can_strengthen()) system_.strengthen();
       std::ranges::fill(step_, 0.0);
-      while (!correct()) system_.strengthen();
+      while (!correct()) {
+        escalate();
+        best = HUGE_VAL;
+      }
       for (std::size_t i = 0; i < step_.size(); ++i) {
         const std::size_t place = i / stride_;
         of_rest_.set(place, i % stride_, of_rest_.at(place, i % stride_) + widened(step_[i]));
@@ -67,6 +90,14 @@ class EffectSolver {
   }
 
  private:
+  /// Takes the next better preconditioner, if there is one.
+  bool escalate() {
+    if (system_.can_strengthen()) return system_.strengthen(), true;
+    if (std::isinf(system_.cost_of_factoring())) return false;
+    system_.factor_whole();
+    return true;
+  }
+
   [[nodiscard]] Lanes dot(const LevelValues& a, const LevelValues& b) const {
     Lanes sums(stride_);
     for (std::size_t first = 0; first < a.size(); first += stride_) {
@@ -101,7 +132,7 @@ class EffectSolver {
     return worst;
   }
 
-  /// Adds to `step_` what float64 can find. Returns false early if the diagonal is too slow.
+  /// Adds to `step_` what float64 can find. Returns false early if it is time to escalate.
   bool correct() {
     constexpr std::size_t window = 4;
     constexpr double least_gain = 0.03;
@@ -121,17 +152,18 @@ class EffectSolver {
         // The system is singular, so past the noise of its rounding a lane would wander off.
         const bool is_noise = sizes[m] < 1e-26 * first[m] ||
                               (least[m] < 1e-12 * first[m] && sizes[m] > 100 * least[m]);
-        if (is_noise || !(error_of(m, sizes[m]) > wanted_error && sizes[m] > 0)) sizes[m] = 0;
+        if (is_noise || !(error_of(m, sizes[m]) > wanted_error_ && sizes[m] > 0)) sizes[m] = 0;
       }
       const double error = errors.emplace_back(worst_error(sizes));
       if (error == 0) break;
-      const double done = std::log(std::min(error, 1.0)) / std::log(wanted_error);
+      const double done = std::log(std::min(error, 1.0)) / std::log(wanted_error_);
       percent_ = std::max<std::uint64_t>(percent_, static_cast<std::uint64_t>(100 * done));
       if (errors.size() > window) {
         if (error > least_gain * errors.front() && system_.can_strengthen()) return false;
         errors.pop_front();
       }
 
+      if (++products_ > 100 + system_.cost_of_factoring()) return false;
       system_.multiply(direction_, product_);
       const Lanes curvatures = dot(direction_, product_);
       for (std::size_t m = 0; m < stride_; ++m) {
@@ -201,6 +233,7 @@ class EffectSolver {
   std::atomic<std::uint64_t>& percent_;
   EffectSystem system_;
   std::size_t stride_;
+  double wanted_error_, products_ = 0;
   Lanes squares_, left_;
   CellSums of_largest_, of_rest_, misfit_;
   LevelValues residual_, guess_, direction_, product_, step_;

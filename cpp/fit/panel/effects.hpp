@@ -3,12 +3,10 @@
 
 #include <atomic>
 
+#include "fit/solution.hpp"
 #include "moments/panel/sums.hpp"
 
 namespace sigmafit {
-
-/// The effects could not be found to the promised precision.
-struct NoConvergence : Fault {};
 
 /// In the coordinates of the panel.
 struct Effects {

@@ -142,6 +142,27 @@ std::size_t PanelRows::count_unseen(std::size_t target) const {
   return std::ranges::count(is_unseen, true);
 }
 
+std::size_t PanelRows::count_unexplained(std::size_t target) {
+  const Within& within = *fit_.targets[target].within;
+  std::vector<bool> is_off;
+  for (std::size_t v = fit_.first_term;
+       !within.effects.empty() && v + 1 < fit_.first_term + solution_.terms; ++v) {
+    if (within.sums.values[within.sums.basis->column_square(v)].hi != 0) continue;
+    const Scaling& scaling = within.sums.scalings[v];
+    if (scaling.least.hi == 0 && scaling.greatest.hi == 0) continue;  // as a base level's is made
+    const Column left = terms_of(target).columns[v - fit_.first_term];
+    const double slack = (0x1p-24 + 64 * within.types[v].roundoff * within.sizes[v]) *
+                         power_of_two(scaling.exponent);
+    is_off.resize(block_.rows);
+    for (std::size_t i = 0; i < block_.rows; ++i) {
+      if (std::abs(difference(DD{left.hi[i], left.lo[i]}, scaling.origin).hi) > slack)
+        is_off[i] = true;
+    }
+  }
+  if (!is_off.empty()) for_each_unfitted(target, [&](std::size_t row) { is_off[row] = false; });
+  return std::ranges::count(is_off, true);
+}
+
 void PanelRows::add_variance_of_effects(std::size_t target, double* variances) const {
   const PanelFit::Target& own = fit_.targets[target];
   if (own.within->effects.size() != 1) return;

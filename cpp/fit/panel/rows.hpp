@@ -38,6 +38,9 @@ class PanelRows {
   /// The rows that have all their labels, and still lack an effect.
   [[nodiscard]] std::size_t count_unseen(std::size_t target) const;
 
+  /// The rows at which the effects do not explain a term that they did in all fitted ones.
+  std::size_t count_unexplained(std::size_t target);
+
   /// For one factor: adds what it has beyond the constant to each row's variance of the mean.
   void add_variance_of_effects(std::size_t target, double* variances) const;
 

@@ -128,11 +128,11 @@ class Peeler {
 };
 
 /// The levels, less the components of the two largest factors, less 1 for each further one.
-std::uint64_t rank_of(const Panel& panel, const KeptLevels& kept,
-                      std::span<const std::uint32_t> removed) {
+void find_rank(const Panel& panel, KeptLevels& kept, std::span<const std::uint32_t> removed) {
   const std::size_t factors = kept.counts.size();
   const std::uint64_t levels = std::reduce(kept.counts.begin(), kept.counts.end());
-  if (factors == 1 || levels == 0) return levels;
+  kept.rank = kept.least_rank = levels;
+  if (factors == 1 || levels == 0) return;
   std::vector<std::uint32_t> order = indices(factors);
   std::ranges::stable_sort(order, std::greater(), [&](auto f) { return kept.counts[f]; });
   const Links& links = panel.links_of(order[0], order[1]);
@@ -148,7 +148,16 @@ std::uint64_t rank_of(const Panel& panel, const KeptLevels& kept,
   std::uint64_t count = 0;
   for (std::size_t level = 0; level < other_rows.size(); ++level)
     count += other_rows[level] > 0 && roots[level] == level ? 1 : 0;
-  return levels - std::min(levels, count + factors - 2);
+  kept.rank = levels - std::min(levels, count + factors - 2);
+  kept.least_rank = kept.counts[order[0]] + kept.counts[order[1]] - count;
+  for (const auto f : std::span(order).subspan(2)) {
+    const auto is_grouping = [&](const auto& own) {
+      const auto& rows = panel.rows[own->own_factor()];
+      return own->other_factor() == f && own->size() == rows.size() - std::ranges::count(rows, 0U);
+    };
+    if (kept.counts[f] > 1 && std::ranges::any_of(panel.links, is_grouping))
+      kept.redundant.push_back(f);
+  }
 }
 
 }  // namespace
@@ -163,7 +172,7 @@ KeptLevels remove_singletons(const Panel& panel, std::size_t targets) {
   if (std::ranges::any_of(kept.rows, has_singleton)) removed = Peeler(panel, kept).run();
   for (const auto& rows : kept.rows)
     kept.counts.push_back(rows.size() - std::ranges::count(rows, 0U));
-  kept.rank = rank_of(panel, kept, removed);
+  find_rank(panel, kept, removed);
   return kept;
 }
 

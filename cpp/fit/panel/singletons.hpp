@@ -11,7 +11,10 @@ struct KeptLevels {
   std::vector<std::vector<std::uint32_t>> rows;
   std::vector<std::uint64_t> counts;  ///< of the levels with rows
   std::uint64_t singletons = 0;
-  std::uint64_t rank = 0;  ///< of the effects
+  std::uint64_t rank = 0;        ///< of the effects; for three factors or more, no less than it
+  std::uint64_t least_rank = 0;  ///< that of the two largest
+  /// The further factors that `rank` counts although they group the levels of another.
+  std::vector<std::uint32_t> redundant;
 
   // Of the singletons, in the coordinates of the panel:
   DD weight{};

@@ -50,7 +50,7 @@ class Stages {
       types.push_back(within_.types[column_of(all[b].lane)]);
     }
     // The solver counts the constant in place of the effects.
-    const std::uint64_t absorbed = std::min(within_.kept.rank, sums_.rows);
+    const std::uint64_t absorbed = std::min(within_.kept.least_rank, sums_.rows);
     sums.rows = sums_.rows - absorbed + (absorbed > 0 ? 1 : 0);
     Solution solution = solve_sums(sums, types, model_, {}, Detail::covariance);
     sums.rows = sums_.rows;
@@ -229,6 +229,7 @@ Solution joined_with(std::vector<Solution> parts, PanelFit fit, const Model& mod
   Solution all = joined(std::move(parts), model);
   all.model.intercept = model.intercept && fit.sums->factors.empty();
   all.moments = std::make_shared<Moments>(std::move(moments));
+  all.is_final = true;
   all.panel = std::make_shared<PanelFit>(std::move(fit));
   return all;
 }

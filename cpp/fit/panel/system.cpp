@@ -1,6 +1,7 @@
 #include "fit/panel/system.hpp"
 
 #include <bit>
+#include <cmath>
 
 #include "base/machine.hpp"
 
@@ -37,6 +38,7 @@ EffectSystem::EffectSystem(const Panel& panel, const Schedule& schedule)
   for (double& entry : inverse_diagonal_) entry = entry > 0x1p-900 ? 1 / entry : 0;
   shares_ = std::bit_floor(std::clamp<std::size_t>(work / (8 * rest() + 40'000), 1, 16));
   outputs_.resize(shares_);
+  work_ = work;
   all_ = tables_among(std::vector(factors, true));
   if (edges <= work / 16) strengthen();
 }
@@ -86,12 +88,10 @@ void EffectSystem::find_diagonal(const Links& links) {
   for (std::size_t level = 0; level < links.levels(); ++level) {
     if (starts[level + 1] - starts[level] < 2) continue;
     // The weight of the others is summed, since subtracting a heavy link would leave nothing.
-    std::size_t heaviest = starts[level];
+    const std::size_t heaviest = starts[level];
     double others = 0;
-    for (std::size_t link = heaviest + 1; link < starts[level + 1]; ++link) {
-      const bool is_heavier = links.weight_at(link).hi > links.weight_at(heaviest).hi;
-      others += links.weight_at(is_heavier ? std::exchange(heaviest, link) : link).hi;
-    }
+    for (std::size_t link = heaviest + 1; link < starts[level + 1]; ++link)
+      others += links.weight_at(link).hi;
     const double total = others + links.weight_at(heaviest).hi;
     const double share = total > 0 ? 1 / total : 0;
     for (std::size_t link = starts[level]; link < starts[level + 1]; ++link) {
@@ -232,7 +232,52 @@ void EffectSystem::strengthen() {
   run_tasks(blocks_.size(), [&] { return task; }, {shares_ > 1 ? schedule_.threads : 1, {}});
 }
 
+double EffectSystem::cost_of_factoring() const {
+  constexpr std::size_t most_levels = 12'000;
+  if (whole_ || rest() > most_levels) return HUGE_VAL;
+  const auto size = static_cast<double>(rest());
+  return (size + size * size * size / 100 / static_cast<double>(work_)) /
+         static_cast<double>(stride_);
+}
+
+void EffectSystem::factor_whole() {
+  constexpr std::size_t batch = 32;
+  // A little more on the diagonal stands in for deciding which levels depend on others.
+  constexpr double damping = 0x1p-46;
+  check_memory("the matrix of the effects", 4.0 * static_cast<double>(rest() * rest()));
+  ActiveFactor& factor = whole_.emplace();
+  LevelValues columns(rest() * batch);
+  for (std::size_t first = 0; first < rest(); first += batch) {
+    const std::size_t end = std::min(first + batch, rest());
+    LevelValues identity(columns.size());
+    for (std::size_t k = first; k < end; ++k) identity[k * batch + k - first] = 1;
+    sweep(all_, batch, identity.data(), columns.data());
+    for (std::size_t k = first; k < end; ++k) {
+      pulse();
+      const double square = columns[k * batch + k - first];
+      const double scale =
+          whole_scales_.emplace_back(square > 0x1p-900 ? 1 / std::sqrt(square) : 0);
+      std::vector<double> row(k);
+      for (std::size_t i = 0; i < k; ++i)
+        row[i] = columns[i * batch + k - first] * whole_scales_[i] * scale;
+      const double pivot = 1 + damping - factor.forward(row);
+      // A pivot that rounding has eaten would spoil all later ones.
+      if (!(pivot > damping / 2)) std::ranges::fill(row, whole_scales_[k] = 0);
+      factor.append(std::move(row), whole_scales_[k] > 0 ? pivot : 1);
+    }
+  }
+}
+
 void EffectSystem::precondition(const LevelValues& input, LevelValues& output) {
+  for (std::size_t m = 1; whole_ && m < panel_.sums[0].products()->size(); ++m) {
+    scratch_.resize(rest());
+    for (std::size_t i = 0; i < rest(); ++i)
+      scratch_[i] = input[i * stride_ + m] * whole_scales_[i];
+    whole_->solve(scratch_);
+    for (std::size_t i = 0; i < rest(); ++i)
+      output[i * stride_ + m] = scratch_[i] * whole_scales_[i];
+  }
+  if (whole_) return;
   for (std::size_t place = 0; place < rest(); ++place) {
     for (std::size_t i = place * stride_; i < (place + 1) * stride_; ++i)
       output[i] = input[i] * inverse_diagonal_[place];

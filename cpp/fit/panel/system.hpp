@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "fit/active_factor.hpp"
 #include "fit/panel/laplacian.hpp"
 #include "moments/panel/sums.hpp"
 
@@ -30,8 +31,15 @@ class EffectSystem {
 
   /// An approximate solution: by the diagonal, or after `strengthen` by each pair of factors.
   void precondition(const LevelValues& input, LevelValues& output);
-  [[nodiscard]] bool can_strengthen() const { return blocks_.empty() && !wanted_blocks_.empty(); }
+  [[nodiscard]] bool can_strengthen() const {
+    return !whole_ && blocks_.empty() && !wanted_blocks_.empty();
+  }
   void strengthen();
+  /// The last resort, for three factors or more that no two explain the trouble of: the whole
+  /// matrix. Returns how many products cost as much as that does, or infinity if it is not to be
+  /// had.
+  [[nodiscard]] double cost_of_factoring() const;
+  void factor_whole();
 
  private:
   /// Any two factors' equations are those of a graph, once one's effects change their sign.
@@ -60,7 +68,7 @@ class EffectSystem {
 
   const Panel& panel_;
   const Schedule& schedule_;
-  std::size_t stride_, largest_ = 0, shares_ = 1;
+  std::size_t stride_, largest_ = 0, shares_ = 1, work_ = 0;
   std::vector<std::size_t> offsets_;
   Tables all_;
   std::optional<Tables> swept_;  ///< all but those of factors whose columns are written out
@@ -69,6 +77,8 @@ class EffectSystem {
   std::vector<double> inverse_diagonal_;
   std::vector<const Links*> wanted_blocks_;
   std::vector<Block> blocks_;
+  std::optional<ActiveFactor> whole_;  ///< of the matrix times `whole_scales_` on both sides
+  std::vector<double> whole_scales_;
   std::vector<Buffer<double>> outputs_;  ///< by share
   LevelValues scratch_;
 };

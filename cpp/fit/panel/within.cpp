@@ -65,12 +65,6 @@ void allow_for_noise(const Sums& raw, Within& within) {
 
 }  // namespace
 
-std::size_t place_of_product(const Basis& basis, std::size_t a, std::size_t b) {
-  const std::size_t terms = basis.term_count;
-  return b < terms ? linear_place(terms, a, b)
-                   : basis.target_offset(b - terms) + std::min(a, terms);
-}
-
 Within absorb(const PanelSums& sums, std::size_t cohort, const Schedule& schedule,
               std::atomic<std::uint64_t>& percent) {
   const auto& [targets, own] = sums.moments->cohorts[cohort];

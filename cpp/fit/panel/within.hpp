@@ -24,8 +24,4 @@ struct Within {
 Within absorb(const PanelSums& sums, std::size_t cohort, const Schedule& schedule,
               std::atomic<std::uint64_t>& percent);
 
-/// The place in linear sums of the product of two lanes `a <= b`, which are not two different
-/// targets.
-std::size_t place_of_product(const Basis& basis, std::size_t a, std::size_t b);
-
 }  // namespace sigmafit

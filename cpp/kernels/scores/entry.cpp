@@ -11,6 +11,8 @@ const ScoresKernels scores_kernels = {
     .weigh = weigh,
     .multiply = multiply_term,
     .add = add_columns,
+    .add_multiple = add_column_multiple,
+    .dot = dot_columns,
     .add_to_rows = add_to_rows,
 };
 

@@ -40,6 +40,9 @@ struct ScoresKernels {
   void (*multiply)(const SparseTerm& term, const double* factors, std::size_t rows, double* output);
   /// output = a + b. The output may be `a` if `b` lies after it.
   void (*add)(const double* a, const double* b, std::size_t count, double* output);
+  /// y += factor * x
+  void (*add_multiple)(double* y, const double* x, double factor, std::size_t count);
+  double (*dot)(const double* x, const double* y, std::size_t count);
   /// Adds each of `count` rows of `width` numbers to the start of row `places[i]` of `sums`.
   void (*add_to_rows)(const double* rows, std::size_t width, const std::uint32_t* places,
                       std::size_t count, double* sums, std::size_t sums_width);

@@ -53,6 +53,20 @@ inline void add_columns(const double* a, const double* b, std::size_t count, dou
   });
 }
 
+inline void add_column_multiple(double* y, const double* x, double factor, std::size_t count) {
+  for_each_vector(count, [&](std::size_t i, std::size_t used) SIGMAFIT_LAMBDA {
+    store(y + i, used, multiply_add(splat(factor), load(x + i, used, 0), load(y + i, used, 0)));
+  });
+}
+
+inline double dot_columns(const double* x, const double* y, std::size_t count) {
+  RunningSum sum;
+  for_each_vector(count, [&](std::size_t i, std::size_t used) SIGMAFIT_LAMBDA {
+    sum.add(load(x + i, used, 0), load(y + i, used, 0));
+  });
+  return sum_lanes(sum.total());
+}
+
 inline void add_to_rows(const double* rows, std::size_t width, const std::uint32_t* places,
                         std::size_t count, double* sums, std::size_t sums_width) {
   using Four = double __attribute__((vector_size(4 * sizeof(double))));

@@ -128,8 +128,7 @@ void GroupTable::adopt(const Layout& layout) {
   merge_types(known.types, layout.types);
 }
 
-void GroupTable::add(Source& source, Missing missing, RandomSplit* split,
-                     const Schedule& schedule) {
+void GroupTable::add(Source& source, Missing missing, RowSplit* split, const Schedule& schedule) {
   GroupKeys by_keys(levels_, NewLevels::add, missing);
   StagedSource grouped(source, split ? static_cast<Stage&>(*split) : by_keys);
   adopt(source.layout());

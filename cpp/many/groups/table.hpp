@@ -13,7 +13,7 @@
 #include "many/groups/shard.hpp"
 #include "pass/row_sink.hpp"
 #include "stages/group_keys.hpp"
-#include "stages/random_split.hpp"
+#include "stages/row_split.hpp"
 
 namespace sigmafit {
 
@@ -26,7 +26,7 @@ class GroupTable {
 
   /// Adds a source's rows by their keys, or by a `split` unless that is null. The first source
   /// fixes the columns. After an error the table must be discarded.
-  void add(Source& source, Missing missing, RandomSplit* split, const Schedule& schedule);
+  void add(Source& source, Missing missing, RowSplit* split, const Schedule& schedule);
 
   /// Sums the rows that are still waiting, and numbers the groups. All below need it.
   void finish(const Schedule& schedule);

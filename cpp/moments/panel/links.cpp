@@ -95,6 +95,12 @@ void Links::merge_repeats(std::size_t other_levels) {
       end = ++kept;
     }
     starts_[level + 1] = kept;
+    std::uint64_t heaviest = first;
+    for (std::uint64_t link = first + 1; link < kept; ++link)
+      heaviest = weight_at(link).hi > weight_at(heaviest).hi ? link : heaviest;
+    if (heaviest == first) continue;
+    std::swap(links[first], links[heaviest]);
+    if (weights) std::swap(weights[first], weights[heaviest]);
   }
 }
 

@@ -17,7 +17,8 @@ struct PendingRows {
   std::vector<double> weights;                     ///< in the caller's unit; empty if all are 1
 };
 
-/// By level of the larger factor. A pair is there once, unless its rows overflow a link.
+/// By level of the larger factor. A pair is there once, unless its rows overflow a link. A level's
+/// heaviest link comes first, since the solve measures the others from it.
 class Links {
  public:
   /// Links of earlier rows, whose levels may have moved to new places.

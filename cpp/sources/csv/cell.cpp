@@ -147,7 +147,11 @@ std::string_view KeyReader::as_level(std::string_view text, const CellFormat& fo
     const auto value = text == "." ? DD{missing, 0} : read_cell(text, format);
     const bool is_digits = text.find_first_not_of("0123456789", 1) == std::string_view::npos &&
                            (is_whole || text[0] == '-');
-    if (!value || std::isinf(value->hi) || (is_digits && !std::isnan(value->hi))) {
+    // Programs write a sign after an exponent's letter, so 38259E50 is a code.
+    const std::size_t letter = text.find_first_of("eE");
+    const bool is_code =
+        letter < text.size() - 1 && text[letter + 1] >= '0' && text[letter + 1] <= '9';
+    if (!value || std::isinf(value->hi) || ((is_digits || is_code) && !std::isnan(value->hi))) {
       known->second = text;
     } else if (!std::isnan(value->hi)) {
       known->second = label_of_number(*value);

@@ -22,7 +22,7 @@ def _refuse_saved(args: argparse.Namespace, command: str) -> None:
 
 
 def _shared_arguments(args: argparse.Namespace) -> dict[str, Any]:
-    """What `fit` and `select` pass on alike."""
+    """What all that fit a model pass on alike."""
     if args.plot and not find_spec("matplotlib"):
         raise sf.Error(
             "--plot needs matplotlib: pip install matplotlib, or the extra sigmafit[plot]"
@@ -104,6 +104,52 @@ def _fit_of_rows(args: argparse.Namespace) -> sf.Fit | sf.GroupFits:
     return result
 
 
+def _fold_arguments(args: argparse.Namespace) -> dict[str, Any]:
+    """Each function has its own default for the folds."""
+    forward = None if args.forward is None else sf.Forward(args.forward)
+    given = [folds for folds in (args.folds, args.fold_by, forward) if folds is not None]
+    shared = {"holdout": args.holdout, "seed": args.seed, "rule": args.rule}
+    return shared | ({"folds": given[0]} if given else {})
+
+
+def _search(args: argparse.Namespace, name: str, **options: Any) -> Any:
+    shared, folds = _shared_arguments(args), _fold_arguments(args)
+    if not any(map(is_saved, args.files)):
+        folds |= {"folds": None} if getattr(args, "no_folds", False) else {}
+        degree = 1 if args.degree is None else args.degree
+        path = getattr(sf, name)(data=data_of(args), degree=degree, **options, **folds, **shared)
+    elif "folds" in folds or args.holdout is not None:
+        raise sf.OptionError("folds need the rows, which saved sums do not hold")
+    elif args.save and find_among(args.save, args.files):
+        raise sf.OptionError(f"the chosen fit would replace {args.save}; give --save another name")
+    else:
+        model = {"degree": args.degree, "x": args.x, "intercept": shared["intercept"]}
+        path = getattr(merged_moments(args), name)(
+            args.formula, progress=args.progress, **model, **options
+        )
+    if args.plot:
+        path.plot(out=args.plot)
+    report = _report(path, args)
+    if args.save:
+        path.fit.save(args.save)
+    return report
+
+
+def lasso(args: argparse.Namespace) -> Any:
+    return _search(
+        args,
+        "lasso",
+        l1_ratio=args.l1_ratio,
+        alphas=args.alpha,
+        standardize=not args.no_standardize,
+        positive=args.positive,
+    )
+
+
+def subsets(args: argparse.Namespace) -> Any:
+    return _search(args, "subsets", method=args.method, max_terms=args.max_terms, by=args.criterion)
+
+
 def select(args: argparse.Namespace) -> Any:
     _refuse_saved(args, "select")
     if args.max_degree is not None and not 1 <= args.max_degree <= 20:
@@ -112,9 +158,7 @@ def select(args: argparse.Namespace) -> Any:
         data=data_of(args),
         degrees=args.max_degree and range(1, args.max_degree + 1),
         ridges=args.ridge or [0.0],
-        folds=args.fold_by or args.folds,
-        holdout=args.holdout,
-        seed=args.seed,
+        **_fold_arguments(args),
         **_shared_arguments(args),
     )
     if args.plot:

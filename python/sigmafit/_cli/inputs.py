@@ -139,16 +139,26 @@ def _own_formula(loaded: list[Any]) -> str | None:
 
 
 def _with_its_covariance(loaded: list[Any], args: argparse.Namespace) -> sf.Fit | None:
-    """A saved robust fit, if it is wanted as it is. Sums alone give only classical errors."""
+    """A saved robust or chosen fit, if it is wanted as it is. Sums alone give a plain one."""
     if args.cluster or args.lags is not None or args.yerr or args.vcov not in (None, "classical"):
         raise sf.OptionError(
             "--vcov, --cluster, --lags and --yerr need all the rows, which saved sums do not hold"
         )
-    robust = [fit for fit in loaded if getattr(fit, "vcov", "yerr") not in ("classical", "yerr")]
+    robust = [
+        fit
+        for fit in loaded
+        if getattr(fit, "vcov", "yerr") not in ("classical", "yerr")
+        or getattr(fit, "chosen_by", None)
+    ]
     if not robust or args.vcov:
         return None
     changes = (args.formula, args.x, args.degree, args.ridge, args.where, args.no_intercept or None)
     if len(loaded) > 1 or data_of(args).path or any(change is not None for change in changes):
+        if robust[0].chosen_by:
+            raise sf.OptionError(
+                "a search chose this saved fit's terms; repeat it with sigmafit lasso or subsets, "
+                "or add --vcov classical to fit all terms"
+            )
         raise sf.OptionError(
             f"a saved fit's {robust[0].vcov} errors cannot be updated without all its rows; add "
             "--vcov classical to go on without them"

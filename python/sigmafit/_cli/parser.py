@@ -10,6 +10,7 @@ import sigmafit as sf
 from sigmafit import NameOrPosition
 from sigmafit._cli import commands
 
+_WITH_FORMULAS = (commands.fit, commands.select, commands.lasso, commands.subsets)
 _EXAMPLES = """examples:
   sigmafit fit points.csv                          two numeric columns need no option
   sigmafit fit houses.csv -y price                 price on every other numeric column
@@ -24,8 +25,8 @@ def _add_file_arguments(parser: argparse.ArgumentParser) -> None:
         "files",
         nargs="+",
         metavar="FILE",
-        help="CSV (perhaps compressed), Parquet or .sigmafit; - for standard input; for fit and "
-        "select, also a formula",
+        help="CSV (perhaps compressed), Parquet or .sigmafit; - for standard input; for a model, "
+        "also a formula",
     )
     parser.add_argument(
         "-x",
@@ -95,6 +96,37 @@ def _add_model_arguments(parser: argparse.ArgumentParser) -> Any:
     return add
 
 
+def _add_search_arguments(parser: argparse.ArgumentParser) -> Any:
+    add = _add_model_arguments(parser)
+    add(
+        "--degree", type=int, metavar="N", help="also products of the predictors, up to this degree"
+    )
+    add("--save", metavar="OUT.sigmafit", help="keep the chosen fit and its sums")
+    return add
+
+
+def _add_fold_arguments(parser: argparse.ArgumentParser) -> Any:
+    """Returns the function that adds another kind of split."""
+    group = parser.add_argument_group("validation")
+    group.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="for dealing the rows (default: 0)"
+    )
+    group.add_argument(
+        "--rule",
+        choices=["1se", "best"],
+        default="1se",
+        help="1se takes the simplest model within one standard error of the best",
+    )
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--folds", type=int, metavar="K", help="deal the rows to K folds (default: 5)")
+    add("--fold-by", type=NameOrPosition, metavar="COL", help="a fold per label in this column")
+    add(
+        "--forward", type=int, metavar="K", help="validate K stretches of rows on those before them"
+    )
+    add("--holdout", type=float, metavar="F", help="validate on this share of the rows")
+    return add
+
+
 def _column_or_number(word: str) -> str | float:
     try:
         return word if word.isalpha() else float(word)
@@ -110,7 +142,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _make_parser()
     args, rest = parser.parse_known_args(argv)
     # Files may also follow an option, as they do when a pattern expands after one.
-    takes_more = args.run in (commands.fit, commands.select, commands.corr)
+    takes_more = args.run in (*_WITH_FORMULAS, commands.corr)
     if unknown := [
         word for word in rest if not takes_more or (word.startswith("-") and word != "-")
     ]:
@@ -118,9 +150,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     if rest:
         args.files += rest
     formulas = (
-        [word for word in args.files if _is_formula(word)]
-        if args.run in (commands.fit, commands.select)
-        else []
+        [word for word in args.files if _is_formula(word)] if args.run in _WITH_FORMULAS else []
     )
     if formulas and (len(formulas) > 1 or args.x or args.y or len(args.files) < 2):
         parser.error("expected files and one formula, in quotes, without -x or -y")
@@ -223,11 +253,34 @@ def _make_parser() -> argparse.ArgumentParser:
         help="try 1 to N (default: up to 10, as the data allow)",
     )
     add("--ridge", type=float, action="append", metavar="A", help="a ridge to try; repeat for more")
-    add("--seed", type=int, default=0, metavar="N", help="for dealing the rows (default: 0)")
-    add = select.add_argument_group("the split").add_mutually_exclusive_group().add_argument
-    add("--folds", type=int, default=5, metavar="K", help="deal the rows to K folds (default: 5)")
-    add("--fold-by", type=NameOrPosition, metavar="COL", help="a fold per label in this column")
-    add("--holdout", type=float, metavar="F", help="validate on this share of the rows")
+    _add_fold_arguments(select)
+
+    lasso = command("lasso", commands.lasso, "choose terms by the lasso or the elastic net")
+    add = _add_search_arguments(lasso)
+    add("--l1-ratio", type=float, default=1.0, metavar="R", help="below 1, the elastic net")
+    add(
+        "--alpha",
+        type=float,
+        action="append",
+        metavar="A",
+        help="one to try; repeat for more (default: 100)",
+    )
+    add("--no-standardize", action="store_true", help="penalise the terms in their own units")
+    add("--positive", action="store_true", help="allow no negative coefficient")
+    _add_fold_arguments(lasso)("--no-folds", action="store_true", help="choose by BIC")
+
+    subsets = command("subsets", commands.subsets, "choose the best subset of the terms")
+    add = _add_search_arguments(subsets)
+    add("--method", choices=["best", "forward"], default="best", help="best is for up to 50 terms")
+    add("--max-terms", type=int, metavar="N", help="the greatest size to try")
+    add(
+        "--by",
+        dest="criterion",
+        choices=["bic", "aic", "validation"],
+        default="bic",
+        help="what chooses the size",
+    )
+    _add_fold_arguments(subsets)
 
     _add_file_arguments(command("corr", commands.corr, "print the correlations between columns"))
     peek = command("peek", commands.peek, "show how a file is read")

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from sigmafit._base.errors import DataError, OptionError
 from sigmafit._data.column import library_of
 from sigmafit._data.memory import is_frame
@@ -31,6 +33,8 @@ def absorbed_values(request: Request) -> list[Any]:
     absorb = request.absorb
     if is_frame(absorb):
         return [absorb[name] for name in getattr(absorb, "column_names", absorb.columns)]
+    if isinstance(absorb, np.ndarray) and absorb.ndim == 2:
+        return list(absorb.T)
     if isinstance(absorb, str) or (
         isinstance(absorb, list)
         and any(isinstance(a, str) for a in absorb[:1])
@@ -40,9 +44,13 @@ def absorbed_values(request: Request) -> list[Any]:
     return Request(by=absorb).key_values
 
 
+def _own_names(values: Sequence[Any]) -> list[str]:
+    return [str(getattr(v, "name", None) or "") if library_of(v) else "" for v in values]
+
+
 def names_for(values: Sequence[Any], taken: Sequence[str]) -> list[str]:
     """Their own, if they all have one that nothing else has."""
-    own = [str(getattr(v, "name", None) or "") if library_of(v) else "" for v in values]
+    own = _own_names(values)
     is_distinct = len({name.casefold() for name in (*own, *taken, "")}) == len(own) + len(taken) + 1
     return own if is_distinct else [f"absorb{j}" for j in range(len(values))]
 
@@ -50,6 +58,13 @@ def names_for(values: Sequence[Any], taken: Sequence[str]) -> list[str]:
 def with_absorbed_values(request: Request, names: Sequence[str]) -> Request:
     """`x` is named already, and gains these columns."""
     values, x = absorbed_values(request), request.x
+    own = {name.casefold(): value for name, value in zip(_own_names(values), values, strict=True)}
+    if all(name.casefold() in own for name in names):
+        values = [own[name.casefold()] for name in names]
+    elif is_frame(request.absorb) and names[0] != "absorb0":
+        raise DataError(
+            f"absorb= must have the columns {listing(names)}, and has {listing(list(own))}"
+        )
     if len(values) != len(names):
         raise DataError(f"absorb= must have an array for each of {listing(names)}")
     if not isinstance(x, Mapping):

@@ -4,7 +4,7 @@ import ast
 import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from sigmafit._base.arrays import Array
 from sigmafit._base.errors import DataError
 from sigmafit._core import Missing, Operation
 from sigmafit._data.faults import Undefined, no_rows
-from sigmafit._data.keys import KeyType
+from sigmafit._data.keys import KeyType, text_of
 from sigmafit._data.recipe import Recipe
 from sigmafit._data.rows import Rows
 from sigmafit._data.table import Result, Work
@@ -23,10 +23,6 @@ from sigmafit._model.compiler import program_of
 from sigmafit._model.design import share_of_numbers, too_many_levels
 from sigmafit._model.expressions import parse_expression, unquoted
 from sigmafit._model.formula import Factor, Formula, Shape, name_of_term
-
-
-def text_of(label: bytes) -> str:
-    return label.decode(errors="surrogateescape")
 
 
 class _Findings(NamedTuple):
@@ -287,9 +283,29 @@ class DerivedRows(Rows):
         sums: _core.TermSums = self.total(
             partial(_tallied, shapes, missing), _tallies_added, threads, progress
         )
-        for f, factor in enumerate(self._keep_findings().factors):
-            self.check_is_text(factor, list(map(text_of, sums.labels(f))))
+        self._check_levels([sums])
         return sums
+
+    def _check_levels(self, parts: list[_core.TermSums]) -> None:
+        for f, factor in enumerate(self._keep_findings().factors):
+            labels = dict.fromkeys(label for part in parts for label in part.labels(f))
+            self.check_is_text(factor, list(map(text_of, labels)))
+
+    def term_folds(
+        self, split: _core.RowSplit, missing: Missing, threads: int, progress: bool | None
+    ) -> list[_core.TermSums]:
+        """As `term_sums`, for each of a few folds."""
+        assert self.columns.formula
+        terms = list(starmap(_core.TermShape, self.columns.formula.shapes))
+
+        def work(source: _core.Source, threads: int, watcher: Any) -> list[_core.TermSums]:
+            return _core.accumulate_term_folds(
+                source, threads, watcher, split, terms, self._codes, missing
+            )
+
+        parts = self.run(work, threads, progress)
+        self._check_levels(parts)
+        return parts
 
     def _keep_findings(self) -> Formula:
         assert self.columns.formula
@@ -330,7 +346,8 @@ def _tallied(
     shapes: list[Shape], missing: Missing, rows: Any, threads: int, progress: bool | None
 ) -> Any:
     def work(source: _core.Source, threads: int, watcher: Any) -> _core.TermSums:
-        return _core.accumulate_terms(source, threads, watcher, shapes, rows._codes, missing)
+        terms = list(starmap(_core.TermShape, shapes))
+        return _core.accumulate_terms(source, threads, watcher, terms, rows._codes, missing)
 
     return rows.run(work, threads, progress)
 

@@ -1,6 +1,6 @@
 """Words for what the core reports by number."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -58,10 +58,16 @@ def explain(
                 f"folds need from 2 to {MAX_FOLDS:,} distinct labels, and there are "
                 f"{round(estimate, -4):,.0f} or so; folds=5 deals the rows instead"
             )
+        case _core.NoConvergence() if not columns.has_bar:
+            return DataError(
+                "the lasso's optimality conditions could not be met; the terms are too nearly "
+                "collinear for so small an alpha"
+            )
         case _core.NoConvergence():
             return DataError(
-                "the absorbed effects could not be found to 10 digits; some levels are linked only "
-                "by rows whose weights are next to nothing"
+                "the absorbed effects could not be found to 10 digits; either some levels are "
+                "linked only by rows of next to no weight, or three factors have nearly as many "
+                "levels as there are rows"
             )
         case _core.StreamFailure(message=message):
             # Arrow's interface carries only the text of its producer's exception.
@@ -108,14 +114,8 @@ def warn_of_dropped(used: Any, dropped: Any, columns: Columns, note: str = "") -
     warn(message + note, MissingWarning)
 
 
-def warn_of_inestimable(count: int, absorbed: Sequence[str] = ()) -> None:
-    if count and absorbed:
-        warn(
-            f"{count:,} {'row has' if count == 1 else 'rows have'} a level of {listing(absorbed)} "
-            "that the fit has not seen, or only among singletons; the result there is NaN",
-            MissingWarning,
-        )
-    elif count:
+def warn_of_inestimable(count: int) -> None:
+    if count:
         warn(
             f"{count:,} {'row breaks' if count == 1 else 'rows break'} a relation among the terms "
             f"that held in all fitted rows, so the fit cannot estimate the mean there; the "

@@ -8,6 +8,7 @@ import numpy as np
 
 from sigmafit._base.errors import DataError, OptionError
 from sigmafit._base.settings import thread_limit
+from sigmafit._data.absorb import absorbed_values, with_absorbed_values
 from sigmafit._data.derived import Derivation, DerivedRows, mask_of
 from sigmafit._data.memory import common_index, is_frame
 from sigmafit._data.recipe import (
@@ -172,11 +173,11 @@ def as_named_values(
     is_table = is_frame(request.x) or isinstance(request.x, Mapping)
     if request.absorb is None and absorbed and not is_table:
         raise OptionError(f"pass the labels of {listing(absorbed)} as absorb=, or a table as data=")
+    given = [*request[:3], *request.key_values, request.where]
+    common_index(given + ([] if request.absorb is None else absorbed_values(request)))
     if request.absorb is None:
         x = named(request.x, x_names)
     else:
-        from sigmafit._data.absorb import with_absorbed_values
-
         own = [name for name in x_names if name not in absorbed]
         x = with_absorbed_values(request._replace(x=named(request.x, own)), absorbed).x
     if not y_names:

@@ -28,6 +28,10 @@ class KeyType(NamedTuple):
         return self.dtype.kind if self.dtype.kind in "Mm" else "i"
 
 
+def text_of(label: bytes) -> str:
+    return label.decode(errors="surrogateescape")
+
+
 def label_of(key: Any) -> str:
     """As the core writes it."""
     from decimal import Decimal

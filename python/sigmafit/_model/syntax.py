@@ -125,6 +125,8 @@ class _Parser:
                 f"{':'.join(unquoted(atom.text) for atom in shared)} cannot be both exogenous and "
                 "endogenous; leave it out before the first |"
             )
+        if any(atom.text in self._targets for term in (*endogenous, *instruments) for atom in term):
+            raise OptionError("a target cannot be an instrument, or have one")
         return Parsed(
             tuple(dict.fromkeys(self._targets)),
             _by_degree(terms),

@@ -1,5 +1,6 @@
 """Plots, on matplotlib. Users' names are drawn as plain text, never as mathematics."""
 
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -32,9 +33,9 @@ class Curve(NamedTuple):
 
 @contextmanager
 def canvas(
-    ax: Any, out: Path | None, panels: int = 1, height: float | None = None
+    ax: Any, out: Path | None, panels: tuple[int, int] = (1, 1), height: float | None = None
 ) -> Iterator[Any]:
-    """Axes to draw on, `panels` by `panels` of them, whose figure is then saved to `out`."""
+    """Axes to draw on, in so many rows and columns, whose figure is then saved to `out`."""
     if out is not None:
         kind = os.path.splitext(out)[1][1:].lower()
         if kind not in _SIGNATURES:
@@ -44,13 +45,13 @@ def canvas(
         module = extra(
             "matplotlib.pyplot" if out is None else "matplotlib.figure", "plotting", "plot"
         )
-        size = (9, 7) if panels > 1 else height and (7, height)
+        size = (9, 7) if panels != (1, 1) else height and (7, height)
         figure = (module.figure if out is None else module.Figure)(
             layout="constrained", figsize=size
         )
-        ax = figure.subplots(panels, panels)
-    elif np.size(ax) != panels**2:
-        raise OptionError(f"this plot needs {panels**2} axes in ax=")
+        ax = figure.subplots(*panels)
+    elif np.size(ax) != math.prod(panels):
+        raise OptionError(f"this plot needs {math.prod(panels)} axes in ax=")
     yield ax
     if out is not None:
         with replacing(out) as file:
@@ -132,6 +133,43 @@ def shorten(name: str) -> str:
     return name if len(name) <= 40 else name[:20] + "…" + name[-19:]
 
 
+def _mark_choice(ax: Any, grid: Array, chosen: float) -> tuple[Any, str]:
+    """On an axis that suits the candidates."""
+    positive = grid[grid > 0]
+    if grid.dtype.kind == "i":
+        ax.set_xticks(np.sort(grid)[:: len(grid) // 26 + 1])
+    elif len(positive) == len(grid):
+        ax.set_xscale("log")
+    elif len(positive):
+        ax.set_xscale("symlog", linthresh=positive.min())
+        ax.set_xlim(left=-positive.min() / 4)
+    return ax.axvline(chosen, color="0.5", linewidth=1), "chosen"
+
+
+def draw_paths(
+    ax: Any, x_name: str, grid: Array, chosen: int, terms: Sequence[str], paths: Array
+) -> None:
+    """A column of `paths` for each term. The largest at the choice get colours and names."""
+    sizes, entries = np.abs(paths), []
+    order = np.lexsort((-sizes.max(axis=0), -sizes[chosen]))
+    marker = "o" if len(grid) <= 30 else ""
+    if len(order) > 10:
+        ax.plot(grid, paths[:, order[10:]], color="0.8", linewidth=0.7, rasterized=len(order) > 300)
+    for number, t in enumerate(order[:10]):
+        line = ax.plot(grid, paths[:, t], color=f"C{number}", marker=marker, markersize=3)[0]
+        entries.append((line, shorten(terms[t])))
+    _mark_choice(ax, grid, grid[chosen])
+    _label(ax, x_name, "coefficient times its term's sd", entries)
+    ax.get_legend().set(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def draw_criterion(
+    ax: Any, x_name: str, grid: Array, chosen: float, curves: Mapping[str, Array]
+) -> None:
+    entries = [(ax.plot(grid, values, ".-")[0], name) for name, values in curves.items()]
+    _label(ax, x_name, "criterion", [*entries, _mark_choice(ax, grid, chosen)])
+
+
 def draw_errors(
     ax: Any, x_name: str, y_name: str, grid: Array, chosen: float, curves: Mapping[str, Array]
 ) -> None:
@@ -140,16 +178,19 @@ def draw_errors(
     for number, (which, curve) in enumerate(curves.items()):
         (train, validation, error), color = curve[:, order], f"C{number}"
         entries.append((ax.plot(grid[order], train, "--", color=color)[0], f"training{which}"))
-        bars = ax.errorbar(grid[order], validation, error, fmt="o-", color=color, capsize=3)
+        size = 3 if len(grid) <= 30 else 1
+        bars = ax.errorbar(
+            grid[order],
+            validation,
+            error,
+            fmt="o-",
+            color=color,
+            capsize=size,
+            markersize=2 * size,
+            elinewidth=size / 2,
+        )
         entries.append((bars, f"validation{which}"))
-    entries.append((ax.axvline(chosen, color="0.5", linewidth=1), "chosen"))
-    if grid.dtype.kind == "i":
-        ax.set_xticks(grid)
-    elif grid.min() > 0:
-        ax.set_xscale("log")
-    else:
-        ax.set_xscale("symlog", linthresh=grid[order[1]])
-        ax.set_xlim(left=-grid[order[1]] / 4)
+    entries.append(_mark_choice(ax, grid, chosen))
     train, validation, _ = np.stack(list(curves.values()), axis=1)
     if train.min() > 0 and validation.max() > 20 * train.min():
         ax.set_yscale("log")

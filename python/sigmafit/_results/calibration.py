@@ -42,6 +42,8 @@ def _refusal(call: str, fit: "Fit") -> OptionError:
     return OptionError(
         f"{call} needs one target, and one predictor in {_FORMS[call]}; "
         f"this fit of {listing(fit.y_names, 3)} has {listing(fit.terms, 6)}"
+        + ", and absorbed factors or instruments"
+        * fit._columns.has_bar
     )
 
 
@@ -219,6 +221,9 @@ def polynomial_of(fit: "Fit") -> np.polynomial.Polynomial:
                 raise _refusal("to_polynomial", fit)
             powers.append(atom.power * int(match[1] or 1))
         return np.polynomial.Polynomial(np.bincount(powers, np.nan_to_num(fit.params.ravel())))
+
+    if fit.chosen_by and sums.degree > 1:  # whose terms keep their own zero
+        return np.polynomial.Polynomial(np.r_[[0.0] * (not fit.has_intercept), fit.params.ravel()])
 
     def exact(pair: tuple[float, float]) -> Fraction:
         return Fraction(pair[0]) + Fraction(pair[1])

@@ -69,7 +69,7 @@ _FIGURES = (
 
 
 def _estimate(fit: Fit, term: int | None) -> tuple[str, str]:
-    if term is None:
+    if term is None or fit._statistics.is_left_out[term]:
         return "", ""
     value, error = fit._statistics.params[0, term], fit._statistics.stderr[0, term]
     return (
@@ -134,6 +134,8 @@ def _f_test(one: Fit, other: Fit) -> tuple[float, float, float, str]:
         reason = "their rows, weights or targets differ"
     elif small.ridge or large.ridge:
         reason = "a fit has a ridge"
+    elif small.chosen_by or large.chosen_by:
+        reason = "a search chose a fit's terms"
     else:
         # Variables are known by their values, since those of arrays have no names of their own.
         firsts = [int(np.argmax(_are_alike(mark, others))) for mark in others]

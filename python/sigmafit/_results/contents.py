@@ -1,15 +1,18 @@
 """Sums with their names: what `Moments` and `Fit` hold."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sigmafit import _core
 from sigmafit._base.arrays import Array
-from sigmafit._base.errors import DataError, OptionError
+from sigmafit._base.errors import DataError, Error, OptionError
 from sigmafit._base.options import checked_degree
 from sigmafit._core import Missing, Model
 from sigmafit._data.faults import explained, warn_of_dropped
+from sigmafit._data.keys import text_of
 from sigmafit._data.rows import Rows
 from sigmafit._model.columns import Columns, find_column, listing
 from sigmafit._results.format import Saved
@@ -106,7 +109,7 @@ class Contents(NamedTuple):
 
     def _labels(self, factor: int) -> list[str]:
         assert self.terms
-        return [label.decode(errors="surrogateescape") for label in self.terms.labels(factor)]
+        return list(map(text_of, self.terms.labels(factor)))
 
     def solve(self, model: Model, threads: int) -> tuple[_core.Solution, Array, bool]:
         """A formula must have its levels, and says itself whether there is an intercept."""
@@ -118,30 +121,46 @@ class Contents(NamedTuple):
                     formula.intercept,
                     model.ridge,
                 )
-                design = columns.design
+                _ = columns.design  # which refuses a model without terms
                 if not formula.is_plain:
-                    return self._solve_design(design, model, threads)
+                    return self._solve_design(model, threads)
             solved = _core.solve(self.sums, model, columns.single, threads)
         return self._without_absent_bases(*solved) if columns.levels else solved
 
-    def _solve_design(
-        self, design: Any, model: Model, threads: int
-    ) -> tuple[_core.Solution, Array, bool]:
-        assert self.terms
-        places = [
-            {label: place for place, label in enumerate(levels)} for levels in self.columns.levels
-        ]
-        order = [list(map(own.__getitem__, self._labels(f))) for f, own in enumerate(places)]
+    def core_design(self, sums: _core.TermSums) -> _core.Design:
+        """For the sums of these rows, or of some that may lack levels."""
+        design, orders = self.columns.design, []
+        for f, levels in enumerate(self.columns.levels):
+            places = {label: place for place, label in enumerate(levels)}
+            own = [places.pop(text_of(label)) for label in sums.labels(f)]
+            orders.append([*own, *places.values()])
         coded = [(part.variables, part.factors) for part in design.parts]
+        return _core.Design(coded, orders, design.formula.intercept)
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """For work on a model that may be too much for the sums."""
         try:
-            solved = _core.solve_terms(
-                self.terms, coded, order, model, self.columns.single, threads, _core.MANY_LEVELS
-            )
-        except ValueError:
+            yield
+        except ValueError as error:
+            if isinstance(error, Error) or not self.columns.formula:
+                raise
             raise OptionError(
-                f"these sums lack products that {design.formula.text} needs; take them with that "
-                "formula"
+                f"these sums lack products that {self.columns.formula.text} needs; take them with "
+                "that formula"
             ) from None
+
+    def _solve_design(self, model: Model, threads: int) -> tuple[_core.Solution, Array, bool]:
+        assert self.terms
+        with self.serving():
+            solved = _core.solve_terms(
+                self.terms,
+                self.core_design(self.terms),
+                model,
+                self.columns.single,
+                threads,
+                _core.MANY_LEVELS,
+            )
         return solved if len(self.columns.y) == 1 else self._without_absent_bases(*solved)
 
     def _without_absent_bases(
@@ -191,7 +210,10 @@ class Contents(NamedTuple):
 
 def check_degree_beside_formula(degree: object) -> None:
     if degree != 1:
-        raise OptionError("degree= does not go with a formula or a factor; write x^2 or poly(x, 3)")
+        raise OptionError(
+            "degree= does not go with a formula, a factor or absorb=; write x^2 or poly(x, 3) in "
+            "a formula"
+        )
 
 
 def as_members(

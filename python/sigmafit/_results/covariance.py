@@ -85,10 +85,17 @@ class FitStatistics(Statistics):
 
     first_stage: "FitStatistics | None" = None
 
-    def __init__(self, solution: _core.Solution, params: Array, has_yerr: bool) -> None:
+    def __init__(
+        self, solution: _core.Solution, params: Array, has_yerr: bool, choice: Any = None
+    ) -> None:
         super().__init__(solution.model, solution.outcomes(), params)
         self._solution, self.has_yerr = solution, has_yerr
         self.robust: Robust | None = None
+        self.is_penalized |= bool(choice and choice.kind == "lasso")
+        self.is_left_out = np.zeros(params.shape[-1], bool)
+        """By term, whether a search has set it to 0."""
+        if choice:
+            self.is_left_out[solution.model.intercept :] = choice.slopes == 0
 
     @cached_property
     def with_covariance(self) -> _core.Solution:
@@ -120,11 +127,11 @@ class FitStatistics(Statistics):
 
     @statistic
     def _inference_variance(self) -> Any:
-        if self.has_yerr and not self._has_ridge:
+        if self.has_yerr and not self.is_penalized:
             return 2.0 ** -(2 * self._exponent + self._weight_exponent) * np.where(
                 self.n, 1, np.nan
             )
-        return self._error_variance * (np.nan if self._has_ridge else 1)
+        return self._error_variance * (np.nan if self.is_penalized else 1)
 
     @statistic
     def df_inference(self) -> Any:
@@ -268,7 +275,7 @@ class FitStatistics(Statistics):
         from scipy.linalg import solve_triangular
 
         factors = np.full(self.params.shape, np.nan)
-        for k, (*_, root) in enumerate(() if self._has_ridge else self.directions):
+        for k, (*_, root) in enumerate(() if self.is_penalized else self.directions):
             slopes = np.flatnonzero(root.any(axis=0))[self._solution.model.intercept :]
             if len(slopes):
                 # From the last, so that the root of a fit with an intercept is triangular already.

@@ -31,6 +31,7 @@ from sigmafit._results.statistics import checked_range
 
 if TYPE_CHECKING:
     from sigmafit._results.calibration import Inverse
+    from sigmafit._results.choice import Choice
     from sigmafit._results.diagnostics import Influence
     from sigmafit._results.moments import Moments
     from sigmafit._results.wald import Anova, Wald
@@ -64,6 +65,7 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
     """
 
     __slots__ = (
+        "_choice",
         "_columns",
         "_effects_once",
         "_least_norm_once",
@@ -82,12 +84,14 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
         columns: Columns,
         origin: Origin = UNKNOWN_ORIGIN,
         term_sums: _core.TermSums | _core.PanelSums | None = None,
+        choice: "Choice | None" = None,
     ) -> None:
         self._solution = solution
         self._params = params
         self._columns = columns
         self._origin = origin
         self._term_sums = term_sums
+        self._choice = choice
         self._statistics_once: FitStatistics | None = None
         self._least_norm_once: Fit | None = None
         self._effects_once = None
@@ -101,6 +105,7 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
         warns: bool = False,
         threads: int | None = None,
         progress: bool | None = None,
+        choice: "Choice | None" = None,
     ) -> "Fit":
         if contents.panel:
             from sigmafit._results.panel_sums import solved, without_intercept
@@ -113,9 +118,13 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
             )
         else:
             contents = contents.with_levels(model.intercept) if contents.terms else contents
-            solution, params, noteworthy = contents.solve(model, thread_limit(threads))
+            solution, params, noteworthy = (
+                choice.solve(contents, model)
+                if choice
+                else contents.solve(model, thread_limit(threads))
+            )
             columns = contents.columns
-        fit = cls(solution, params, columns, origin, contents.terms or contents.panel)
+        fit = cls(solution, params, columns, origin, contents.terms or contents.panel, choice)
         if warns and noteworthy:
             fit._warn_of_terms()
         return fit
@@ -142,7 +151,7 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
                     *parts, len(self.terms) - len(self.endogenous)
                 )
             else:
-                self._statistics_once = FitStatistics(*parts)
+                self._statistics_once = FitStatistics(*parts, self._choice)
         return self._statistics_once
 
     def _of_least_norm(self) -> "Fit":
@@ -188,6 +197,11 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
         """The kind of errors: "classical", "HC0" to "HC3", "HAC", "cluster" or "yerr"."""
         robust = self._statistics.robust
         return robust.kind if robust else "yerr" if self._columns.yerr else "classical"
+
+    @property
+    def chosen_by(self) -> str | None:
+        """ "lasso" or "subset", if a search chose the terms. Those left out are 0."""
+        return self._choice.kind if self._choice else None
 
     @property
     def lags(self) -> Any:
@@ -284,8 +298,8 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
 
     def _with_leverage(self, purpose: str) -> _core.Solution:
         check_has_leverage(self._columns.formula, purpose)
-        if self.ridge:
-            raise OptionError(f"{purpose} is not defined for a fit with ridge")
+        if self._statistics.is_penalized:
+            raise OptionError(f"{purpose} is not defined for a fit with ridge or the lasso")
         return self._statistics.with_covariance
 
     def durbin_watson(
@@ -353,9 +367,8 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
                 if inestimable:
                     warn_of_inestimable(inestimable)
                 return values[:, 0] if self._columns.single else values
-        work = partial(_core.predict, solution=self._solution)
         found = self._per_row(
-            work,
+            self._predict,
             Request(x, needs_target=False, absorb=absorb),
             data,
             Delivery(out, keep, threads, progress),
@@ -376,9 +389,8 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
         progress: bool | None = None,
     ) -> Any:
         """`y - predict(x)`, without cancellation."""
-        work = partial(_core.predict, solution=self._solution)
         found = self._per_row(
-            work,
+            self._predict,
             Request(x, y, absorb=absorb),
             data,
             Delivery(out, keep, threads, progress),
@@ -456,7 +468,8 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
             sums = rows.run(work, thread_limit(None), None)
         with explained(self._columns):
             n, dropped, error, spread = _core.scores_of(sums)
-        warn_of_dropped(n, dropped, self._columns)
+        note = ", or for levels without an effect" * bool(self.absorbed)
+        warn_of_dropped(n, dropped, self._columns, note)
         with np.errstate(all="ignore"):
             r2 = np.where(spread > 0, 1 - (error / spread) ** 2, error == 0)
             return Score(
@@ -500,7 +513,12 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
         from sigmafit._results.summary import FitSummary
 
         summary = FitSummary(
-            self._columns, self.terms, self._solution, self._statistics, self.n_filtered
+            self._columns,
+            self.terms,
+            self._solution,
+            self._statistics,
+            self.n_filtered,
+            self._choice,
         )
         return [*summary.sections(), list(self._origin.remarks)]
 
@@ -562,7 +580,15 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
         is_huge = self._term_sums and len(self.terms) > 1000
         # First, since its solve serves the errors too.
         covariance = None if is_huge else plain(self.cov_params)
-        figures = ("aliased", "lags", "n_clusters", "chi2", "chi2_pvalue", *PANEL_FIGURES)
+        figures = (
+            "aliased",
+            "chosen_by",
+            "lags",
+            "n_clusters",
+            "chi2",
+            "chi2_pvalue",
+            *PANEL_FIGURES,
+        )
         return super().to_dict() | {
             **{name: plain(getattr(self, name)) for name in figures},
             "vcov": self.vcov,
@@ -581,11 +607,18 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
         model, sections = fields_of(self._model), contents.sections()
         if robust := self._statistics.robust:
             model["covariance"], sections["covariance"] = robust.fields(), robust.section()
+        if self._choice:
+            model["choice"], sections["choice"] = self._choice.fields(), self._choice.section()
         return Saved(self._kind, model, contents.columns, sections, rows)
 
     def _restore(self, saved: Saved, origin: Origin) -> None:
-        fit = Fit._of(Contents.restored(saved), saved.fitted_model())
-        Fit.__init__(self, fit._solution, fit._params, fit._columns, origin, fit._term_sums)
+        choice = None
+        if fields := saved.model.get("choice"):
+            from sigmafit._results.choice import Choice
+
+            choice = Choice.restored(fields, saved.sections["choice"])
+        fit = Fit._of(Contents.restored(saved), saved.fitted_model(), choice=choice)
+        Fit.__init__(self, fit._solution, fit._params, fit._columns, origin, fit._term_sums, choice)
         if fields := saved.model.get("covariance"):
             s, section = self._statistics, saved.sections.get("covariance", b"")
             s.robust = Robust.restored(fields, section, [len(own.root) for own in s.directions])

@@ -1,6 +1,6 @@
 """The sufficient statistics as a value."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sigmafit import _core
 from sigmafit._base.errors import DataError, OptionError
@@ -16,6 +16,9 @@ from sigmafit._results.fit import Fit, for_targets
 from sigmafit._results.format import Saved
 from sigmafit._results.saved import UNKNOWN_ORIGIN, UPDATING, Origin, Saveable
 from sigmafit._results.statistics import checked_range
+
+if TYPE_CHECKING:
+    from sigmafit._results.path import Path
 
 
 def _of_plain_arrays(
@@ -158,6 +161,57 @@ class Moments(Named, Saveable):
         A subset uses the rows that were complete in all columns.
         """
         refuse_robust_errors(vcov, cluster)
+        contents, model = self._part(formula, degree, x, intercept, ridge)
+        return Fit._of(contents, model, self._origin, warns=True)
+
+    def lasso(
+        self,
+        formula: str | None = None,
+        *,
+        l1_ratio: float = 1.0,
+        alphas: Any = None,
+        standardize: bool = True,
+        positive: bool = False,
+        degree: int | None = None,
+        x: Any = None,
+        intercept: bool = True,
+        progress: bool | None = None,
+    ) -> "Path":
+        """As `sf.lasso`, for any model that `fit` could serve. BIC chooses."""
+        from sigmafit._results.searches import Lasso, path_of
+
+        method = Lasso.of(l1_ratio, alphas, standardize, positive)
+        return path_of(
+            method, *self._part(formula, degree, x, intercept, 0.0), self._origin, progress=progress
+        )
+
+    def subsets(
+        self,
+        formula: str | None = None,
+        *,
+        method: str = "best",
+        max_terms: int | None = None,
+        by: str = "bic",
+        degree: int | None = None,
+        x: Any = None,
+        intercept: bool = True,
+        progress: bool | None = None,
+    ) -> "Path":
+        """As `sf.subsets`, for any model that `fit` could serve."""
+        from sigmafit._results.searches import Subsets, path_of
+
+        search = Subsets.of(method, max_terms, by)
+        if by == "validation":
+            raise OptionError(
+                'validation needs folds, which sums do not hold; use by="bic" or "aic"'
+            )
+        return path_of(
+            search, *self._part(formula, degree, x, intercept, 0.0), self._origin, progress=progress
+        )
+
+    def _part(
+        self, formula: str | None, degree: int | None, x: Any, intercept: bool, ridge: float
+    ) -> tuple[Contents, _core.Model]:
         contents = self._filled()
         if formula is not None and x is not None:
             raise OptionError("give either a formula or x")
@@ -191,8 +245,9 @@ class Moments(Named, Saveable):
         if is_part:
             note = ", counting those in the predictors that this fit does not use"
             warn_of_dropped(sums.rows(), sums.dropped(), columns, note)
-        model = checked_model(degree, intercept, ridge, 1 if terms else len(contents.columns.x))
-        return Fit._of(contents, model, self._origin, warns=True)
+        return contents, checked_model(
+            degree, intercept, ridge, 1 if terms else len(contents.columns.x)
+        )
 
     @property
     def _columns(self) -> Columns:  # type: ignore[override]

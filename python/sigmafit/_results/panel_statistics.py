@@ -35,6 +35,9 @@ class PanelStatistics(FitStatistics):
         """By target and factor, those that are left once the singletons are."""
         return self._each("levels")
 
+    def redundant(self, k: int) -> list[int]:
+        return self._targets[k].redundant
+
     @statistic
     def n_singletons(self) -> Any:
         return self._each("singletons")

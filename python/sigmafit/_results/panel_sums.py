@@ -4,6 +4,7 @@ They are taken of explicit columns, with every level of any other factor. So the
 a model picks those that its coding wants.
 """
 
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from sigmafit import _core
 from sigmafit._base.arrays import Array
-from sigmafit._base.errors import DataError, OptionError
+from sigmafit._base.errors import DataError, InferenceWarning, OptionError, warn
 from sigmafit._base.progress import Progress
 from sigmafit._base.settings import thread_limit
 from sigmafit._core import Model, PanelSums
@@ -22,10 +23,15 @@ from sigmafit._model.expressions import unquoted
 from sigmafit._model.formula import name_of_term
 
 
-def _laid_out(sums: PanelSums, old: Design, new: Design, targets: list[int]) -> PanelSums:
-    """A column of a level that the sums have not seen is 0."""
+def _laid_out(
+    sums: PanelSums, old: Design, new: Design, targets: list[int], zeros: Container[int] = ()
+) -> PanelSums:
+    """A column of a level that the sums have not seen is 0, as are those at `zeros`."""
     places = {key: place for place, key in enumerate(old.keys)}
-    chosen = [places.get(key, _core.ZEROS) for key in new.keys]
+    chosen = [
+        _core.ZEROS if j in zeros else places.get(key, _core.ZEROS)
+        for j, key in enumerate(new.keys)
+    ]
     is_same = chosen == list(range(len(old.keys))) and targets == _all_targets(sums)
     return sums if is_same else sums.select(chosen, targets)
 
@@ -93,15 +99,23 @@ def solved(
     columns = columns._replace(x=design.names[formula.intercept :], absorbed_codes=sums.codes)
     endogenous = sum(map(len, design.endogenous))
     with Progress(progress if formula.absorbed else False, 100, "%") as bar, explained(columns):
-        solution, params, noteworthy = _core.solve_panel(
-            _laid_out(sums, summed, design, _all_targets(sums)),
-            endogenous,
-            len(design.keys) - len(columns.x),
-            Model(1, formula.intercept, model.ridge),
-            columns.single,
-            threads,
-            bar.watcher(),
-        )
+
+        def solve(zeros: Container[int]) -> tuple[_core.Solution, Array, bool]:
+            return _core.solve_panel(
+                _laid_out(sums, summed, design, _all_targets(sums), zeros),
+                endogenous,
+                len(design.keys) - len(columns.x),
+                Model(1, formula.intercept, model.ridge),
+                columns.single,
+                threads,
+                bar.watcher(),
+            )
+
+        solution, params, noteworthy = solve(())
+        if formula.absorbed and (bases := _spare_bases(design, np.atleast_2d(params))):
+            other = solve(bases)
+            if np.array_equal(*(np.isnan(own).sum(axis=-1) for own in (params, other[1]))):
+                solution, params, noteworthy = other
         bar.advance(100)
     targets = _core.panel_targets(solution)
     rows = solution.moments.rows()
@@ -111,9 +125,33 @@ def solved(
             f"in a level of {listing(formula.absorbed_names)}, or is once others are left out, so "
             "the effects fit them exactly"
         )
+    if (
+        len(formula.absorbed) > 2
+        and (solution.outcomes()[:, _core.OUTCOME_PLACES["rank"]] >= rows)[rows > 0].any()
+    ):
+        warn(
+            "the absorbed factors have as many levels as there are rows, so there are no errors; "
+            "leave out any factor that the others imply",
+            InferenceWarning,
+        )
     for k in np.flatnonzero(rows).tolist() if formula.endogenous else ():
         _check_instruments(solution, k, targets[k].identification, design, endogenous)
     return solution, params, noteworthy, columns
+
+
+def _spare_bases(design: Design, params: Array) -> set[int]:
+    """In `C(year, base=2003):treated`, every year has a column, and the effects may make one spare.
+    That should be the base's, and not the last."""
+    bases = set()
+    for part, stretch in design.stretches():
+        for place, (f, omits) in enumerate(part.factors):
+            if omits or design.formula.factors[f].base is None:
+                continue
+            cells = enumerate(design.cells_of(part), stretch.start)
+            own = [j for j, cell in cells if cell[place] == 0]
+            if np.isnan(params[:, stretch]).any() and not np.isnan(params[:, own]).all():
+                bases.update(own)
+    return bases
 
 
 def _check_instruments(

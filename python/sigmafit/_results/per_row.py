@@ -47,8 +47,7 @@ class Delivery(NamedTuple):
             )
         rows.warn_of_unseen_levels()
         # An interval says so itself, by being NaN.
-        absorbed = rows.columns.formula.absorbed_names if rows.columns.formula else ()
-        warn_of_inestimable(inestimable if len(kinds) == 1 else 0, absorbed)
+        warn_of_inestimable(inestimable if len(kinds) == 1 else 0)
         width = len(targets)
         return (
             None

@@ -49,7 +49,7 @@ def plot_of(
         if not has_rows:
             raise OptionError("a plot of the residuals needs the rows: pass x and y, or data=")
         solution = fit._with_leverage("a plot of the residuals")
-        with fit._own_rows(request, data, yerr) as rows, canvas(ax, out, panels=2) as axes:
+        with fit._own_rows(request, data, yerr) as rows, canvas(ax, out, panels=(2, 2)) as axes:
             _draw_residuals(axes, fit, solution, sample_of(rows, SAMPLE_SIZE, thread_limit(None)))
     elif kind == "fit":
         axes = _plot_of_fit(fit, request if has_rows else None, data, yerr, ax, out)
@@ -65,7 +65,9 @@ def _draw_terms(ax: Any, fit: "Fit") -> None:
     targets = [(name, s.params[k, shown], bounds[k, shown]) for k, name in enumerate(fit.y_names)]
     more = len(fit.terms) - first - _MOST_TERMS
     label = (
-        "estimate" if fit.ridge else f"estimate and 95% interval, with {fit._errors_in_words(0)}"
+        "estimate"
+        if s.is_penalized
+        else f"estimate and 95% interval, with {fit._errors_in_words(0)}"
     )
     draw_terms(
         ax, fit.terms[shown], targets, label + f"\n{more:,} more terms are not shown" * (more > 0)

@@ -70,7 +70,7 @@ class Statistics:
     _exponent, out_of_range = map(_outcome, ("exponent", "out_of_range"))
 
     def __init__(self, model: Model, outcomes: Array, params: Array) -> None:
-        self._has_ridge, self._outcomes, self.params = model.ridge > 0, outcomes, params
+        self.is_penalized, self._outcomes, self.params = model.ridge > 0, outcomes, params
 
     def _unit_errors(self) -> Array:
         """The standard errors for a scaled residual deviation of 1."""
@@ -137,7 +137,7 @@ class Statistics:
     @statistic
     def _inference_variance(self) -> Any:
         """Classical inference does not hold for a penalised fit."""
-        return self._error_variance * (np.nan if self._has_ridge else 1)
+        return self._error_variance * (np.nan if self.is_penalized else 1)
 
     @statistic
     def df_inference(self) -> Any:
@@ -192,7 +192,7 @@ class Statistics:
     @statistic
     def _deviance(self) -> Any:
         """-2 times the Gaussian log-likelihood."""
-        variance = self._error_variance * (np.nan if self._has_ridge else 1)
+        variance = self._error_variance * (np.nan if self.is_penalized else 1)
         log_unit = (2 * self._exponent + self._weight_exponent) * math.log(2)
         log_variance = np.log(variance * self.df_resid / self.n) + log_unit
         return self.n * (math.log(2 * math.pi) + 1 + log_variance) - self._log_weights

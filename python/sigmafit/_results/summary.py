@@ -22,6 +22,7 @@ class FitSummary(NamedTuple):
     solution: _core.Solution
     statistics: FitStatistics
     n_filtered: int
+    choice: Any
 
     def sections(self) -> list[Section]:
         sections: list[Section] = []
@@ -50,6 +51,7 @@ class FitSummary(NamedTuple):
         return [
             title + (f", ridge {ridge:g}" if ridge else ""),
             *self._absorbed(k),
+            *([self.choice.in_words()] if self.choice else []),
             *[f"with {errors}"] * bool(is_special),
         ]
 
@@ -64,7 +66,12 @@ class FitSummary(NamedTuple):
         factors = zip(self._absorbed_names, s.levels[k], strict=True)
         line = "absorbing " + ", ".join(f"{name} ({count:,} levels)" for name, count in factors)
         count = int(s.n_singletons[k])
-        return [line + f"; {count:,} singleton{'s' * (count > 1)} left out" * (count > 0)]
+        idle = [self._absorbed_names[f] for f in s.redundant(k)]
+        note = f"{listing(idle)} only groups another factor's levels, and lowers df_resid"
+        return [
+            line + f"; {count:,} singleton{'s' * (count > 1)} left out" * (count > 0),
+            *[note] * bool(idle),
+        ]
 
     def _stages(self, k: int) -> list[str]:
         s: Any = self.statistics
@@ -83,7 +90,11 @@ class FitSummary(NamedTuple):
         weak = (
             f", below {_WEAK_F}: the instruments are weak, so the estimates and errors may mislead"
         )
-        lines += [f"{label} {f:.5g}" + weak * bool(f < _WEAK_F) for label, f in strengths]
+        singular = "is undefined, as it is with no more clusters than instruments"
+        lines += [
+            f"{label} {singular if np.isnan(f) else format(f, '.5g')}" + weak * bool(f < _WEAK_F)
+            for label, f in strengths
+        ]
         if spare := s.spare_instruments[k]:
             lines.append(f"Sargan chi²({spare}) {s.sargan[k]:.5g}, p {p_value(s.sargan_pvalue[k])}")
         return lines
@@ -91,7 +102,7 @@ class FitSummary(NamedTuple):
     def _terms(self, k: int) -> list[list[str]]:
         s = self.statistics
         figures = {"estimate": (s.params[k], ".7g")}
-        if not self.solution.model.ridge:
+        if not s.is_penalized:
             lower, upper = s.conf_int(0.95)[k].T
             figures |= {
                 "std. error": (s.stderr[k], ".4g"),
@@ -102,6 +113,8 @@ class FitSummary(NamedTuple):
         rows = [["term", *figures]]
         hidden = self._hidden()
         for t, term in enumerate(self.terms):
+            if s.is_left_out[t]:
+                continue
             if t in hidden:
                 rows += [[f"... {hidden[t]:,} more; see to_frame()", *[""] * len(figures)]] * (
                     hidden[t] > 0
@@ -122,7 +135,7 @@ class FitSummary(NamedTuple):
     def _hidden(self) -> dict[int, int]:
         """The places of levels that are too many to read, the first of each run with its length."""
         hidden: dict[int, int] = {}
-        if self.columns.formula and len(self.terms) > _MOST_TERMS:
+        if self.columns.formula and len(self.terms) > _MOST_TERMS and not self.choice:
             for _, stretch in self.columns.design.stretches():
                 rest = range(stretch.start + _LEVELS_SHOWN, stretch.stop)
                 hidden |= (
@@ -135,7 +148,7 @@ class FitSummary(NamedTuple):
     def _collinear(self, k: int) -> list[str]:
         """The powers of one predictor nearly always are, and nobody reads them one by one."""
         is_curve = len(self.columns.x) < 2 and not self.columns.levels
-        if is_curve or len(self.terms) > _MOST_SCREENED or self.solution.model.ridge:
+        if is_curve or len(self.terms) > _MOST_SCREENED or self.statistics.is_penalized:
             return []
         names = [
             t for t, vif in zip(self.terms, self.statistics.vif[k], strict=True) if vif > _HIGH_VIF
@@ -192,11 +205,11 @@ class FitSummary(NamedTuple):
             f"mean squared error {s.mse[k]:.6g}, residual sd {s.sigma[k]:.6g} "
             f"on {s.df_resid[k]:,} degrees of freedom",
         ]
-        if not model.ridge and s.df_model[k] > 0:
+        if not s.is_penalized and s.df_model[k] > 0:
             test = f"F({s.df_model[k]}, {s.df_inference[k]}) {s.fvalue[k]:.5g}"
             criteria = f"AIC {s.aic[k]:.6g}, BIC {s.bic[k]:.6g}"
             lines.append(f"{test}, p {p_value(s.f_pvalue[k])}; {criteria}")
-        if s.has_yerr and not model.ridge:
+        if s.has_yerr and not s.is_penalized:
             lines.append(
                 f"chi² {s.chi2[k]:.6g} on {s.df_resid[k]:,} degrees of freedom, "
                 f"p {p_value(s.chi2_pvalue[k])}"
@@ -219,12 +232,18 @@ class FitSummary(NamedTuple):
             if columns.formula
             else ()
         )
+        left_out = (
+            set()
+            if self.solution.model.degree > 1
+            else {*np.compress(self.statistics.is_left_out, self.terms)}
+        )
         ranges = zip(
             (*columns.x, columns.y[k]), quantities, sums.least()[k], sums.greatest()[k], strict=True
         )
         return [["column", "least", "greatest"]] + [
             [name, _bound(least, quantity), _bound(greatest, quantity)]
             for name, quantity, least, greatest in ranges
+            if name not in left_out
             if not (columns.formula and name.rpartition("[")[0] in columns.formula.knots)
             and not (columns.has_bar and "[" in name and name not in variables)
         ]

@@ -80,14 +80,17 @@ def _independent(rows: Array, values: Array) -> tuple[Array, Array]:
 
 def _tested(fit: "Fit", k: int, hypothesis: Hypothesis) -> tuple[float, int]:
     s, (rows, values, optional) = fit._statistics, hypothesis
-    is_aliased = np.isnan(s.params[k]) & rows.any(axis=0) & (s.n[k] > 0)
+    is_aliased = (np.isnan(s.params[k]) | s.is_left_out) & rows.any(axis=0) & (s.n[k] > 0)
     is_spared = rows[:, is_aliased].any(axis=1)
     if is_aliased.any() and (is_spared.all() or not {*np.flatnonzero(is_aliased)} <= optional):
         names = [term for term, flag in zip(fit.terms, is_aliased, strict=True) if flag]
-        raise OptionError(f"the hypothesis involves {listing(names)}, which is aliased")
+        raise OptionError(
+            f"the hypothesis involves {listing(names)}, which is "
+            f"{'left out' if fit.chosen_by else 'aliased'}"
+        )
     terms = np.flatnonzero(rows[~is_spared].any(axis=0))
     rows, values = _independent(rows[~is_spared][:, terms], values[~is_spared])
-    if not s.n[k] or fit.ridge:
+    if not s.n[k] or s.is_penalized:
         return np.nan, len(rows)
     return float(np.mean(s.wald_scores(k, terms, rows, values) ** 2)), len(rows)
 
@@ -131,10 +134,11 @@ def _type_two(
     s, above = fit._statistics, [term for term in wholes if term.parts > own.parts]
     is_aliased = np.isnan(s.params[k])
     named = [t for term in (*above, own) for t in term.columns]
+    is_entangled = not fit.chosen_by and np.delete(is_aliased, named)[min(named, default=0) :].any()
+    is_aliased |= s.is_left_out
     df = int(np.count_nonzero(~is_aliased[own.columns]))
-    if not s.n[k] or fit.ridge:
+    if not s.n[k] or s.is_penalized:
         return df, np.nan, np.nan
-    is_entangled = np.delete(is_aliased, named)[min(named, default=0) :].any()
     identified = df
     if is_entangled:
         (larger, rank), (smaller, less) = (

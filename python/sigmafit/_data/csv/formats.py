@@ -62,6 +62,15 @@ class Formats:
         first = self._best_trials(column)[0]
         return first.format.quantity if 2 * first.read >= len(first.values) else None
 
+    def has_numbered_levels(self, column: int) -> bool:
+        """Beside words, a cell that looks like a number is a code too."""
+        if self.quantity(column) != Quantity.NUMBER:
+            return False
+        first = self._best_trials(column)[0]
+        return first.read == len(first.values) or not any(
+            map(str.isalpha, "".join(self.cells(column)))
+        )
+
     def zone(self, column: int) -> str:
         """An offset from UTC that its time stamps come with."""
         is_time = self.quantity(column) == Quantity.TIME_STAMP

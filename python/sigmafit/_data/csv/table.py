@@ -250,7 +250,7 @@ class CsvTable(Table):
                 )
 
         def key_format(place: int, j: int) -> _core.CellFormat:
-            is_number = place in wanted.levels and self.formats.quantity(j) == Quantity.NUMBER
+            is_number = place in wanted.levels and self.formats.has_numbered_levels(j)
             is_plain = j not in dates and (not is_number or self.formats.could_be_dates(j))
             format = Format() if is_plain else self.format_of(j)
             return self._grammar.for_core(
