@@ -75,8 +75,8 @@ class Folds(NamedTuple):
 class Split(NamedTuple):
     """What `folds`, `holdout` and `seed` ask for."""
 
-    count: int
-    """Of the parts, unless they have labels."""
+    parts: int
+    """How many there are, unless they have labels."""
     holdout: float | bool = False
     """A share, or True for labels."""
     seed: int = 0
@@ -113,30 +113,30 @@ class Split(NamedTuple):
             found = 1, intercept and rows.columns.formula.intercept, None
         elif rows.columns.formula:
             found = as_members(rows, 1, intercept, missing, threads)
-        if self.count:
+        if self.parts:
             rows.keep_rejected_rows()
         return found
 
     def _tallies(self, rows: Any) -> bool:
         formula = rows.columns.formula
         return bool(
-            0 < self.count <= FEW_FOLDS and formula and not (formula.is_plain or formula.has_bar)
+            0 < self.parts <= FEW_FOLDS and formula and not (formula.is_plain or formula.has_bar)
         )
 
     def _dealer(self, rows: Any, threads: int, progress: bool | None) -> _core.RowSplit | None:
         if not self.is_forward:
-            dealt = 0 if self.holdout else self.count, float(self.holdout), self.seed
-            return _core.RowSplit(*dealt) if self.count else None
+            dealt = 0 if self.holdout else self.parts, float(self.holdout), self.seed
+            return _core.RowSplit(*dealt) if self.parts else None
         rows.make_rereadable()
         split: _core.RowSplit = rows.run(
-            partial(_core.split_in_stretches, count=self.count), threads, progress
+            partial(_core.split_in_stretches, count=self.parts), threads, progress
         )
         self._check_rows(split.rows_seen)
         return split
 
     def _check_rows(self, count: int) -> None:
-        if count < self.count and not self.holdout:
-            folds = self.count - self.is_forward
+        if count < self.parts and not self.holdout:
+            folds = self.parts - self.is_forward
             raise DataError(
                 f"{folds:,} folds need {'more' if self.is_forward else 'at least as many'} rows, "
                 f"and there are {count:,}"
@@ -148,7 +148,7 @@ class Split(NamedTuple):
         """The keys, and their sums."""
         split = self._dealer(rows, threads, progress)
         is_wide = degree == 1 and len(rows.columns.x) >= _WIDE
-        if split and self.count <= FEW_FOLDS and (is_wide or self._tallies(rows)):
+        if split and self.parts <= FEW_FOLDS and (is_wide or self._tallies(rows)):
             if self._tallies(rows):
                 parts = rows.term_folds(split, missing, threads, progress)
             else:
@@ -156,8 +156,8 @@ class Split(NamedTuple):
                     partial(_core.accumulate_folds, split=split, missing=missing), threads, progress
                 )
             counts = (_moments(part).rows()[0] + _moments(part).dropped()[0] for part in parts)
-            self._check_rows(sum(counts) + rows.n_filtered or self.count)
-            return list(range(self.count)), parts
+            self._check_rows(sum(counts) + rows.n_filtered or self.parts)
+            return list(range(self.parts)), parts
         table = _core.GroupTable(Model(degree, True, 0.0), 1, MAX_FOLDS)
         rows.run(
             partial(_core.add_groups, table=table, missing=missing, split=split), threads, progress
@@ -206,7 +206,7 @@ class Split(NamedTuple):
             total = TermSums(moments, b"")
         contents = whole or Contents(moments, columns, None if total is moments else total)
         how = (
-            f"given by {listing(columns.by)}" if not self.count else f"dealt with seed {self.seed}"
+            f"given by {listing(columns.by)}" if not self.parts else f"dealt with seed {self.seed}"
         )
         if self.holdout:
             scheme = f"a holdout of {_moments(pairs[0][1]).rows().max():,} rows {how}"
