@@ -349,3 +349,64 @@ def test_the_command_line(rng, tmp_path, capsys):
     )
     assert_allclose(best["rss"], sf.subsets("y ~ a*f + b", data=frame).rss[:3])
     assert main(["lasso", saved, "--folds", "3"]) == main(["fit", saved, file]) == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_criteria_do_not_choose_to_fit_every_row(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(60, 150))
+    y = 3 * x[:, :4].sum(axis=1) + rng.normal(size=60)
+    for path in sf.moments(x, y).lasso(), sf.subsets(x, y, method="forward"):
+        assert path.params[path.chosen, 1:5].all()
+        assert path.sizes[path.chosen] < 12
+        assert "2 log(150)" in path.scheme
+
+
+def test_no_penalty_is_least_squares_at_any_condition():
+    a, small = np.random.default_rng(0).integers(-99, 99, size=(2, 200))
+    path = sf.lasso(np.column_stack([a, a + small * 2.0**-28]), a + small, alphas=[0])
+    assert_allclose(path.params[0, 1:], [1 - 2.0**28, 2.0**28], rtol=1e-10)
+
+
+def test_subsets_say_what_they_could_not_offer():
+    years = np.arange(1990, 2021.0)
+    with pytest.warns(sf.RankWarning, match="stop at . of 6 terms"):
+        sf.subsets(years, np.sin(years / 5), degree=6)
+    x = np.tile([1.0, 1, -1, -1], 10)
+    y = np.tile([1.0, -1], 20)
+    assert "intercept alone" in sf.subsets(x, y + x / 100).scheme
+    assert "intercept alone" not in sf.subsets(x, y + x).scheme
+
+
+def test_forward_skips_stretches_with_nothing_before_them():
+    x, y = design(np.random.default_rng(0), 120)
+    x[:20, 0] = np.nan
+    with pytest.warns(sf.MissingWarning):
+        path = sf.lasso(x, y, folds=sf.Forward(5))
+    assert_allclose(
+        path.validation_mse, sf.lasso(x[20:], y[20:], folds=sf.Forward(4)).validation_mse
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"folds": ShuffleSplit()}, "a label for each row"),
+        ({"folds": [([0], [1]), ([1], [0])]}, "a label for each row"),
+        ({"folds": [0, 1, 0]}, "folds has 3"),
+        ({"holdout": [True, False]}, "holdout has 2"),
+        ({"l1_ratio": 1e-320}, "overflow"),
+    ],
+)
+def test_refusals_name_the_option(options, message):
+    with pytest.raises(sf.Error, match=message):
+        sf.lasso(*design(np.random.default_rng(0)), **options)
+
+
+def test_a_chunk_reader_is_refused(tmp_path):
+    table(np.random.default_rng(0)).to_csv(tmp_path / "t.csv")
+    with (
+        pd.read_csv(tmp_path / "t.csv", chunksize=50) as reader,
+        pytest.raises(sf.OptionError, match="give the file's path"),
+    ):
+        sf.lasso("y ~ a + b", data=reader)

@@ -99,6 +99,7 @@ __all__ = [
 ]
 
 # Pickles and tracebacks then name only what is public, and private modules stay free to move.
+# The classes that are imported later say so themselves.
 for _name in set(__all__) - set(_LATER):
     globals()[_name].__module__ = __name__
 
@@ -107,7 +108,6 @@ def __getattr__(name: str) -> Any:
     if name not in _LATER:
         raise AttributeError(f"module 'sigmafit' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"sigmafit.{_LATER[name]}"), name)
-    value.__module__ = __name__
     return value
 
 

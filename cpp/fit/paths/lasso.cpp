@@ -9,6 +9,7 @@
 
 #include "base/machine.hpp"
 #include "fit/active_factor.hpp"
+#include "fit/paths/subsets.hpp"
 
 namespace sigmafit {
 namespace {
@@ -208,7 +209,11 @@ std::vector<Slopes> lasso_path(const Gram& gram, const Penalty& penalty,
   Lasso lasso(gram, penalty);
   std::vector<Slopes> path;
   for (const double alpha : alphas) {
-    path.push_back(lasso.solve(alpha));
+    // Without a penalty, nothing keeps the condition within what float64 can solve.
+    SearchProgress unheeded = 0;
+    path.push_back(alpha == 0 && !penalty.is_positive
+                       ? forward_subsets(gram, gram.columns(), unheeded).back()
+                       : lasso.solve(alpha));
     progress += whole_search / alphas.size();
   }
   return path;

@@ -15,6 +15,7 @@ from sigmafit._base.options import MAX_FOLDS, whole_number
 from sigmafit._core import FEW_FOLDS, Missing, Model, TermSums
 from sigmafit._data.faults import explained, no_rows, warn_of_dropped, warn_of_missing_keys
 from sigmafit._data.keys import KeyType, sorted_keys
+from sigmafit._data.roles import Request
 from sigmafit._model.columns import listing
 from sigmafit._results.contents import Contents, as_members
 
@@ -26,6 +27,7 @@ _WIDE = 16
 class Forward:
     """For `folds=`: validates each of so many last stretches of rows on all rows before it."""
 
+    __module__ = "sigmafit"
     folds: int = 5
 
     def __post_init__(self) -> None:
@@ -90,6 +92,11 @@ class Split(NamedTuple):
             return cls(folds.folds + 1, is_forward=True)
         if holdout is None and (folds is None or isinstance(folds, Real)):
             return cls(whole_number(folds, "folds", 2, MAX_FOLDS), seed=seed)
+        if hasattr(folds, "get_n_splits") or len(Request(by=folds).key_values) > 1:
+            raise OptionError(
+                "folds must be a number, sf.Forward(k), a column's name or an array with a label "
+                "for each row"
+            )
         if holdout is None:
             return cls(0, labels=folds)
         if not (folds is None or isinstance(folds, Integral)):
@@ -101,6 +108,9 @@ class Split(NamedTuple):
                 f"holdout must be a share between 0 and 1, or booleans, not {holdout!r}"
             )
         return cls(2, float(holdout), seed)
+
+    def with_labels(self, request: Request) -> Request:
+        return request._replace(by=self.labels, by_name="holdout" if self.holdout else "folds")
 
     def prepare(
         self, rows: Any, intercept: bool, missing: Missing, threads: int
@@ -187,6 +197,8 @@ class Split(NamedTuple):
         keys, parts = self._parts(rows, degree, missing, threads, progress)
         if self.is_forward:
             pairs = list(zip(accumulate(parts[:-1], _plus), parts[1:], strict=True))
+            # A lag or a moving mean leaves the first rows empty, with nothing to train on.
+            pairs = [pair for pair in pairs[:-1] if _moments(pair[0]).rows().all()] + pairs[-1:]
         else:
             pairs = [_held_out(keys, parts)] if self.holdout else each_against_the_rest(parts)
         columns, total = rows.columns, _plus(*pairs[-1])
@@ -196,7 +208,7 @@ class Split(NamedTuple):
             raise no_rows(moments.dropped()[k], f" for {columns.y[k]!r}" * (len(columns.y) > 1))
         for counts in (_moments(training).rows() for training, _ in pairs):
             if not counts.all():
-                place = "after the first stretch" if self.is_forward else "in one fold"
+                place = "in the last stretch" if self.is_forward else "in one fold"
                 raise DataError(
                     f"all usable rows for {columns.y[int(counts.argmin())]!r} are {place}"
                 )

@@ -29,7 +29,7 @@ def _search(
     progress: bool | None,
 ) -> Path:
     limit, policy, validation = thread_limit(threads), missing_policy(missing), None
-    with gather(data, request._replace(by=split and split.labels)) as rows:
+    with gather(data, split.with_labels(request) if split else request) as rows:
         check_searchable(rows.columns)
         count = 1 if rows.columns.formula else len(rows.columns.x)
         model = checked_model(degree, intercept, 0.0, count)

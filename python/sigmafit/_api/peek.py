@@ -28,6 +28,7 @@ _SEPARATORS = {"\t": "tab", " ": "runs of blanks", None: "none"}
 class Preview(Reported):
     """What `peek` found. For Parquet, `encoding`, `sep` and `header_line` are None."""
 
+    __module__ = "sigmafit"
     file: str
     columns: tuple[str, ...]
     kinds: tuple[str, ...]

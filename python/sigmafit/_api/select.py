@@ -84,7 +84,7 @@ def select(
     split, rule = Split.of(folds, holdout, seed), checked_rule(rule)
     ridge_grid = tuple(dict.fromkeys(map(checked_ridge, _grid(ridges, "ridges"))))
     limit, policy = thread_limit(threads), missing_policy(missing)
-    with gather(data, Request(x, y, weights, split.labels, where=where)) as rows:
+    with gather(data, split.with_labels(Request(x, y, weights, where=where))) as rows:
         if rows.columns.formula and degrees is not None:
             raise OptionError(
                 "with a formula or a factor, select chooses among ridges alone; leave out degrees="

@@ -118,7 +118,7 @@ def _search(args: argparse.Namespace, name: str, **options: Any) -> Any:
         folds |= {"folds": None} if getattr(args, "no_folds", False) else {}
         degree = 1 if args.degree is None else args.degree
         path = getattr(sf, name)(data=data_of(args), degree=degree, **options, **folds, **shared)
-    elif "folds" in folds or args.holdout is not None:
+    elif folds != {"holdout": None, "seed": 0, "rule": "1se"}:
         raise sf.OptionError("folds need the rows, which saved sums do not hold")
     elif args.save and find_among(args.save, args.files):
         raise sf.OptionError(f"the chosen fit would replace {args.save}; give --save another name")

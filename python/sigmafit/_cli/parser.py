@@ -86,7 +86,8 @@ def _add_model_arguments(parser: argparse.ArgumentParser) -> Any:
         action="append",
         type=NameOrPosition,
         metavar="COL",
-        help="the target; repeat for more (default: the second of two numeric columns)",
+        help="a target (default: the second of two numeric columns); all but lasso and subsets "
+        "take several",
     )
     parser.add_argument("--plot", metavar="OUT.png", help="also save a picture")
     _add_file_arguments(parser)

@@ -219,6 +219,10 @@ def table_of(data: Any, wanted_names: list[str]) -> Table:
         return LazyFrameTable(data)
     if hasattr(data, "__arrow_c_stream__") and library_of(data) != "pandas":
         return StreamTable(data)
+    if library_of(data) == "pandas" and hasattr(data, "read"):
+        raise OptionError(
+            "data is a reader of pandas; give the file's path instead, which is read in pieces too"
+        )
     if isinstance(data, str | os.PathLike | list | tuple | CSV) or callable(
         getattr(data, "read", None)
     ):
@@ -294,7 +298,8 @@ def _rows_of_values(request: Request, fitted: Columns | None) -> Rows:
     weights = [] if request.weights is None else _side(request.weights, stem, None)[0]
     values = request.key_values
     sides = [
-        _side(key, "key" if key is request.by else f"key{j}", None) for j, key in enumerate(values)
+        _side(key, request.by_name + ("" if key is request.by else str(j)), None)
+        for j, key in enumerate(values)
     ]
     keys = [column for columns, _, _ in sides for column in columns]
     everything = [*x, *y, *weights, *keys]

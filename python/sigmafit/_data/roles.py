@@ -30,6 +30,8 @@ class Request(NamedTuple):
     yerr: bool | float = False
     """As in `Columns`."""
     absorb: Any = None
+    by_name: str = "key"
+    """What to call `by`, where its values have no name."""
 
     def with_yerr(self, yerr: Any) -> "Request":
         """A number is never a column's position here."""

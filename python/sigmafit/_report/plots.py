@@ -194,4 +194,7 @@ def draw_errors(
     train, validation, _ = np.stack(list(curves.values()), axis=1)
     if train.min() > 0 and validation.max() > 20 * train.min():
         ax.set_yscale("log")
+        # A training error that vanishes would flatten the curves that matter.
+        if train.min() < validation.min() / 30:
+            ax.set_ylim(validation.min() / 30, 2 * validation.max())
     _label(ax, x_name, y_name, entries)

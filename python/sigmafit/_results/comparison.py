@@ -19,6 +19,8 @@ class Comparison(Reported):
     """`f`, `df` and `p` test each fit against the one before it. They are NaN unless one of the two
     has all the terms of the other, and both are of the same rows."""
 
+    __module__ = "sigmafit"
+
     def __init__(self, fits: tuple[Fit, ...]) -> None:
         self.fits = fits
         tests = [(np.nan, np.nan, np.nan, ""), *(_f_test(a, b) for a, b in pairwise(fits))]

@@ -11,6 +11,7 @@ from sigmafit._report.tables import Reported, Section
 class Correlations(Reported):
     """Pearson's r between each pair of `columns`, over `n` rows."""
 
+    __module__ = "sigmafit"
     columns: tuple[str, ...]
     n: int
     corr: Array

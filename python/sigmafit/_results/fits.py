@@ -67,6 +67,7 @@ def _hide_contrasts_without_base(plan: _core.MemberPlan, results: Array, columns
 class Fits(Estimates):
     """`Fit`'s statistics as arrays with a leading axis of members. What is undefined is NaN."""
 
+    __module__ = "sigmafit"
     _noun: ClassVar[str]
 
     def __init__(

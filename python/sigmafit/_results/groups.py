@@ -87,6 +87,7 @@ def _stored_kinds(keys: Sequence[dict[str, Any]]) -> list[KeyKind]:
 class GroupFits(Saveable, Fits):
     """A fit per key. These keep their sums, so they add, and each can be had as a whole `Fit`."""
 
+    __module__ = "sigmafit"
     _kind, _noun = "groups", "groups"
 
     def __init__(

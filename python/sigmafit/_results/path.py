@@ -19,6 +19,7 @@ _MOST_ROWS = 25
 class Path(Reported):
     """Its arrays have an entry for each candidate, from the simplest on."""
 
+    __module__ = "sigmafit"
     terms: tuple[str, ...]
     params: Array
     """By candidate and term, in the caller's units; 0 for a term that is left out."""
@@ -48,6 +49,10 @@ class Path(Reported):
     def _is_validated(self) -> bool:
         return not np.isnan(self.validation_mse).all()
 
+    @property
+    def _counted(self) -> str:
+        return f"{len(self.params):,} candidate{'s' * (len(self.params) > 1)}"
+
     def _shown(self) -> list[int]:
         """Where the terms change, thinned out if need be, and around the choice."""
         is_new = np.diff(self._slopes != 0, axis=0, prepend=True).any(axis=1)
@@ -64,7 +69,7 @@ class Path(Reported):
                 "validation mse": (self.validation_mse, ".6g"),
                 "se": (self.validation_se, ".3g"),
             }
-        else:
+        if not self._is_validated or self.scheme.startswith("the least"):
             figures |= {"AIC": (self.aic, ".6g"), "BIC": (self.bic, ".6g")}
         names = np.array(self.terms[self.fit.has_intercept :], object)
         rows, before = [["change", *figures, ""]], np.zeros(len(names), bool)
@@ -75,7 +80,7 @@ class Path(Reported):
             cells = [format(values[i], style) for values, style in figures.values()]
             rows.append([" ".join(changes[:3]) + more, *cells, "chosen" * (i == self.chosen)])
             before = now
-        title = f"{len(self.params):,} candidates for {self.fit.y_names[0]}"
+        title = f"{self._counted} for {self.fit.y_names[0]}"
         return [[title, f"Chosen by {self.scheme}"], rows, *self.fit._sections()]
 
     def plot(self, *, ax: Any = None, out: FilePath | None = None) -> Any:
@@ -112,4 +117,4 @@ class Path(Reported):
     def __repr__(self) -> str:
         kept = np.flatnonzero(self._slopes[self.chosen]) + self.fit.has_intercept
         names = listing([self.terms[t] for t in kept], 6)
-        return f"<Path of {len(self.params):,} candidates, choosing {names}>"
+        return f"<Path of {self._counted}, choosing {names}>"

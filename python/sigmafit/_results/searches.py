@@ -8,7 +8,7 @@ import numpy as np
 
 from sigmafit import _core
 from sigmafit._base.arrays import Array
-from sigmafit._base.errors import OptionError
+from sigmafit._base.errors import OptionError, RankWarning, warn
 from sigmafit._base.options import whole_number
 from sigmafit._base.progress import Progress
 from sigmafit._base.settings import thread_limit
@@ -82,6 +82,10 @@ class Lasso(NamedTuple):
         if self.alphas is not None:
             return self
         greatest = _core.greatest_alpha(sums, intercept, self.penalty)
+        if not math.isfinite(greatest):
+            raise OptionError(
+                f"with l1_ratio={self.l1_ratio:g}, the alphas overflow in these units; use ridge="
+            )
         return self._replace(alphas=greatest * np.geomspace(1, least, count))
 
     @property
@@ -149,6 +153,30 @@ def check_searchable(columns: Columns) -> None:
         )
 
 
+def _by_criterion(
+    name: str, values: Array, sizes: Array, rows: int, terms: int, intercept: bool
+) -> tuple[int, str]:
+    """The choice, and how it was made."""
+    scheme = f"the least {name.upper()}"
+    if terms + intercept >= rows > 3:
+        # Some of so many terms always fit the noise, and the criteria then fall without end. So
+        # each pays for the search (Foster and George, 1994), and half the rows stay free.
+        is_allowed = 2 * sizes <= rows
+        values = np.where(is_allowed, values + 2 * math.log(terms) * sizes, np.inf)
+        scheme += f" plus 2 log({terms:,}) a term, since there are enough terms to fit every row"
+    return int(np.argmin(np.nan_to_num(values, nan=np.inf, neginf=-np.inf))), scheme
+
+
+def _warn_if_short(found: int, whole: Fit) -> None:
+    """A fit centres the factors of a product. A subset cannot, since it may leave them out."""
+    if found < (rank := whole.rank - whole.has_intercept):
+        warn(
+            f"the subsets stop at {found:,} of {rank:,} terms, since the others nearly repeat "
+            "them; centre the columns before taking powers or products",
+            RankWarning,
+        )
+
+
 def path_of(
     method: Lasso | Subsets,
     contents: Contents,
@@ -181,6 +209,8 @@ def path_of(
     spreads, n = sums.spread()[0], int(sums.rows()[0])
     scale, sizes = spreads[-1] or 1.0, np.count_nonzero(params[:, 1:], axis=1)
     rank = sizes + model.intercept
+    if isinstance(method, Subsets) and len(sizes) < min(method.most, sums.predictors, n - 1):
+        _warn_if_short(len(sizes), Fit._of(contents, model, threads=threads))
     with np.errstate(all="ignore"):
         # What is left of a perfect fit is rounding, which must not decide.
         errors = np.where(errors > 1e-13 * scale, errors, 0)
@@ -195,10 +225,13 @@ def path_of(
             chosen = choose(relative, means, validation.rule)
             scheme = f"{validation.scheme}; {rule_in_words(validation.rule, len(pairs))}"
         else:
-            chosen = int(
-                np.argmin(np.nan_to_num(criteria[method.criterion], nan=np.inf, neginf=-np.inf))
+            name = method.criterion
+            chosen, scheme = _by_criterion(
+                name, criteria[name], sizes, n, sums.predictors, model.intercept
             )
-            scheme = f"the least {method.criterion.upper()}"
+            empty = 2 * n * np.log(spreads[-1]) + (2 if name == "aic" else math.log(n))
+            if model.intercept and sizes[0] > 0 and empty < criteria[name][chosen]:
+                scheme += "; that of the intercept alone, which is no candidate, is less still"
         fit = Fit._of(
             contents, model, origin, True, choice=method.choice(params[chosen, 1:].copy(), chosen)
         )

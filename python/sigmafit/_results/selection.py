@@ -19,6 +19,7 @@ class Selection(Reported):
     The tables are `(degrees, ridges)`, after a leading axis if there are several targets.
     """
 
+    __module__ = "sigmafit"
     degree: int
     ridge: float
     fit: Fit
