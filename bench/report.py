@@ -21,6 +21,7 @@ _ORDER = (
     "Arrays",
     "Files",
     "Many fits",
+    "Windows and cubes",
     "Data as users have it",
     "Formulas",
     "Robust errors",

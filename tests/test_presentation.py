@@ -81,7 +81,14 @@ def test_the_guides_worked_example(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/formulas.md", "docs/inference.md", "docs/panels.md", "docs/choosing.md"],
+    [
+        "README.md",
+        "docs/formulas.md",
+        "docs/inference.md",
+        "docs/panels.md",
+        "docs/choosing.md",
+        "docs/windows.md",
+    ],
 )
 def test_pages_show_what_their_examples_print(monkeypatch, page):
     monkeypatch.chdir(root := Path(__file__).parents[1])

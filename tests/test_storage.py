@@ -148,3 +148,11 @@ def test_a_kill_during_a_save_leaves_the_earlier_file_whole(tmp_path):
             os._exit(0)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
     assert sf.load(path) == MAKERS["moments"]()
+
+
+def test_pickles_of_windows_and_batches_still_open():
+    windows, batch = pickle.loads((Path(__file__).parent / "data/version2.pickle").read_bytes())
+    fresh = sf.fit_rolling("v ~ u", data=DATA, by="town", window=3)
+    for result in (lambda fits: fits.stderr, lambda fits: fits.predict(data=DATA, ahead=1)):
+        np.testing.assert_allclose(result(windows), result(fresh), rtol=1e-13)
+    np.testing.assert_allclose(batch.predict([5]), [[5.4, 10.8]], rtol=1e-15)

@@ -153,16 +153,16 @@ class ArrayCollector {
 
 }  // namespace
 
-void GrowingArray::append(std::span<const double> values) {
-  if (size_ + values.size() > capacity_) {
-    capacity_ = (size_ + values.size()) * 3 / 2;
+double* GrowingArray::extend(std::size_t count) {
+  size_ += count;
+  if (size_ > capacity_) {
+    capacity_ = size_ * 3 / 2;
     void* grown = std::realloc(values_.get(), capacity_ * sizeof(double));
     if (grown == nullptr) throw std::bad_alloc();
     std::ignore = values_.release();
     values_.reset(static_cast<double*>(grown));
   }
-  std::ranges::copy(values, values_.get() + size_);
-  size_ += values.size();
+  return values_.get() + (size_ - count);
 }
 
 py::array_t<double> GrowingArray::release(std::size_t columns) {

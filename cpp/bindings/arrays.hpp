@@ -24,8 +24,9 @@ ArraySource source_of_arrays(const py::tuple& arrays);
 /// Rows of unknown number on their way into an array. It grows without holding two copies.
 class GrowingArray {
  public:
-  /// Needs no GIL.
-  void append(std::span<const double> values);
+  /// Returns where so many more values go. Needs no GIL.
+  double* extend(std::size_t count);
+  void append(std::span<const double> values) { std::ranges::copy(values, extend(values.size())); }
   py::array_t<double> release(std::size_t columns);
 
  private:

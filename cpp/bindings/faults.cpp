@@ -10,6 +10,7 @@
 #include "base/machine.hpp"
 #include "fit/solution.hpp"
 #include "many/groups/shard.hpp"
+#include "many/windows/rolling.hpp"
 #include "moments/tally_sink.hpp"
 #include "sources/arrow.hpp"
 #include "sources/csv/csv_source.hpp"
@@ -85,6 +86,12 @@ void bind_faults(py::module_& module) {
       .def_readonly("column", &WrongQuantity::column)
       .def_readonly("expected", &WrongQuantity::expected)
       .def_readonly("found", &WrongQuantity::found);
+  bind_cause<BadTime>(module, "BadTime")
+      .def_readonly("row", &BadTime::row)
+      .def_readonly("is_missing", &BadTime::is_missing)
+      .def_property_readonly("labels", [](const BadTime& bad) {
+        return std::vector<py::bytes>(bad.labels.begin(), bad.labels.end());
+      });
   bind_cause<NoRows>(module, "NoRows").def_readonly("dropped", &NoRows::dropped);
   bind_cause<NoConvergence>(module, "NoConvergence");
   bind_cause<TooManyGroups>(module, "TooManyGroups")

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "bindings/pass.hpp"
+#include "moments/decay.hpp"
 #include "bindings/results.hpp"
 #include "fit/design_solution.hpp"
 #include "moments/tally_sink.hpp"
@@ -210,6 +211,7 @@ void bind_formulas(py::module_& module) {
       .def_property_readonly("factors", [](const TermSums& sums) { return sums.labels.size(); })
       .def("levels_with_rows", levels_with_rows)
       .def("plus", &TermSums::plus)
+      .def("decayed", py::overload_cast<TermSums, double>(decayed))
       .def("of_targets", &TermSums::of_targets)
       .def("tallies",
            [](const TermSums& sums) {

@@ -11,8 +11,7 @@
 #include "many/batch.hpp"
 #include "many/groups/serialize.hpp"
 #include "many/groups/table.hpp"
-#include "many/rolling.hpp"
-#include "sources/collect.hpp"
+#include "many/windows/rolling.hpp"
 
 namespace sigmafit {
 namespace {
@@ -20,10 +19,14 @@ namespace {
 using Places = py::array_t<std::int64_t, py::array::c_style>;
 using Results = py::array_t<double, py::array::c_style>;
 
-Results results_for(const MemberPlan& plan, std::size_t members) {
+void check_room_for(const MemberPlan& plan, std::size_t members) {
   check_memory("the results", static_cast<double>(members) *
                                   static_cast<double>(plan.targets() * plan.result_layout().size *
                                                       sizeof(double)));
+}
+
+Results results_for(const MemberPlan& plan, std::size_t members) {
+  check_room_for(plan, members);
   return Results({members, plan.targets(), plan.result_layout().size});
 }
 
@@ -107,88 +110,139 @@ Predicted predict_groups(py::handle rows, std::size_t threads, py::handle watche
                       });
 }
 
-/// Makes the plan and its results, and calls fill(plan, results, counts, schedule) without the
-/// GIL. `watcher` is None, or is told now and then how many members are done.
-template <class Fill>
-py::tuple fit_members(const Layout& layout, const Model& model, std::size_t members,
-                      std::size_t min_rows, std::size_t threads, py::handle watcher, Fill fill) {
-  MemberPlan plan(layout, model);
-  plan.min_rows = std::max<std::size_t>(min_rows, 1);
-  MemberCounts counts(plan, min_rows);
-  Results results = results_for(plan, members);
-  double* data = results.mutable_data();
+/// Each axis has a count, and for each array the strides of its values and its mask.
+using Axes =
+    std::vector<std::pair<std::size_t, std::vector<std::pair<std::ptrdiff_t, std::ptrdiff_t>>>>;
+
+py::tuple fit_series(const py::tuple& first, const Axes& axes, const Model& model, Missing missing,
+                     std::size_t threads, py::handle watcher) {
+  const ArraySource source = source_of_arrays(first);
+  const auto* const segment = source.segment();
+  if (!segment || segment->rows == 0 || axes.empty()) throw NoRows(0);
+  SeriesBatch batch{*segment, {}};
+  for (const auto& [count, strides] : axes) {
+    if (count == 0 || strides.size() != segment->arrays.size() ||
+        strides.size() != (source.layout().weighted ? 3U : 2U))
+      throw py::value_error("expected a stride for each of x, y and the weights");
+    batch.axes.push_back({count, {}});
+    for (const auto& [values, mask] : strides) batch.axes.back().strides.push_back({values, mask});
+  }
+  const MemberPlan plan(source.layout(), model);
+  MemberCounts counts(plan, 0);
+  Results results = results_for(plan, batch.count());
+  double* const data = results.mutable_data();
   {
     const WithoutGil released;
-    fill(plan, data, counts, {threads, [&] { report(watcher, counts.counted); }});
+    fit_batch(plan, batch, missing, data, counts,
+              {threads, [&] { report(watcher, counts.counted); }});
   }
   return py::make_tuple(plan, std::move(results), counts_of(counts));
 }
 
-py::tuple fit_series(const py::tuple& first,
-                     const std::vector<std::pair<std::ptrdiff_t, std::ptrdiff_t>>& strides,
-                     std::size_t count, const Model& model, Missing missing, std::size_t threads,
-                     py::handle watcher) {
-  const ArraySource source = source_of_arrays(first);
-  const auto* const segment = source.segment();
-  if (!segment || segment->rows == 0) throw NoRows(0);
-  SeriesBatch batch{*segment, {}, count};
-  for (const auto& [values, mask] : strides) batch.strides.push_back({values, mask});
-  if (strides.size() != batch.first.arrays.size() ||
-      strides.size() != (source.layout().weighted ? 3U : 2U)) {
-    throw py::value_error("expected a stride for each of x, y and the weights");
-  }
-  return fit_members(
-      source.layout(), model, count, 0, threads, watcher,
-      [&](const MemberPlan& plan, double* results, MemberCounts& counts, const Schedule& schedule) {
-        fit_batch(plan, batch, missing, results, counts, schedule);
-      });
-}
-
-/// Rows that can be read in any order.
-struct RowsInMemory {
-  Layout layout;
+/// `figures` has a row for each column of the output.
+void write_rows(const Results& figures, std::span<const std::string_view> cells,
+                const CsvWriter& csv, const Schedule& schedule) {
   Segment segment;
-  std::optional<CollectedRows> collected;
-};
-
-/// Arrays in one chunk stay where they are.
-std::unique_ptr<RowsInMemory> hold_rows(py::handle rows, std::size_t threads, py::handle watcher,
-                                        Missing missing) {
-  Pass pass(rows, threads, watcher);
-  const WithoutGil released;
-  auto held = std::make_unique<RowsInMemory>();
-  const auto* arrays = dynamic_cast<const ArraySource*>(&pass.source());
-  held->segment = arrays && arrays->segment()
-                      ? *arrays->segment()
-                      : held->collected.emplace(pass.source(), missing, pass.schedule()).segment();
-  held->layout = pass.source().final_layout();
-  return held;
+  segment.rows = figures.shape(1);
+  Array& array = segment.arrays.emplace_back();
+  array.values = {reinterpret_cast<const char*>(figures.data()), sizeof(double), figures.strides(0)};
+  const std::size_t width = array.columns = figures.shape(0);
+  for (std::size_t j = 0; j < csv.kept; ++j) {
+    segment.keys.emplace_back().read_texts = [&, j](std::size_t first, std::size_t rows,
+                                                    std::string_view* texts, std::string&) {
+      for (std::size_t i = 0; i < rows; ++i) texts[i] = cells[(first + i) * csv.kept + j];
+    };
+  }
+  const ComputeColumns copy = [](const Block& block, double* output, std::size_t stride) {
+    for (std::size_t j = 0; j < block.columns.size(); ++j)
+      std::copy_n(block.columns[j].hi, block.rows, output + j * stride);
+  };
+  ArraySource source(std::move(segment), width, false);
+  const Destination destination = csv;
+  RowSink sink(width, 50 * width, [&] { return ComputeColumns(copy); }, destination);
+  drive(source, sink, schedule);
 }
 
-py::tuple fit_windows(const RowsInMemory& rows, std::size_t window, std::size_t min_rows,
-                      const Model& model, Missing missing, std::size_t threads,
-                      py::handle watcher) {
-  if (window == 0 || min_rows == 0) throw py::value_error("a window needs rows");
-  if (rows.segment.rows == 0) throw NoRows(0);
-  return fit_members(
-      rows.layout, model, rows.segment.rows, min_rows, threads, watcher,
-      [&](const MemberPlan& plan, double* results, MemberCounts& counts, const Schedule& schedule) {
-        fit_rolling(plan, rows.segment, window, missing, results, counts, schedule);
-      });
+/// For a CsvOutput, `tabulate(plan, results)` gives the figures of each batch, and no results stay.
+py::tuple fit_windows(py::handle rows, std::size_t threads, py::handle watcher, const Model& model,
+                      const Reach& reach, std::size_t min_rows, std::size_t groups, bool has_time,
+                      Missing missing, const py::function& tabulate) {
+  const Pass pass(rows, threads, watcher);
+  const auto& csv = pass.csv();
+  MemberPlan plan(pass.source().layout(), model);
+  plan.min_rows = std::max<std::size_t>(min_rows, 1);
+  MemberCounts counts(plan, min_rows);
+  const std::size_t stride = plan.targets() * plan.result_layout().size;
+  const std::optional<std::size_t> known = csv ? std::nullopt : pass.source().rows();
+  Results results = results_for(plan, known.value_or(0));
+  Results figures;
+  GrowingArray growing;
+  std::size_t filled = 0;
+  RollingOutput output;
+  output.room = [&](std::size_t count) {
+    if (csv) {
+      with_gil([&] { results = results_for(plan, count); });
+      return results.mutable_data();
+    }
+    check_room_for(plan, filled += count);
+    if (known && filled > *known) throw std::length_error("the data has more rows than it says");
+    if (known) return results.mutable_data() + (filled - count) * stride;
+    double* const room = growing.extend(count * stride);
+    prefer_huge_pages(room, count * stride * sizeof(double));
+    return room;
+  };
+  if (csv) {
+    output.deliver = [&](std::span<const std::string_view> cells, const Schedule& schedule) {
+      with_gil([&] { figures = tabulate(MemberPlan(plan), results); });
+      if (figures.ndim() != 2 || figures.shape(1) != results.shape(0))
+        throw std::invalid_argument("expected figures for each row");
+      write_rows(figures, cells, *csv, schedule);
+    };
+  }
+  auto rolled = std::make_unique<Rolled>();
+  {
+    const WithoutGil released;
+    const KeyRoles keys{groups, has_time, csv ? csv->kept : 0};
+    *rolled = fit_rolling(plan, pass.source(), {reach, keys, missing}, output, counts, pass.schedule());
+  }
+  if (!csv && !known)
+    results = growing.release(stride).reshape({filled, plan.targets(), plan.result_layout().size});
+  const py::capsule owner(rolled.get(), [](void* own) { delete static_cast<Rolled*>(own); });
+  const auto& [count, without_key, previous] = *rolled.release();
+  return py::make_tuple(plan, results, counts_of(counts), count, without_key,
+                        Places(static_cast<py::ssize_t>(previous.size()), previous.data(), owner));
 }
 
-/// Each member in turn takes so many rows. Rows past the last member's give NaN. Returns what is
-/// Predicted, and then the number of rows.
+/// Quantities and roundoffs.
+using Types = std::vector<std::pair<Quantity, double>>;
+
+MemberPlan plan_of(const Types& types, std::size_t predictors, const Model& model) {
+  if (predictors >= types.size()) throw py::value_error("expected a target");
+  Layout layout{{}, predictors};
+  for (const auto& [quantity, roundoff] : types) layout.types.push_back({quantity, roundoff});
+  return {layout, model};
+}
+
+Types types_of(const MemberPlan& plan) {
+  Types types;
+  for (const auto [quantity, roundoff] : plan.layout.types) types.emplace_back(quantity, roundoff);
+  return types;
+}
+
+/// Each member in turn takes so many rows, or each of those that are `chosen` does. Where there is
+/// no such member, a row gives NaN. Returns what is Predicted, and then the number of rows.
 py::tuple predict_in_turn(py::handle rows, std::size_t threads, py::handle watcher,
-                          const MemberPlan& plan, const Results& results, std::size_t rows_each) {
+                          const MemberPlan& plan, const Results& results, std::size_t rows_each, const std::optional<Places>& chosen) {
   const auto members = static_cast<std::size_t>(results.shape(0));
   check_results(plan, results, members);
   const std::size_t stride = plan.targets() * plan.result_layout().size;
+  if (chosen && chosen->size() != results.shape(0)) throw py::value_error("expected a member each");
   std::atomic<std::size_t> count = 0;
   const auto find = [&, data = results.data()](const Block& block, const double** found) {
     count += block.rows;
     for (std::size_t i = 0; i < block.rows; ++i) {
-      const std::size_t member = (block.first_row + i) / std::max<std::size_t>(rows_each, 1);
+      std::size_t member = (block.first_row + i) / std::max<std::size_t>(rows_each, 1);
+      if (chosen && member < members) member = chosen->data()[member];
       if (member < members) found[i] = data + member * stride;
     }
   };
@@ -208,12 +262,11 @@ void bind_many(py::module_& module) {
       .value("TEXT", KeyKind::text)
       .value("UNSIGNED_INTEGER", KeyKind::unsigned_integer)
       .finalize();
-  py::class_<RowsInMemory>(module, "RowsInMemory").def("__len__", [](const RowsInMemory& rows) {
-    return rows.segment.rows;
-  });
-  module.def("hold_rows", hold_rows, py::arg("source"), py::arg("threads"), py::arg("watcher"),
-             py::pos_only(), py::arg("missing"), py::keep_alive<0, 1>());
+  py::class_<Reach>(module, "Reach").def(py::init<std::int64_t, double, bool>());
   py::class_<MemberPlan>(module, "MemberPlan")
+      .def(py::init(&plan_of))
+      .def_property_readonly("types", types_of)
+      .def_property_readonly("result_size", [](const MemberPlan& plan) { return plan.result_layout().size; })
       .def_property_readonly("model", [](const MemberPlan& plan) { return plan.model; })
       .def_property_readonly("result_places", places_in_result)
       .def_property_readonly("predictors",
@@ -248,8 +301,8 @@ void bind_many(py::module_& module) {
            })
       .def("solve", solve_groups);
   module.def("fit_batch", fit_series);
-  module.def("fit_rolling", fit_windows);
-  def_pass(module, "predict_in_turn", predict_in_turn, "plan", "results", "rows_each");
+  def_pass(module, "fit_rolling", fit_windows, "model", "reach", "min_rows", "groups", "has_time", "missing", "tabulate");
+  def_pass(module, "predict_in_turn", predict_in_turn, "plan", "results", "rows_each", "chosen");
   def_pass(module, "add_groups", add_groups, "table", "missing", "split");
   def_pass(module, "predict_groups", predict_groups, "table", "places", "results");
 }

@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 
 #include "bindings/pass.hpp"
+#include "moments/decay.hpp"
 #include "bindings/results.hpp"
 #include "fit/evaluate.hpp"
 #include "moments/panel/sink.hpp"
@@ -93,6 +94,7 @@ void bind_sums(py::module_& module) {
              const WithoutGil released;
              return it.plus(other, {threads, check_signals});
            })
+      .def("decayed", py::overload_cast<PanelSums, double>(decayed))
       .def("to_bytes", bytes_of)
       .def("__reduce__", [](const py::object& sums) {
         return py::make_tuple(py::type::of(sums),

@@ -46,6 +46,7 @@ class Pass {
 
   [[nodiscard]] Source& source() const { return *source_; }
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
+  [[nodiscard]] const std::optional<CsvWriter>& csv() const { return csv_; }
   [[nodiscard]] Unlocked unlock(std::size_t terms) const {
     // Keys may call back into Python from other threads.
     return {arrays_ && !csv_ && arrays_->layout().keys == 0 ? arrays_->rows() : std::nullopt,

@@ -8,6 +8,7 @@
 #include "bindings/pass.hpp"
 #include "fit/design_solution.hpp"
 #include "kernels/members/records.hpp"
+#include "moments/decay.hpp"
 #include "moments/describe.hpp"
 #include "moments/serialize.hpp"
 #include "pass/levels.hpp"
@@ -256,6 +257,7 @@ void bind_moments(py::module_& module) {
              return m.select(predictors);
            })
       .def("plus", [](Moments sum, const Moments& other) { return std::move(sum += other); })
+      .def("decayed", py::overload_cast<Moments, double>(decayed))
       .def("to_bytes", bytes_of)
       .def_static("from_bytes", from_bytes)
       .def(py::pickle([](const Moments& m) { return std::pair(bytes_of(m), m.is_rounded); },

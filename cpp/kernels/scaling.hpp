@@ -16,6 +16,13 @@ SIGMAFIT_INLINE ScalingOf<T> scaling_covering(Pair<T> least, Pair<T> greatest) {
   return {least, least, greatest, clamped(exponent, -1022, 1022)};
 }
 
+/// Multiplies the weight of every row in so many sums. Their logarithms are left to the caller.
+template <class T>
+SIGMAFIT_INLINE void scale_weights(SumsView<T> sums, std::size_t count, Pair<T> factor) {
+  for (std::size_t i = 0; i < count; ++i) sums.values[i] = sums.values[i] * factor;
+  sums.weight_sums->squared_weights *= factor.hi * factor.hi;
+}
+
 /// The coordinate of a value.
 template <class T>
 SIGMAFIT_INLINE Pair<T> locate(const ScalingOf<T>& scaling, Pair<T> value) {

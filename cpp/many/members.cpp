@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "kernels/dispatch.hpp"
+#include "kernels/scaling.hpp"
 
 namespace sigmafit {
 namespace {
@@ -183,31 +184,39 @@ void MemberWorker::solve(std::span<double* const> members, std::span<double* con
 }
 
 /// A solve takes longer than summing a run's rows, so each window sums its own two ends.
-void MemberWorker::roll_wide(const Block& entering, const Stretches& runs, const Block& leaving,
-                             const Stretches& left, std::size_t steps, double* results) {
+void MemberWorker::roll_wide(const Block& block, const Stretches& entering,
+                             const Stretches& leaving, WindowRows windows, double* results) {
   std::vector<double> window(plan_.member_size());
+  const Basis& basis = *plan_.basis;
   const std::size_t stride = plan_.targets() * plan_.result_layout().size;
-  for (std::size_t r = 0; r < runs.members.size(); ++r) {
-    for (std::size_t i = 0; i < runs.lengths[r]; ++i) {
-      const std::size_t still_in = std::min<std::size_t>(left.lengths[r], steps - 1 - i);
-      add_long(leaving, left.starts[r] + left.lengths[r] - still_in, still_in);
-      add_long(entering, runs.starts[r], i + 1);
-      std::copy_n(runs.members[r], window.size(), window.begin());
+  for (std::size_t r = 0; r < entering.members.size(); ++r) {
+    for (std::size_t i = 0, row = entering.starts[r]; i < entering.lengths[r]; ++i, ++row) {
+      const std::size_t skip = windows.skips[row];
+      add_long(block, leaving.starts[r] + skip, leaving.lengths[r] - skip);
+      add_long(block, entering.starts[r], i + 1);
+      std::copy_n(entering.members[r], window.size(), window.begin());
       plan_.add(window.data(), moments_.take());
-      solve(std::array{window.data()}, std::array{results + (runs.starts[r] + i) * stride});
+      for (std::size_t k = 0; windows.factors && k < window.size(); k += plan_.sums_size()) {
+        scale_weights(SumsRecord<double>{&window[k]}.view(basis), basis.target_offset(1),
+                      widened(windows.factors[row]));
+      }
+      solve(std::array{window.data()}, std::array{results + windows.places[row] * stride});
     }
   }
 }
 
-void MemberWorker::roll(const Block& entering, const Stretches& runs, const Block& leaving,
-                        const Stretches& left, std::size_t steps, double* results) {
-  if (plan_.is_wide()) return roll_wide(entering, runs, leaving, left, steps, results);
+void MemberWorker::roll(const Block& block, const Stretches& entering, const Stretches& leaving,
+                        WindowRows windows, double* results) {
+  if (plan_.is_wide()) return roll_wide(block, entering, leaving, windows, results);
+  const std::size_t steps =
+      std::max(std::ranges::max(entering.lengths), std::ranges::max(leaving.lengths));
   void* const room = workspace(0, steps);
   const std::size_t size = plan_.result_layout().size;
   for (std::size_t k = 0; k < plan_.targets(); ++k) {
-    const RollJob job{offset_all<double*>(runs.members, k * plan_.sums_size(), records_),
-                      rows_of(entering, runs, k),
-                      rows_of(leaving, left, k),
+    const RollJob job{offset_all<double*>(entering.members, k * plan_.sums_size(), records_),
+                      rows_of(block, entering, k),
+                      rows_of(block, leaving, k),
+                      windows,
                       steps,
                       results + k * size,
                       plan_.targets() * size};
@@ -221,8 +230,10 @@ std::size_t MemberWorker::predict(const Block& block, std::span<const double* co
   std::size_t inestimable = 0;
   for (std::size_t k = 0; k < plan_.targets(); ++k) {
     offset_all(results, k * plan_.result_layout().size, models_);
+    const std::size_t target = plan_.layout.predictors + k;
+    const Column observed = target < block.columns.size() ? block.columns[target] : Column{};
     inestimable = std::max(inestimable, kernel().members.predict_members(
-                                            model_for(k), block.columns.data(), models_.data(),
+                                            model_for(k), block.columns.data(), observed, models_.data(),
                                             block.rows, output + k * stride, room));
   }
   return inestimable;
@@ -231,7 +242,7 @@ std::size_t MemberWorker::predict(const Block& block, std::span<const double* co
 std::uint64_t predict_by_member(const MemberPlan& plan, const MemberFinder& find, Source& source,
                                 const Destination& destination, const Schedule& schedule) {
   const Layout& layout = source.layout();
-  if (layout.predictors != plan.layout.predictors || layout.targets() != 0) {
+  if (layout.predictors != plan.layout.predictors || (layout.targets() != 0 && layout.targets() != plan.targets())) {
     throw std::invalid_argument("the columns are not those of the fits");
   }
   check_quantities(plan.layout.types, layout.types);

@@ -101,11 +101,11 @@ class MemberWorker {
   void sum(const Block& block, const Stretches& stretches);
   /// Each member's results are a record per target.
   void solve(std::span<double* const> members, std::span<double* const> results);
-  /// Every record in the job is that of the first target.
-  void roll(const Block& entering, const Stretches& runs, const Block& leaving,
-            const Stretches& left, std::size_t steps, double* results);
+  /// Fits runs of windows, whose cores are the members of `entering`; see RollJob.
+  void roll(const Block& block, const Stretches& entering, const Stretches& leaving,
+            WindowRows windows, double* results);
   /// Writes target k of each row, under its own member's results, to `output + k * stride`.
-  /// Returns the most rows for any target at which the mean cannot be estimated.
+  /// If the block has the targets too, that is the residual. Returns the most rows for any target at which the mean cannot be estimated.
   std::size_t predict(const Block& block, std::span<const double* const> results, double* output,
                       std::size_t stride);
 
@@ -114,8 +114,8 @@ class MemberWorker {
   MemberRows rows_of(const Block& block, const Stretches& stretches, std::size_t target) const;
   void* workspace(std::size_t rows, std::size_t steps);
   void add_long(const Block& block, std::size_t start, std::size_t length);
-  void roll_wide(const Block& entering, const Stretches& runs, const Block& leaving,
-                 const Stretches& left, std::size_t steps, double* results);
+  void roll_wide(const Block& block, const Stretches& entering, const Stretches& leaving,
+                 WindowRows windows, double* results);
 
   const MemberPlan& plan_;
   BlockMoments moments_;
@@ -130,7 +130,7 @@ class MemberWorker {
 /// Points found[i], which starts null, at the results of the member that row i belongs to.
 using MemberFinder = std::function<void(const Block& block, const double** found)>;
 
-/// Fitted values of each row under its own member's results. Returns the number of rows at which
+/// Fitted values or residuals of each row under its own member's results. Returns the number of rows at which
 /// the mean cannot be estimated.
 std::uint64_t predict_by_member(const MemberPlan& plan, const MemberFinder& find, Source& source,
                                 const Destination& destination, const Schedule& schedule);

@@ -109,6 +109,9 @@ char* write_text(char* to, std::string_view cell) {
 
 char* write_number(char* to, double value) {
   if (char* const end = write_ordinary(to, value)) return end;
+  // A count of 100000 must not become 1e+05.
+  if (value >= 1 && value < 1e15 && value == std::floor(value))
+    return std::to_chars(to, to + room_for_number, static_cast<std::int64_t>(value)).ptr;
   return std::isnan(value) ? std::copy_n("NaN", 3, to)
                            : std::to_chars(to, to + room_for_number, value).ptr;
 }

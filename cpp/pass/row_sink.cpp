@@ -11,6 +11,13 @@
 
 namespace sigmafit {
 
+std::string_view cell_of(const KeyColumn& key, std::size_t row, std::string& label) {
+  if (key.is_text()) return key.text_at(row);
+  const auto [hi, lo] = key.numbers;
+  if (std::isnan(hi[row])) return {};
+  return label = label_of_number({hi[row], lo ? lo[row] : 0});
+}
+
 class RowSink::Writer : public Sink::Worker {
  public:
   explicit Writer(const RowSink& sink) : sink_(sink), compute_(sink.make_compute_()) {}
@@ -66,13 +73,7 @@ class RowSink::Writer : public Sink::Worker {
     std::string label;
     for (std::size_t i = 0; i < block.rows; ++i) {
       for (const KeyColumn& kept : block.keys.last(csv.kept)) {
-        const auto [hi, lo] = kept.numbers;
-        std::string_view cell;
-        if (kept.is_text()) {
-          cell = kept.text_at(i);
-        } else if (!std::isnan(hi[i])) {
-          cell = label = label_of_number({hi[i], lo ? lo[i] : 0});
-        }
+        const std::string_view cell = cell_of(kept, i, label);
         end_cell(write_text(room_for(room_for_text(cell.size()) + 1), cell), ',');
       }
       for (std::size_t j = 0; j < sink_.width_; ++j) {

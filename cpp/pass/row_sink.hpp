@@ -1,6 +1,7 @@
 // The sink that writes a row of results for each input row.
 #pragma once
 
+#include <string>
 #include <variant>
 
 #include "pass/driver.hpp"
@@ -15,6 +16,9 @@ struct CsvWriter {
   std::size_t kept;
   std::function<void(std::string_view)> write;
 };
+
+/// A key as a CsvWriter copies it. `label` may be used to hold the text.
+std::string_view cell_of(const KeyColumn& key, std::size_t row, std::string& label);
 
 /// Where results go: in place, which needs a source that knows its number of rows, or to a writer.
 using Destination = std::variant<double*, RowWriter, CsvWriter>;

@@ -236,9 +236,7 @@ void decode(const Array& array, std::size_t first, std::size_t rows, double* roo
     return reinterpret_cast<const double*>(array.values.at(first, j));
   };
   if (is_usable_in_place(array)) {
-    for (std::size_t j = 0; j < array.columns; ++j) {
-      columns[j] = {in_place(j), array.low_words ? array.low_words + first : nullptr};
-    }
+    for (std::size_t j = 0; j < array.columns; ++j) columns[j] = {in_place(j), nullptr};
     return;
   }
 

@@ -52,13 +52,11 @@ struct Array {
   Encoding encoding;
   const std::uint8_t* validity = nullptr;  ///< optional, as in Arrow: a bit per row, 0 if missing
   std::size_t first_bit = 0;               ///< of that, and of values that are bits
-  const double* low_words = nullptr;       ///< optional, for one column of contiguous float64
 
   void skip(std::size_t rows) {
     values.start = values.at(rows, 0);
     mask.start = mask.at(rows, 0);
     first_bit += rows;
-    if (low_words) low_words += rows;
   }
 };
 

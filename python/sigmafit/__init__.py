@@ -24,17 +24,20 @@ from sigmafit._results.statistics import Variance
 if TYPE_CHECKING:
     from sigmafit._api.batch import fit_batch
     from sigmafit._api.folds import Forward
+    from sigmafit._api.groups import fit_groups
     from sigmafit._api.load import load
-    from sigmafit._api.many import fit_groups, fit_rolling
     from sigmafit._api.paths import lasso, subsets
     from sigmafit._api.peek import Preview, peek
+    from sigmafit._api.rolling import fit_rolling
     from sigmafit._api.select import select
+    from sigmafit._results.batches import BatchFits
     from sigmafit._results.comparison import Comparison, compare
     from sigmafit._results.correlations import Correlations
     from sigmafit._results.fits import Fits
     from sigmafit._results.groups import GroupFits
     from sigmafit._results.path import Path
     from sigmafit._results.selection import Selection
+    from sigmafit._results.windows import RollingFits
 
 # These are imported on first use, so that `import sigmafit` stays quick.
 _LATER = {
@@ -53,14 +56,17 @@ _LATER = {
     "select": "_api.select",
     "load": "_api.load",
     "fit_batch": "_api.batch",
-    "fit_groups": "_api.many",
-    "fit_rolling": "_api.many",
+    "fit_groups": "_api.groups",
+    "fit_rolling": "_api.rolling",
+    "BatchFits": "_results.batches",
+    "RollingFits": "_results.windows",
 }
 
 __version__ = "0.2.0"
 
 __all__ = [
     "CSV",
+    "BatchFits",
     "Comparison",
     "Correlations",
     "DataError",
@@ -79,6 +85,7 @@ __all__ = [
     "RangeWarning",
     "RankWarning",
     "Rereadable",
+    "RollingFits",
     "Score",
     "Selection",
     "Variance",

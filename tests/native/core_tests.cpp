@@ -18,7 +18,7 @@
 #include "fit/robust/sandwich.hpp"
 #include "kernels/dispatch.hpp"
 #include "many/groups/table.hpp"
-#include "many/rolling.hpp"
+#include "many/windows/rolling.hpp"
 #include "moments/panel/sink.hpp"
 #include "moments/serialize.hpp"
 #include "moments/tally_sink.hpp"
@@ -276,18 +276,22 @@ void members_find_the_plane_too() {
         "groups");
   }
   const ArraySource source = Plane(0, 2).source();
-  const MemberPlan plan(source.layout(), {});
-  const Plane shorter(2500, 2);
-  for (const std::size_t window : {9, 128, 700, 9999}) {
+  MemberPlan plan(source.layout(), {});
+  // The last has two batches.
+  for (const auto [rows, window, halflife] : std::initializer_list<std::array<std::size_t, 3>>{
+           {2500, 9, 0}, {2500, 128, 0}, {2500, 0, 0}, {2500, 0, 30}, {140'000, 700, 0}}) {
+    const Plane plane(rows, 2);
+    ArraySource own = plane.source();
     const std::size_t size = plan.result_layout().size;
-    std::vector<double> results(2500 * size);
+    std::vector<double> results(rows * size);
+    std::size_t filled = 0;
+    const auto room = [&](std::size_t count) { return &results[((filled += count) - count) * size]; };
+    const Reach reach{static_cast<std::int64_t>(window), static_cast<double>(halflife)};
     MemberCounts counts(plan, 0);
-    fit_rolling(plan, *shorter.source().segment(), window, Missing::drop, results.data(), counts,
-                {3, {}});
-    const double* last = &results[2499 * size];
-    check(
-        is_plane(last) && last[ResultLayout::rows] == std::min(static_cast<double>(window), 2500.0),
-        "windows");
+    fit_rolling(plan, own, {reach, {}, Missing::drop}, {room, {}}, counts, {3, {}});
+    const double* last = &results[(rows - 1) * size];
+    check(is_plane(last) && last[ResultLayout::rows] == static_cast<double>(window ? window : rows),
+          "windows");
   }
 }
 

@@ -134,7 +134,7 @@ void find_rank(const Panel& panel, KeptLevels& kept, std::span<const std::uint32
   kept.rank = kept.least_rank = levels;
   if (factors == 1 || levels == 0) return;
   std::vector<std::uint32_t> order = indices(factors);
-  std::ranges::stable_sort(order, std::greater(), [&](auto f) { return kept.counts[f]; });
+  std::ranges::sort(order, std::greater(), [&](auto f) { return std::pair(kept.counts[f], ~f); });
   const Links& links = panel.links_of(order[0], order[1]);
   const auto& own_rows = kept.rows[links.own_factor()];
   const auto& other_rows = kept.rows[links.other_factor()];

@@ -46,7 +46,8 @@ SIGMAFIT_INLINE void add_rows_from(const LevelsJob job, std::size_t lane) {
       z[p] = loose_product(two_sum(z[p].hi, z[p].lo), spread(widened(weight)));
     });
     for (std::size_t t = 0; t < job.table_count; ++t) {
-      const auto [levels, sums] = job.tables[t];
+      const std::uint32_t* const levels = job.tables[t].cells;
+      double* const sums = job.tables[t].sums;
       const double* const later =
           sums + 2 * stride * levels[lesser(i + ahead, job.rows - 1)] + lane;
       __builtin_prefetch(later, 1);

@@ -30,15 +30,22 @@ struct MemberRows {
   std::size_t count;
 };
 
+/// What is known of the window that ends at each row.
+struct WindowRows {
+  const std::uint8_t* skips;    ///< how many of its run's leaving rows it lacks
+  const double* factors;        ///< for all its weights; null for none
+  const std::uint32_t* places;  ///< of its result
+};
+
 /// Runs of consecutive rolling windows. Every window of a run holds the run's core, the entering
 /// rows up to its own last, and the leaving rows that it has not yet passed.
 struct RollJob {
   const double* const* cores;
   MemberRows entering;  ///< one row per window
-  /// For a run of `steps` windows, rows that end with the one which only its last window lacks.
   MemberRows leaving;
-  std::size_t steps;
-  double* results;  ///< for the entering rows, by their place in the columns
+  WindowRows windows;
+  std::size_t steps;  ///< the most rows that enter or leave in any run
+  double* results;
   std::size_t result_stride;
 };
 
@@ -57,8 +64,8 @@ struct MembersKernels {
                        void* workspace);
   void (*roll)(const MemberModel& model, const RollJob& job, void* workspace);
   /// Evaluates each row under its own result, or to NaN where that is null. Returns the number of
-  /// rows at which that fit cannot estimate the mean.
-  std::size_t (*predict_members)(const MemberModel& model, const Column* predictors,
+  /// rows at which that fit cannot estimate the mean. With `observed` values it gives residuals.
+  std::size_t (*predict_members)(const MemberModel& model, const Column* predictors, Column observed,
                                  const double* const* results, std::size_t rows, double* output,
                                  void* workspace);
 };

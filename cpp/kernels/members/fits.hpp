@@ -87,7 +87,7 @@ inline void solve_members(const MemberModel& model, const double* const* records
   }
 }
 
-inline std::size_t predict_members(const MemberModel& model, const Column* predictors,
+inline std::size_t predict_members(const MemberModel& model, const Column* predictors, Column observed,
                                    const double* const* results, std::size_t rows, double* output,
                                    void* workspace) {
   const Monomials& basis = *model.basis;
@@ -115,10 +115,12 @@ inline std::size_t predict_members(const MemberModel& model, const Column* predi
           return exists(lane) ? results[row + lane] + layout.shifted : output;
         },
         [&](std::size_t lane) { return exists(lane) ? size : 0; }, __builtin_nan(""));
+    const auto values_of = [&](Column x) SIGMAFIT_LAMBDA {
+      return VecPair{load(x.hi + row, count, 0), x.lo ? load(x.lo + row, count, 0) : Vec{}};
+    };
     VecPair sum = coefficients[0];
     for (std::size_t v = 0; v < basis.predictors; ++v) {
-      const Column x = predictors[v];
-      const VecPair value{load(x.hi + row, count, 0), x.lo ? load(x.lo + row, count, 0) : Vec{}};
+      const VecPair value = values_of(predictors[v]);
       terms[1 + v] = locate(scaling_of(v), value);
       sum.hi += value.hi * 0;  // a missing predictor counts even if its coefficient does not
     }
@@ -128,8 +130,10 @@ inline std::size_t predict_members(const MemberModel& model, const Column* predi
       add_term(sum, coefficients[t], zero_if(coefficients[t].hi == 0, terms[t]));
     }
     const ScalingOf<Vec> target = scaling_of(basis.predictors);
+    sum = scaled(sum, power_of_two(target.exponent));
     store(output + row, count,
-          rounded_sum(target.origin, scaled(sum, power_of_two(target.exponent)), divisor));
+          observed.hi ? rounded_sum(difference(values_of(observed), target.origin), -sum, divisor)
+                      : rounded_sum(target.origin, sum, divisor));
     const Vec marks = probe_lanes(
         layout.terms, slack, [&](std::size_t t) { return probe[t]; },
         [&](std::size_t t) { return terms[t].hi; });

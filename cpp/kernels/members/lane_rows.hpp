@@ -100,24 +100,6 @@ class LaneRows {
     }
   }
 
-  /// Moves each member's rows so that they end at step `end`, after rows of weight 0.
-  void align_to_end(std::size_t end) {
-    for (std::size_t lane = 0; lane < lanes; ++lane) {
-      const std::size_t gap = end - static_cast<std::size_t>(length[lane]);
-      const auto move = [&](Vec* values) {
-        for (std::size_t i = end; i-- > 0;) values[i][lane] = i < gap ? 0 : values[i - gap][lane];
-      };
-      if (gap == 0) continue;
-      for (std::size_t j = 0; j < columns_; ++j) {
-        move(hi_ + j * stride_);
-        if (has_low(j)) move(lo_ + j * stride_);
-      }
-      move(weights_);
-      move(lacking_);
-    }
-    steps = end;
-  }
-
   [[nodiscard]] bool has_low(std::size_t column) const { return has_low_[column]; }
   [[nodiscard]] SIGMAFIT_INLINE Vec weight(std::size_t i) const { return weights_[i]; }
   [[nodiscard]] const double* weights_from(std::size_t i) const {
@@ -184,7 +166,7 @@ class LaneRows {
     record.rows() += is_usable ? splat(1) : Vec{};
     record.dropped() += lacking_[i];
     sums.weight_sums->squared_weights += weight * weight;
-    for (std::size_t lane = 0; weighted && lane < lanes; ++lane) {
+    for (std::size_t lane = 0; weighted && needs_logs && lane < lanes; ++lane) {
       if (is_usable[lane]) sums.weight_sums->log_weights[lane] += __builtin_log(weights_[i][lane]);
     }
 
@@ -205,6 +187,7 @@ class LaneRows {
   std::size_t steps = 0;
   Vec length{};
   bool weighted = false;
+  bool needs_logs = true;  ///< only the likelihood does
 
  private:
   std::size_t columns_, stride_;

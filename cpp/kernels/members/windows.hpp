@@ -17,7 +17,8 @@ class Roller {
         solver_(arena, model),
         leaving_(arena, basis_, steps),
         entering_(arena, basis_, steps),
-        suffixes_(arena.take<Vec>(steps * size_)),
+        suffixes_(arena.take<Vec>((steps + 1) * size_)),
+        window_(arena.take<Vec>(size_)),
         prefix_(arena.take<Vec>(size_ + lanes)),
         spare_(arena.take<Vec>(size_)),
         scratch_(arena.take<Vec>(2 * (basis_.term_count + 1))) {}
@@ -26,9 +27,8 @@ class Roller {
     const std::size_t members = lesser(lanes, job.entering.count - first);
     leaving_.gather(job.leaving, first);
     entering_.gather(job.entering, first);
+    entering_.needs_logs = job.windows.factors == nullptr;
     const bool has_suffixes = leaving_.steps > 0;
-    // Rows that would lie before the input's start are left off the front.
-    if (has_suffixes) leaving_.align_to_end(job.steps - 1);
 
     // All of a run's windows hold its core and its first entering row.
     load_records(prefix_, job.cores + first, members, size_);
@@ -36,23 +36,29 @@ class Roller {
     add_row(prefix_, entering_, 0);
     shares_scalings_ = can_share_scalings();
 
-    for (std::size_t i = job.steps; has_suffixes && i-- > 0;) {
-      if (i + 1 == job.steps) {
-        clear(suffix(i));
-      } else {
-        copy(suffix(i), suffix(i + 1));
-        add_row(suffix(i), leaving_, i);
-      }
+    if (has_suffixes) clear(suffix(leaving_.steps));
+    for (std::size_t i = leaving_.steps; i-- > 0;) {
+      copy(suffix(i), suffix(i + 1));
+      add_row(suffix(i), leaving_, i);
     }
     for (std::size_t i = 0; i < entering_.steps; ++i) {
       if (i > 0) add_row(prefix_, entering_, i);
-      if (has_suffixes) add_prefix(suffix(i));
       double* results[lanes] = {};
+      std::uint32_t rows[lanes];  // lanes that have ended repeat one that has not
+      std::uint32_t any_row = 0;
       for (std::size_t m = 0; m < members; ++m) {
         if (i >= job.entering.lengths[first + m]) continue;
-        results[m] = job.results + (job.entering.starts[first + m] + i) * job.result_stride;
+        any_row = rows[m] = job.entering.starts[first + m] + static_cast<std::uint32_t>(i);
+        results[m] = job.results + job.windows.places[any_row] * job.result_stride;
       }
-      solver_.solve_into({has_suffixes ? suffix(i) : prefix_}, results, members);
+      for (std::size_t m = 0; m < lanes; ++m) rows[m] = results[m] ? rows[m] : any_row;
+      if (has_suffixes) {
+        gather_suffixes(job.windows.skips, rows);
+        add_prefix(window_);
+      } else if (job.windows.factors) {
+        scale_prefix(job.windows.factors, rows);
+      }
+      solver_.solve_into({has_suffixes || job.windows.factors ? window_ : prefix_}, results, members);
     }
   }
 
@@ -64,6 +70,24 @@ class Roller {
 
   void copy(Vec* to, const Vec* from) const {
     for (std::size_t k = 0; k < size_; ++k) to[k] = from[k];
+  }
+
+  void gather_suffixes(const std::uint8_t* skips, const std::uint32_t* rows) {
+    copy(window_, suffix(skips[rows[0]]));
+    for (std::size_t m = 1; m < lanes; ++m) {
+      if (skips[rows[m]] == skips[rows[0]]) continue;
+      Vec marks{};
+      marks[m] = 1;
+      const Vec* const own = suffix(skips[rows[m]]);
+      for (std::size_t k = 0; k < size_; ++k) window_[k] = marks != 0 ? own[k] : window_[k];
+    }
+  }
+
+  void scale_prefix(const double* factors, const std::uint32_t* rows) {
+    Vec own{};
+    for (std::size_t m = 0; m < lanes; ++m) own[m] = factors[rows[m]];
+    copy(window_, prefix_);
+    scale_weights(view(window_), basis_.target_offset(1), widened(own));
   }
 
   /// No rows, in the prefix's scalings and units.
@@ -128,7 +152,7 @@ class Roller {
   std::size_t size_;
   MemberSolver solver_;
   LaneRows leaving_, entering_;
-  Vec *suffixes_, *prefix_, *spare_, *scratch_;
+  Vec *suffixes_, *window_, *prefix_, *spare_, *scratch_;
   bool shares_scalings_ = false;
 };
 

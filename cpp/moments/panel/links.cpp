@@ -32,7 +32,7 @@ Links::Links(std::uint32_t f, std::uint32_t g, std::span<const std::size_t> size
     for (const Earlier& part : earlier) {
       pulse();
       const Links& old = *part.links;
-      const double unit = power_of_two(old.weight_exponent_ - weight_exponent);
+      const double unit = power_of_two(old.weight_exponent_ - weight_exponent) * part.factor;
       old.for_each([&](std::uint32_t level, std::size_t link) {
         std::uint32_t other = old.links_[link].level;
         if (part.places) {
@@ -40,7 +40,9 @@ Links::Links(std::uint32_t f, std::uint32_t g, std::span<const std::size_t> size
           other = (*part.places)[old.other_][other];
         }
         if (old.own_ != own_) std::swap(level, other);
-        visit(level, Link{other, old.links_[link].rows}, scaled(old.weight_at(link), unit));
+        const DD weight = old.weight_at(link);
+        visit(level, Link{other, old.links_[link].rows},
+              part.factor == 1 ? scaled(weight, unit) : weight * widened(unit));
       });
     }
     if (rows == 0) return;
@@ -57,7 +59,7 @@ Links::Links(std::uint32_t f, std::uint32_t g, std::span<const std::size_t> size
   const std::uint64_t count = std::reduce(starts_.begin(), starts_.end());
   std::exclusive_scan(next, next + levels(), next, std::uint64_t{0});
   allocate(count, weight_exponent != 0 || (rows > 0 && !pending->weights.empty()) ||
-                      std::ranges::any_of(earlier, [](Earlier it) { return it.links->weights_; }));
+                      std::ranges::any_of(earlier, [](Earlier it) { return it.links->weights_ || it.factor != 1; }));
   Link* const links = links_;
   DD* const weights = weights_;
   for_each_entry([&](std::uint32_t level, Link link, DD weight) {

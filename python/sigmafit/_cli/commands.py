@@ -104,6 +104,18 @@ def _fit_of_rows(args: argparse.Namespace) -> sf.Fit | sf.GroupFits:
     return result
 
 
+def _output(args: argparse.Namespace) -> Any:
+    return sys.stdout.buffer if args.output in (None, "-") else args.output
+
+
+def rolling(args: argparse.Namespace) -> None:
+    _refuse_saved(args, "rolling")
+    names = ["halflife", "by", "on", "min_rows", "degree", "ridge", "keep"]
+    names += ["window"] * (args.window is not None or args.expanding)
+    options = {name: getattr(args, name) for name in names}
+    sf.fit_rolling(data=data_of(args), out=_output(args), **options, **_shared_arguments(args))
+
+
 def _fold_arguments(args: argparse.Namespace) -> dict[str, Any]:
     """Each function has its own default for the folds."""
     forward = None if args.forward is None else sf.Forward(args.forward)
@@ -201,7 +213,7 @@ def predict(args: argparse.Namespace) -> None:
     model = model.fit() if isinstance(model, sf.Moments) else model
     arguments = {
         "data": data_of(args),
-        "out": sys.stdout.buffer if args.output in (None, "-") else args.output,
+        "out": _output(args),
         "keep": args.keep,
         "threads": args.threads,
         "progress": args.progress,

@@ -10,12 +10,13 @@ import sigmafit as sf
 from sigmafit import NameOrPosition
 from sigmafit._cli import commands
 
-_WITH_FORMULAS = (commands.fit, commands.select, commands.lasso, commands.subsets)
+_WITH_FORMULAS = (commands.fit, commands.rolling, commands.select, commands.lasso, commands.subsets)
 _EXAMPLES = """examples:
   sigmafit fit points.csv                          two numeric columns need no option
   sigmafit fit houses.csv -y price                 price on every other numeric column
   sigmafit fit houses.csv "log(price) ~ area + age + town"
   sigmafit fit co2.csv -y ppm -x date --degree 2
+  sigmafit rolling prices.csv "ret ~ market" --by ticker --on date --window 365d
   sigmafit fit 2024-*.csv.gz -y load -x temperature --json
 """
 
@@ -79,7 +80,7 @@ def _add_running_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_model_arguments(parser: argparse.ArgumentParser) -> Any:
+def _add_model_arguments(parser: argparse.ArgumentParser, has_plot: bool = True) -> Any:
     """Returns the function that adds more of them."""
     parser.add_argument(
         "-y",
@@ -89,7 +90,8 @@ def _add_model_arguments(parser: argparse.ArgumentParser) -> Any:
         help="a target (default: the second of two numeric columns); all but lasso and subsets "
         "take several",
     )
-    parser.add_argument("--plot", metavar="OUT.png", help="also save a picture")
+    if has_plot:
+        parser.add_argument("--plot", metavar="OUT.png", help="also save a picture")
     _add_file_arguments(parser)
     add = parser.add_argument_group("the model").add_argument
     add("--no-intercept", action="store_true", help="fit through the origin")
@@ -133,6 +135,29 @@ def _column_or_number(word: str) -> str | float:
         return word if word.isalpha() else float(word)
     except ValueError:
         return word
+
+
+def _rows_or_duration(word: str) -> str | float:
+    return int(word) if word.isdecimal() else _column_or_number(word)
+
+
+def _add_rolling_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run=commands.rolling, plot=None)
+    add = _add_model_arguments(parser, has_plot=False)
+    add("--degree", type=int, default=1, metavar="N", help="0 to 20 (default: 1)")
+    add("--ridge", type=float, default=0.0, metavar="A", help="add A * sum(coef^2) to the loss")
+    group = parser.add_argument_group("windows")
+    reach, add = group.add_mutually_exclusive_group().add_argument, group.add_argument
+    span: dict[str, Any] = {"type": _rows_or_duration, "metavar": "SPAN"}
+    reach("--window", help="rows, or with --on a duration such as 365d (default: 250)", **span)
+    reach("--halflife", help="halve a row's weight with each such span", **span)
+    reach("--expanding", action="store_true", help="use all earlier rows")
+    column: dict[str, Any] = {"type": NameOrPosition, "metavar": "COL"}
+    add("--by", action="append", help="each key has windows of its own", **column)
+    add("--on", help="the rows' times, which must be in order within each key", **column)
+    add("--min-rows", type=int, metavar="N", help="fewer usable rows give NaN")
+    add("--keep", action="append", default=[], help="also copy this column", **column)
+    add("-o", dest="output", metavar="OUT.csv", help="default: standard output")
 
 
 def _is_formula(word: str) -> bool:
@@ -244,6 +269,14 @@ def _make_parser() -> argparse.ArgumentParser:
     add("-o", dest="output", metavar="OUT.csv", help="default: standard output")
     _add_reading_arguments(predict)
     _add_running_arguments(predict)
+
+    _add_rolling_arguments(
+        subparsers.add_parser(
+            "rolling",
+            help="fit the window that ends at each row",
+            description="Write a row of CSV for each input row, with the fit of its window.",
+        )
+    )
 
     select = command("select", commands.select, "choose a degree and a ridge by validation")
     add = _add_model_arguments(select)

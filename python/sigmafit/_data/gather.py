@@ -297,10 +297,10 @@ def _rows_of_values(request: Request, fitted: Columns | None) -> Rows:
     stem = "yerr" if request.yerr else "weights"
     weights = [] if request.weights is None else _side(request.weights, stem, None)[0]
     values = request.key_values
-    sides = [
-        _side(key, request.by_name + ("" if key is request.by else str(j)), None)
-        for j, key in enumerate(values)
-    ]
+    count = len(values) - request.has_times
+    is_alone = count == 1 and (request.has_times or values[0] is request.by)
+    stems = [request.by_name + str(j) * (not is_alone) for j in range(count)]
+    sides = [_side(key, stem, None) for key, stem in zip(values, [*stems, "on"], strict=False)]
     keys = [column for columns, _, _ in sides for column in columns]
     everything = [*x, *y, *weights, *keys]
     for column in [*weights, *keys]:

@@ -30,6 +30,8 @@ class Request(NamedTuple):
     yerr: bool | float = False
     """As in `Columns`."""
     absorb: Any = None
+    has_times: bool = False
+    """Whether the last of `by` is what the caller gave as `on`."""
     by_name: str = "key"
     """What to call `by`, where its values have no name."""
 

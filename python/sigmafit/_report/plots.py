@@ -23,6 +23,7 @@ _SIGNATURES: dict[str, bytes | tuple[bytes, ...]] = {
 
 class Curve(NamedTuple):
     name: str
+    grid: Array
     middle: Array
     lower: Array
     upper: Array
@@ -88,10 +89,10 @@ def draw_points(ax: Any, x: Array, y: Array, k: int) -> Any:
 
 
 def draw_curves(
-    ax: Any, x_name: str, y_names: Sequence[str], grid: Array, curves: Sequence[Curve], note: str
+    ax: Any, x_name: str, y_names: Sequence[str], curves: Sequence[Curve], note: str
 ) -> None:
     entries, is_alone = [], len(curves) == 1
-    for k, (name, middle, lower, upper, has_band, points, errors) in enumerate(curves):
+    for k, (name, grid, middle, lower, upper, has_band, points, errors) in enumerate(curves):
         if points:
             draw_points(ax, *points, k)
         if points and errors is not None and len(errors) <= 2000 and points[1].dtype.kind != "M":
@@ -127,6 +128,17 @@ def draw_terms(
     ax.set_yticks(range(len(terms)), [printable(shorten(term)) for term in terms], parse_math=False)
     ax.set_ylim(len(terms) - 0.5, -0.5)
     _label(ax, label, "", entries)
+
+
+def draw_ranked(ax: Any, targets: Sequence[tuple[str, Array, Array]], label: str) -> None:
+    """As `draw_terms`, for too many groups to name. Up to 500 stand for all, at even ranks."""
+    entries = []
+    for k, (name, estimates, bounds) in enumerate(targets):
+        order = np.argsort(estimates)[: np.count_nonzero(~np.isnan(estimates))]
+        ranks = np.unique(np.linspace(0, len(order) - 1, min(len(order), 500)).astype(int))
+        ax.vlines(ranks + 1, *bounds[order[ranks]].T, color=f"C{k}", alpha=0.3, linewidth=1)
+        entries.append((ax.plot(ranks + 1, estimates[order[ranks]], ".", color=f"C{k}")[0], name))
+    _label(ax, "groups, by their estimate", label, entries)
 
 
 def shorten(name: str) -> str:

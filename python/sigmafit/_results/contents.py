@@ -76,6 +76,12 @@ class Contents(NamedTuple):
                 )
             return Contents(self.sums.plus(other._in_order_of(columns)), columns)
 
+    def decayed(self, factor: float) -> "Contents":
+        if self.panel:
+            return Contents.of_panel(self.panel.decayed(factor), self.columns)
+        terms = self.terms.decayed(factor) if self.terms else None
+        return Contents(terms.moments if terms else self.sums.decayed(factor), self.columns, terms)
+
     def _in_order_of(self, wanted: Columns) -> _core.Moments:
         own = self.columns
         (own_x, own_y), (wanted_x, wanted_y) = own.comparable(), wanted.comparable()

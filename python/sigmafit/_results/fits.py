@@ -1,6 +1,6 @@
 """The result of many fits."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -8,8 +8,6 @@ import numpy as np
 from sigmafit import _core
 from sigmafit._base.arrays import Array
 from sigmafit._base.errors import (
-    DataError,
-    MissingWarning,
     OptionError,
     RangeWarning,
     RankWarning,
@@ -18,12 +16,9 @@ from sigmafit._base.errors import (
 )
 from sigmafit._base.output import Path, writing_csv
 from sigmafit._data.faults import no_rows, warn_of_dropped
-from sigmafit._data.gather import gather
-from sigmafit._data.roles import Request
 from sigmafit._model.columns import Columns, listing
 from sigmafit._report.tables import Section, as_csv, as_text, cells_of
 from sigmafit._results.estimates import Estimates
-from sigmafit._results.per_row import Delivery, Predicted
 from sigmafit._results.saved import UNKNOWN_ORIGIN, Origin
 from sigmafit._results.statistics import Statistics
 
@@ -35,7 +30,7 @@ class MemberCounts(NamedTuple):
     is_out_of_range: bool
 
 
-class _MemberStatistics(Statistics):
+class MemberStatistics(Statistics):
     def __init__(self, plan: _core.MemberPlan, results: Array) -> None:
         terms = len(plan.factors())
         params, self._errors = (results[..., at : at + terms] for at in plan.result_places[:2])
@@ -62,6 +57,17 @@ def _hide_contrasts_without_base(plan: _core.MemberPlan, results: Array, columns
         )
         for t in design.relative_to_base(f) if lacks_base.any() else ():
             results[..., params + t][lacks_base] = np.nan
+
+
+def distinct(names: list[str]) -> list[str]:
+    """A name that is taken gets underscores."""
+    taken: dict[str, None] = {}
+    for name in names:
+        unique = name
+        while unique in taken:
+            unique += "_"
+        taken[unique] = None
+    return list(taken)
 
 
 class Fits(Estimates):
@@ -95,7 +101,7 @@ class Fits(Estimates):
 
     @cached_property
     def _statistics(self) -> Statistics:
-        return _MemberStatistics(self._plan, self._results)
+        return MemberStatistics(self._plan, self._results)
 
     def _shaped(self, per_target: Array) -> Any:
         return per_target[:, 0] if self._columns.single else per_target
@@ -110,9 +116,13 @@ class Fits(Estimates):
         """Fitted values, with the arguments shaped as in the fit."""
         raise NotImplementedError
 
+    def residuals(self, x: Any = None, y: Any = None, *, by: Any = None, data: Any = None) -> Any:
+        """`y - predict(x)`, without cancellation."""
+        raise NotImplementedError
+
     def save(self, path: Path) -> None:
         """Only groups keep their sums, so only they can be saved."""
-        raise OptionError("batches and windows keep no sums to save; see to_frame and to_dict")
+        raise OptionError("batches and windows keep no sums to save; pickle them, or see to_frame")
 
     def _key_columns(self) -> list[tuple[str, Array]]:
         return []
@@ -127,14 +137,8 @@ class Fits(Estimates):
         for suffix, values in (("", statistics.params), ("_stderr", statistics.stderr)):
             table += [(term + suffix, values[..., t].ravel()) for t, term in enumerate(self.terms)]
         table += [(name, getattr(statistics, name).ravel()) for name in ("r2", "sigma", "mse")]
-        taken: set[str] = set()
-        for j, (name, values) in enumerate(table):
-            unique = name
-            while unique in taken:
-                unique += "_"
-            taken.add(unique)
-            table[j] = unique, values
-        return table
+        names, columns = zip(*table, strict=True)
+        return list(zip(distinct(list(names)), columns, strict=True))
 
     def to_frame(self) -> Any:
         """A pandas frame with a row per member and target. It keeps a pandas input's index."""
@@ -175,11 +179,11 @@ class Fits(Estimates):
         warn_of_dropped(used, dropped, self._columns)
         self._warn_of_members()
 
-    def _warn_of_members(self) -> None:
+    def _warn_of_members(self, total: int = 0) -> None:
         if count := self._counts.degenerate:
             warn(
-                f"{count:,} of {len(self):,} {self._noun} have NaN coefficients: too few usable "
-                "rows, or a constant or repeated column",
+                f"{count:,} of {total or len(self):,} {self._noun} have NaN coefficients: too few "
+                "usable rows, or a constant or repeated column",
                 RankWarning,
             )
         if self._counts.is_out_of_range:
@@ -187,51 +191,3 @@ class Fits(Estimates):
                 "a coefficient is outside the range of float64, and is given as 0 or infinity",
                 RangeWarning,
             )
-
-
-class RollingFits(Fits):
-    _noun = "windows"
-
-    def predict(
-        self,
-        x: Any = None,
-        *,
-        by: Any = None,
-        data: Any = None,
-        out: Any = None,
-        keep: Any = (),
-        threads: int | None = None,
-        progress: bool | None = None,
-    ) -> Any:
-        """The fitted value of each row, under the window that ends there.
-
-        The other arguments are those of `Fit.predict`.
-        """
-        if by is not None:
-            raise OptionError("by= is for fits of groups")
-        delivery = Delivery(out, keep, threads, progress)
-        in_turn = partial(
-            _core.predict_in_turn, plan=self._plan, results=self._results, rows_each=1
-        )
-
-        def work(source: Any, threads: int, watcher: Any) -> Predicted:
-            values, inestimable, count = in_turn(source, threads, watcher)
-            if count != len(self):
-                raise DataError(
-                    f"x must have a row for each of the {len(self):,} windows, not {count:,}"
-                )
-            return values, inestimable
-
-        with gather(
-            data, Request(x, needs_target=False, keep=delivery.kept), self._columns
-        ) as rows:
-            found = delivery.run(work, rows, self._columns.y, ["predicted"])
-        return found and self._shaped(found[0])
-
-    def _warn_of_windows(self) -> None:
-        if self._counts.dropped.any():
-            warn(
-                "rows with missing values were left out of their windows; see n_dropped",
-                MissingWarning,
-            )
-        self._warn_of_members()

@@ -104,14 +104,13 @@ class Curves(NamedTuple):
                     points = from_seconds(x[is_own], x_quantity), from_seconds(observed, quantity)
                 name = name_of_level(label, formula.factors[0]) if self.factor else target
                 has_band = bool(np.isfinite(values[1][:, k]).any())
-                curves.append(Curve(name, middle, lower, upper, has_band, points, bars))
+                curves.append(Curve(name, grid, middle, lower, upper, has_band, points, bars))
         notes = [unquoted(factor.text) for factor in formula.factors]
         notes += [f"a sample of {SAMPLE_SIZE:,} rows"] * bool(sample and not sample.is_whole)
         draw_curves(
             ax,
             self.x + " (s)" * (x_quantity == Quantity.DURATION),
             targets,
-            grid,
             curves,
             ", ".join(notes),
         )

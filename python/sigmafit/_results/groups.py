@@ -11,6 +11,7 @@ from sigmafit import _core
 from sigmafit._base.arrays import Array
 from sigmafit._base.errors import DataError, OptionError
 from sigmafit._base.options import MissingOption, checked_model, missing_policy
+from sigmafit._base.output import Path
 from sigmafit._base.settings import thread_limit
 from sigmafit._core import KeyKind, Missing, Model
 from sigmafit._data.faults import explained, warn_of_missing_keys
@@ -166,17 +167,54 @@ class GroupFits(Saveable, Fits):
 
         The other arguments are those of `Fit.predict`.
         """
-        delivery = Delivery(out, keep, threads, progress)
-        request = self._request(x, None, None, by, data)._replace(
-            needs_target=False, keep=delivery.kept
-        )
+        request = self._request(x, None, None, by, data)._replace(needs_target=False)
+        return self._per_row(request, data, Delivery(out, keep, threads, progress))
+
+    def residuals(
+        self,
+        x: Any = None,
+        y: Any = None,
+        *,
+        by: Any = None,
+        data: Any = None,
+        out: Any = None,
+        keep: Any = (),
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Any:
+        """`y - predict(x)`, without cancellation."""
+        request = self._request(x, y, None, by, data)
+        return self._per_row(request, data, Delivery(out, keep, threads, progress))
+
+    def _per_row(self, request: Request, data: Any, delivery: Delivery) -> Any:
         work = partial(
             _core.predict_groups, table=self._sums.table, places=self._places, results=self._results
         )
-        with gather(data, request, self._columns) as rows:
+        kind = "residual" if request.needs_target else "predicted"
+        with gather(data, request._replace(keep=delivery.kept), self._columns) as rows:
             joined_types(self._sums.key_types, rows.key_types, self._columns.by)
-            found = delivery.run(work, rows, self._columns.y, ["predicted"])
+            found = delivery.run(work, rows, self._columns.y, [kind])
         return found and self._shaped(found[0])
+
+    def plot(
+        self,
+        x: Any = None,
+        y: Any = None,
+        *,
+        by: Any = None,
+        data: Any = None,
+        term: str | None = None,
+        ax: Any = None,
+        out: Path | None = None,
+    ) -> Any:
+        """Draws the groups, and returns the matplotlib axes. `out` also saves the picture.
+
+        Up to 10 groups with one predictor and one target are a curve each, over any rows that are
+        given. Otherwise it shows each group's estimate of `term`, by default the first slope.
+        """
+        from sigmafit._results.group_picture import plot_of_groups
+
+        return plot_of_groups(self, Request(x, y), data, term, ax, out)
 
     def update(
         self,

@@ -1,5 +1,6 @@
 """The sufficient statistics as a value."""
 
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from sigmafit import _core
@@ -137,6 +138,16 @@ class Moments(Named, Saveable):
     def __radd__(self, other: int) -> "Moments":
         """`sum` starts from 0."""
         return self + Moments() if type(other) is int and other == 0 else NotImplemented
+
+    def decayed(self, factor: float) -> "Moments":
+        """The same rows with their weights times `factor`, so that later updates count for more."""
+        if not (isinstance(factor, Real) and 0 < float(factor) <= 1):
+            raise OptionError(f"factor must be above 0 and at most 1, not {factor!r}")
+        if self._columns.yerr:
+            raise OptionError("the weights of rows with yerr= are fixed by it, and cannot decay")
+        result = self + Moments()
+        result._contents = result._contents and result._contents.decayed(float(factor))
+        return result
 
     def __eq__(self, other: object) -> bool:
         """Whether every bit is the same."""

@@ -42,9 +42,7 @@ class Delivery(NamedTuple):
         if self.out is None:
             values, inestimable = rows.run(work, thread_limit(self.threads), self.progress)
         else:
-            inestimable = self._write(
-                work, rows, [f"{y}_{kind}" for kind in kinds for y in targets]
-            )
+            inestimable = self.write(work, rows, [f"{y}_{kind}" for kind in kinds for y in targets])
         rows.warn_of_unseen_levels()
         # An interval says so itself, by being NaN.
         warn_of_inestimable(inestimable if len(kinds) == 1 else 0)
@@ -55,7 +53,8 @@ class Delivery(NamedTuple):
             else [values[:, k * width : (k + 1) * width] for k in range(len(kinds))]
         )
 
-    def _write(self, work: Work[Predicted], rows: Rows, names: list[str]) -> int:
+    def write(self, work: Work[Predicted], rows: Rows, names: list[str]) -> int:
+        """`names` are those of the results."""
         if rows.table.holds(self.out):
             raise OptionError(
                 f"the output would overwrite the input {getattr(self.out, 'name', self.out)}"

@@ -144,8 +144,7 @@ def _draw_fit(
     band: Work[Predicted] | None,
 ) -> None:
     """With a `band`, which needs one predictor, a curve. Otherwise observed against fitted."""
-    sums, width = solution.moments, len(columns.x)
-    x_quantities, y_quantities = sums.quantities[:width], sums.quantities[width:]
+    quantities = solution.moments.quantities
     note, x, y, bars = "", [], [], None
     if rows:
         sample = sample_of(rows, SAMPLE_SIZE, thread_limit(None))
@@ -156,13 +155,26 @@ def _draw_fit(
                 0
             ].T
     if band is None:
-        shown = map(from_seconds, fitted, y_quantities)
+        shown = map(from_seconds, fitted, quantities[len(columns.x) :])
         draw_observed(ax, list(zip(columns.y, shown, y, strict=True)), note)
         return
+    curves = curves_of(solution, columns, band)
+    if rows:
+        curves = [
+            c._replace(points=(x[0], own), errors=bars) for c, own in zip(curves, y, strict=True)
+        ]
+    name = columns.x[0] + " (s)" * (quantities[0] == Quantity.DURATION)
+    draw_curves(ax, name, columns.y, curves, note)
+
+
+def curves_of(solution: _core.Solution, columns: Columns, band: Work[Predicted]) -> list[Curve]:
+    """For each target, over the range of the one predictor."""
+    sums = solution.moments
+    x_quantity, *y_quantities = sums.quantities
     span = np.linspace(
         np.nanmin(sums.least()[:, 0]), np.nanmax(sums.greatest()[:, 0]), CURVE_POINTS
     )
-    grid = from_seconds(span, x_quantities[0])
+    grid = from_seconds(span, x_quantity)
     values = band((grid, None, None), 1, None)[0].T.reshape(3, len(columns.y), -1)
     curves = []
     for k, name in enumerate(columns.y):
@@ -171,14 +183,5 @@ def _draw_fit(
             from_seconds(v, y_quantities[k]) if is_date else v for v in values[:, k]
         )
         has_band = bool(np.isfinite(values[1, k]).any())
-        curves.append(
-            Curve(name, middle, lower, upper, has_band, (x[0], y[k]) if rows else None, bars)
-        )
-    draw_curves(
-        ax,
-        columns.x[0] + " (s)" * (x_quantities[0] == Quantity.DURATION),
-        columns.y,
-        grid,
-        curves,
-        note,
-    )
+        curves.append(Curve(name, grid, middle, lower, upper, has_band, None, None))
+    return curves
