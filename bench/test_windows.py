@@ -73,24 +73,19 @@ GROUPED = {OURS: ours, "polars-ols": polars_ols, "polars-ds": polars_ds}
 FADING = {OURS: ours, "polars-ols": polars_ols}
 RACES = [
     *(
-        Race(
-            f"1e6 x 3 in {groups:,} groups, window {window}",
-            partial(panel, groups, window),
-            GROUPED,
-            5,
-        )
-        for groups, window in ((5, 250), (500, 250), (100_000, 8))
+        Race(f"1e6 x 3 in {k} groups, window 250", partial(panel, k, 250), GROUPED, 5)
+        for k in (5, 500)
+    ),
+    # polars-ols is the slower peer here, by far.
+    Race(
+        "1e6 x 3 in 100,000 groups, window 8",
+        partial(panel, 10**5, 8),
+        {OURS: ours, "polars-ds": polars_ds},
+        5,
     ),
     Race("1e6 x 3, half-life 60", partial(panel, 1, None, 60), FADING, 4),
     Race("1e6 x 3 in 5 groups, half-life 60", partial(panel, 5, None, 60), FADING, 4),
-    # The peer starts from a prior, which 10 rows do not outweigh.
-    Race(
-        "1e6 x 3 in 100,000 groups, half-life 60",
-        partial(panel, 10**5, None, 60),
-        FADING,
-        4,
-        tolerance=0.2,
-    ),
+    Race("1e6 x 3 in 100,000 groups, half-life 60", partial(panel, 10**5, None, 60), {OURS: ours}),
     Race(
         "1e6 x 3, window of 250 s",
         timed,

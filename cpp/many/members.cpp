@@ -220,7 +220,9 @@ void MemberWorker::roll(const Block& block, const Stretches& entering, const Str
                       steps,
                       results + k * size,
                       plan_.targets() * size};
-    kernel().members.roll(model_for(k), job, room);
+    MemberModel model = model_for(k);
+    model.needs_errors = windows.factors == nullptr;
+    kernel().members.roll(model, job, room);
   }
 }
 
@@ -233,8 +235,8 @@ std::size_t MemberWorker::predict(const Block& block, std::span<const double* co
     const std::size_t target = plan_.layout.predictors + k;
     const Column observed = target < block.columns.size() ? block.columns[target] : Column{};
     inestimable = std::max(inestimable, kernel().members.predict_members(
-                                            model_for(k), block.columns.data(), observed, models_.data(),
-                                            block.rows, output + k * stride, room));
+                                            model_for(k), block.columns.data(), observed,
+                                            models_.data(), block.rows, output + k * stride, room));
   }
   return inestimable;
 }
@@ -242,7 +244,8 @@ std::size_t MemberWorker::predict(const Block& block, std::span<const double* co
 std::uint64_t predict_by_member(const MemberPlan& plan, const MemberFinder& find, Source& source,
                                 const Destination& destination, const Schedule& schedule) {
   const Layout& layout = source.layout();
-  if (layout.predictors != plan.layout.predictors || (layout.targets() != 0 && layout.targets() != plan.targets())) {
+  if (layout.predictors != plan.layout.predictors ||
+      (layout.targets() != 0 && layout.targets() != plan.targets())) {
     throw std::invalid_argument("the columns are not those of the fits");
   }
   check_quantities(plan.layout.types, layout.types);

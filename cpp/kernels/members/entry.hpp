@@ -18,6 +18,7 @@ struct MemberModel {
   double ridge;
   double min_rows;      ///< a member with fewer has no result; at least 1
   void (*heartbeat)();  ///< see SolveJob
+  bool needs_errors = true;
 };
 
 /// Each member's rows are a stretch of the same columns. Values may be missing, but not infinite.
@@ -65,9 +66,9 @@ struct MembersKernels {
   void (*roll)(const MemberModel& model, const RollJob& job, void* workspace);
   /// Evaluates each row under its own result, or to NaN where that is null. Returns the number of
   /// rows at which that fit cannot estimate the mean. With `observed` values it gives residuals.
-  std::size_t (*predict_members)(const MemberModel& model, const Column* predictors, Column observed,
-                                 const double* const* results, std::size_t rows, double* output,
-                                 void* workspace);
+  std::size_t (*predict_members)(const MemberModel& model, const Column* predictors,
+                                 Column observed, const double* const* results, std::size_t rows,
+                                 double* output, void* workspace);
 };
 
 inline namespace SIGMAFIT_TARGET {

@@ -31,7 +31,9 @@ void solve_record(const MemberModel& model, SumsRecord<const T> record, T* resul
   job.rows = record.rows();
   job.outcomes = reinterpret_cast<Outcome<T>*>(result + ResultLayout::outcome);
   job.params = result + ResultLayout::params;
-  job.errors = result + layout.errors;
+  job.errors = model.needs_errors ? result + layout.errors : nullptr;
+  for (std::size_t t = 0; !job.errors && t < layout.terms; ++t)
+    result[layout.errors + t] = T{} + __builtin_nan("");
   job.shifted = reinterpret_cast<Pair<T>*>(result + layout.shifted);
   job.probe = result + layout.probe;
   if (any(record.rows() >= model.min_rows)) solve(job, workspace);
@@ -87,9 +89,9 @@ inline void solve_members(const MemberModel& model, const double* const* records
   }
 }
 
-inline std::size_t predict_members(const MemberModel& model, const Column* predictors, Column observed,
-                                   const double* const* results, std::size_t rows, double* output,
-                                   void* workspace) {
+inline std::size_t predict_members(const MemberModel& model, const Column* predictors,
+                                   Column observed, const double* const* results, std::size_t rows,
+                                   double* output, void* workspace) {
   const Monomials& basis = *model.basis;
   const ResultLayout layout(model);
   Arena arena(workspace);
