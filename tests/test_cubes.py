@@ -65,6 +65,10 @@ def test_labels(rng):
     fits = sf.fit_batch(cube.time, cube, axis="time")
     assert_array_equal(fits.coef[..., 0], slopes)
     assert fits.to_frame().loc[(7, 2), "x"] == 4
+    assert "(7, 2)" in fits.summary()
+    assert_allclose(fits.residuals(cube.time, cube), 0, atol=1e-20)
+    with pytest.raises(sf.DataError, match="other labels"):
+        fits.residuals(cube.time, cube[::-1])
     frame = pd.DataFrame({"p": days * 2, "q": days * 3})
     assert sf.fit_batch(days, frame, axis=0).to_frame().x.to_dict() == {"p": 2, "q": 3}
     with pytest.raises(sf.OptionError, match="no dimension 'day'; those are 'lat', 'time'"):

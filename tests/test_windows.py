@@ -360,3 +360,32 @@ def test_plots_of_groups(rng, tmp_path):
     many = sf.fit_groups("y ~ a + b", by="many", data=frame)
     ax = many.plot(term="b", out=tmp_path / "a.png")
     assert_array_equal(ax.lines[0].get_ydata(), np.sort(many.coef[:, 1]))
+    assert_array_equal(
+        many.plot(out=tmp_path / "a.png").lines[0].get_ydata(), np.sort(many.coef[:, 0])
+    )
+    ax = sf.fit_groups("y ~ t", by="g", data=frame).plot(data=frame, out=tmp_path / "a.png")
+    assert ax.lines[0].get_xdata().dtype.kind == "M"
+
+
+def test_an_index_gives_keys_and_times(rng):
+    frame = panel(rng, 300)[["g", "t", "a", "y"]]
+    expected = sf.fit_rolling("y ~ a", data=frame, by="g", on="t", window="1m").params
+    by_time = frame.set_index("t").rename_axis(None)
+    for data, on in ((frame.set_index(["g", "t"]), "t"), (by_time, by_time.index)):
+        fits = sf.fit_rolling("y ~ .", data=data, by="g", on=on, window="1m")
+        assert_array_equal(fits.params, expected)
+        assert fits.to_frame().index.equals(data.index)
+
+
+@pytest.mark.parametrize(
+    ("days", "message"),
+    [
+        (["2024-01-01", "2024-02-30", "2024-03-01"], "line 3.*2024-02-30"),
+        (["01/02/2024", "02/02/2024", "03/02/2024"], "date_format"),
+        (["20240101", "20240102", "20240103"], "date_format"),
+    ],
+)
+def test_times_in_a_file_that_cannot_be_read(days, message):
+    text = "day,x,y\n" + "".join(f"{day},{k},{k * k}\n" for k, day in enumerate(days))
+    with pytest.raises(sf.DataError, match=message):
+        sf.fit_rolling("y ~ x", data=io.BytesIO(text.encode()), on="day", window="3d")

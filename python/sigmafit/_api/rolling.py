@@ -9,12 +9,14 @@ import numpy as np
 from sigmafit import _core
 from sigmafit._base.arrays import Array
 from sigmafit._base.durations import is_duration, nanoseconds_of
-from sigmafit._base.errors import DataError, OptionError
+from sigmafit._base.errors import DataError, OptionError, RankWarning, warn
 from sigmafit._base.options import MissingOption, checked_model, missing_policy, whole_number
 from sigmafit._base.settings import thread_limit
+from sigmafit._data.column import library_of
 from sigmafit._data.faults import no_rows, warn_of_missing_keys
 from sigmafit._data.gather import gather
 from sigmafit._data.keys import KeyType, text_of
+from sigmafit._data.memory import is_frame
 from sigmafit._data.roles import Request
 from sigmafit._data.rows import Rows
 from sigmafit._model.columns import is_selector, selectors
@@ -63,6 +65,24 @@ class _Reach(NamedTuple):
         return whole_number(least, "min_rows", 1, count or _MOST_ROWS)
 
 
+def _with_index_as_keys(data: Any, by: Any, on: Any) -> tuple[Any, Any]:
+    """A pandas frame with the levels of its index that are named as columns too, and `on`."""
+    if not (library_of(data) == "pandas" and is_frame(data)):
+        return data, on
+    if library_of(on) == "pandas" and data.index.equals(on):
+        on = distinct([*map(str, data.columns), str(data.index.name or "index")])[-1]
+        data = data.assign(**{on: data.index})
+    names = [
+        key for key in [on, *(by if isinstance(by, list | tuple) else [by])] if isinstance(key, str)
+    ]
+    levels = {
+        name: data.index.get_level_values(name)
+        for name in names
+        if name in data.index.names and name not in data.columns
+    }
+    return data.assign(**levels) if levels else data, on
+
+
 def _keys_of(by: Any, on: Any, has_data: bool) -> list[Any]:
     """The times come last."""
     if has_data and not (on is None or is_selector(on)):
@@ -80,7 +100,11 @@ def _keys_of(by: Any, on: Any, has_data: bool) -> list[Any]:
 def _check_times(rows: Rows) -> None:
     key, name = rows.key_types[-1], rows.columns.by[-1]
     if key and key.kind not in "Mm":
-        remedy = "; date_format= (--date-format) says how to read a file's" * key.from_file
+        remedy = (
+            "; see sigmafit peek, and for dates such as 20240131 give date_format= (--date-format)"
+            if key.from_file
+            else "; convert it to those first"
+        )
         raise DataError(
             f"on must hold dates, time stamps or durations, and {name!r} does not{remedy}"
         )
@@ -199,6 +223,7 @@ def fit_rolling(
 
     The other arguments are those of `fit`.
     """
+    data, on = _with_index_as_keys(data, by, on)
     reach, keys = _Reach.of(window, halflife, on is not None), _keys_of(by, on, data is not None)
     delivery = Delivery(out, keep, threads, progress)
     kept = list(
@@ -223,4 +248,9 @@ def fit_rolling(
         fits._index, fits._origin = rows.table.index, Origin.of(rows)
     warn_of_missing_keys(without_key, any(key and key.from_file for key in rows.key_types))
     fits._warn_of_windows(count)
+    if out is not None and count < job.min_rows:
+        warn(
+            f"all results are NaN: a fit needs {job.min_rows:,} rows, and there are {count:,}",
+            RankWarning,
+        )
     return fits if out is None else None

@@ -104,7 +104,7 @@ class Request(NamedTuple):
 
         kept = find(self.keep or None)
         x_names, y_names = element_names(table, x), element_names(table, y)
-        return Wanted(x, y, weights, keys + kept, len(kept)), Columns(
+        return Wanted(x, y, weights, keys + kept, len(kept), has_times=self.has_times), Columns(
             x_names,
             y_names,
             single=(self.y is None or is_selector(self.y)) and len(y_names) < 2,

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Self
 
+import numpy as np
+
 from sigmafit import _core
 from sigmafit._base.errors import DataError, MissingWarning, times_as_weights, warn
 from sigmafit._core import Missing, Quantity
@@ -27,9 +29,12 @@ class Rows:
         weights = [] if wanted.weights is None else table.types_of([wanted.weights])
         if weights and weights[0].quantity in (Quantity.TIME_STAMP, Quantity.DURATION):
             raise times_as_weights()
-        self.wanted = (
-            wanted._replace(key_types=list(map(table.key_type, named))) if named else wanted
-        )
+        key_types = list(map(table.key_type, named))
+        # A doubt about a file's dates, or a cell that is none, is then refused in the reader's words.
+        times = table.types_of(named[-1:]) if wanted.has_times and table.is_text else []
+        if times and times[0].quantity == Quantity.TIME_STAMP:
+            key_types[-1] = KeyType(np.dtype("M8[ns]"), from_file=True)
+        self.wanted = wanted._replace(key_types=key_types) if named else wanted
 
     @property
     def key_types(self) -> Sequence[KeyType | None]:

@@ -38,10 +38,11 @@ class Stack(NamedTuple):
 
     @classmethod
     def of(cls, y: Any, shape: tuple[int, ...], axis: Any) -> "Stack":
-        if 0 in shape or not shape or (axis is None and len(shape) != 2):
+        if 0 in shape or not shape:
+            raise DataError(f"y must have series and rows, and not be empty; its shape is {shape}")
+        if axis is None and len(shape) != 2:
             raise DataError(
-                f"y must have the shape (series, rows), or else axis= must say where its rows "
-                f"are, and it must not be empty; it is {shape}"
+                f"y must have the shape (series, rows), not {shape}, unless axis= names its rows"
             )
         if isinstance(axis, str):
             dims = getattr(y, "dims", ())

@@ -45,6 +45,8 @@ class Wanted(NamedTuple):
     """The places of the keys that are factors."""
     orders: dict[int, dict[tuple[str, ...], None]] | None = None
     """Gathers, for these keys, each order of its labels that a part comes with."""
+    has_times: bool = False
+    """Whether the last of the named keys must hold times."""
     is_lenient: bool = False
     """Whether a cell that is no value matters only if its row is used."""
 

@@ -11,6 +11,7 @@ from sigmafit._base.errors import DataError, OptionError
 from sigmafit._base.settings import thread_limit
 from sigmafit._data.faults import warn_of_inestimable
 from sigmafit._data.series import Stack, joined, parts_of
+from sigmafit._report.tables import Section
 from sigmafit._results.format import Saved
 from sigmafit._results.header import checked
 from sigmafit._results.saved import Origin
@@ -42,7 +43,7 @@ class BatchFits(SolvedFits):
         if by is not None or data is not None:
             raise OptionError("a batch takes arrays alone, without by= or data=")
         stack = self._stack
-        inputs = [stack.arranged(parts_of(x, "x"), "x")]
+        inputs = [stack.arranged(own_x := parts_of(x, "x"), "x")]
         length, width = inputs[0][0].shape[-2:]
         if width != len(self._columns.x):
             raise DataError(
@@ -50,6 +51,9 @@ class BatchFits(SolvedFits):
             )
         if y is not None:
             inputs.append(stack.arranged(parts_of(y, "y"), "y", length))
+        self._check_series(y)
+        if not (stack.is_matrix(own_x) and stack.axis is not None):
+            self._check_series(x)
         flat = [joined(tuple(p.reshape(-1, p.shape[-1]) for p in parts)) for parts in inputs]
         try:
             values, inestimable, _ = _core.predict_in_turn(
@@ -65,6 +69,20 @@ class BatchFits(SolvedFits):
             raise stack.explain(fault, self._columns, length) from None
         warn_of_inestimable(inestimable)
         return np.moveaxis(values.reshape(*stack.shape, length), -1, stack.rows_at)
+
+    def _check_series(self, value: Any) -> None:
+        own = self._index
+        is_alike = own is not None and np.ndim(value) == len(self._stack.shape) + 1
+        given = self._stack.index_of(value) if is_alike else None
+        if given is not None and not (own.equals(given) and own.names == given.names):
+            raise DataError("these series have other labels than the fitted ones; align them")
+
+    def _sections(self, max_rows: int | None = 40) -> list[Section]:
+        table, *rest = super()._sections(max_rows)
+        if self._index is None:
+            return [table, *rest]
+        labels = ["series", *map(str, self._index[: len(table) - 1].tolist())]
+        return [[[label, *row] for label, row in zip(labels, table, strict=True)], *rest]
 
     def _saved(self) -> Saved:
         saved = super()._saved()
