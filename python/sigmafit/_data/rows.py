@@ -30,7 +30,7 @@ class Rows:
         if weights and weights[0].quantity in (Quantity.TIME_STAMP, Quantity.DURATION):
             raise times_as_weights()
         key_types = list(map(table.key_type, named))
-        # A doubt about a file's dates, or a cell that is none, is then refused in the reader's words.
+        # The reader then says itself which cell is no date, or what is in doubt.
         times = table.types_of(named[-1:]) if wanted.has_times and table.is_text else []
         if times and times[0].quantity == Quantity.TIME_STAMP:
             key_types[-1] = KeyType(np.dtype("M8[ns]"), from_file=True)
