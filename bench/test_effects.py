@@ -53,11 +53,13 @@ def true_answer(frame: Any, factors: list[str], is_banded: bool) -> Any:
         solvers = [sparse.linalg.splu(gram, "NATURAL", diag_pivot_thresh=0).solve]
     else:
         solvers = [partial(np.multiply, 1 / block.sum(axis=0)[:, None]) for block in blocks]
-    left, step = frame[[*NAMES, "y"]].to_numpy(np.longdouble), np.inf
-    while step > (1e-14 if is_banded else 1e-8):
+    left = frame[[*NAMES, "y"]].to_numpy(np.longdouble)
+    # A direct step gains about three digits, down to its own rounding.
+    for _ in range(6 if is_banded else 100):
         for block, solve in zip(blocks, solvers, strict=True):
             left -= (effects := block @ solve(block.T @ left.astype(float)))
-        step = np.abs(effects).max()
+        if not is_banded and np.abs(effects).max() < 1e-8:
+            break
     x, rows = left[:, :-1], len(left)
     bread = np.linalg.inv((x.T @ x).astype(float))
     params = bread @ (x.T @ left[:, -1])
