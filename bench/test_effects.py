@@ -111,9 +111,8 @@ RACES = [
     Race(
         f"{name}; {'shuffled, text ids' if is_messy else 'sorted, integer ids'}",
         partial(Panel, factors, firms, is_messy, is_messy),
-        ({OURS: ours, **LSMR} if is_messy else {OURS: ours, "fixest": with_fixest, **LSMR})
-        if firms == "neighbours"
-        else PEERS,
+        # fixest takes minutes for each fit of the poorly connected panel.
+        {OURS: ours, **LSMR} if firms == "neighbours" else PEERS,
         goal,
         tolerance=1e-4,
         shows_digits=firms == "neighbours",
