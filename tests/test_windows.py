@@ -389,3 +389,11 @@ def test_times_in_a_file_that_cannot_be_read(days, message):
     text = "day,x,y\n" + "".join(f"{day},{k},{k * k}\n" for k, day in enumerate(days))
     with pytest.raises(sf.DataError, match=message):
         sf.fit_rolling("y ~ x", data=io.BytesIO(text.encode()), on="day", window="3d")
+
+
+def test_written_windows_of_a_formula_with_a_factor(rng):
+    frame, text = panel(rng, 300), io.BytesIO()
+    options = {"data": frame, "window": 30, "min_rows": 3, "where": "b > -1"}
+    sf.fit_rolling("y ~ b + C(g)", out=text, **options)
+    expected = sf.fit_rolling("y ~ b + C(g)", **options).to_frame()
+    pd.testing.assert_frame_equal(pd.read_csv(io.BytesIO(text.getvalue())), expected, rtol=1e-12)

@@ -163,7 +163,8 @@ class _Job(NamedTuple):
             if isinstance(fault.args[0], _core.BadTime):
                 raise _bad_time(fault.args[0], self.rows) from None
             raise
-        fits = self.fits_of(plan, results, counts)
+        is_written = isinstance(source, _core.CsvOutput)
+        fits = self.fits_of(plan, results[:0].copy() if is_written else results, counts)
         fits._previous = previous if len(previous) else None
         return fits, count, without_key
 
