@@ -7,9 +7,9 @@
 #include <cstring>
 
 #include "bindings/pass.hpp"
-#include "moments/decay.hpp"
 #include "bindings/results.hpp"
 #include "fit/design_solution.hpp"
+#include "moments/decay.hpp"
 #include "moments/tally_sink.hpp"
 #include "stages/expressions.hpp"
 #include "stages/required_keys.hpp"

@@ -145,7 +145,8 @@ void write_rows(const Results& figures, std::span<const std::string_view> cells,
   Segment segment;
   segment.rows = figures.shape(1);
   Array& array = segment.arrays.emplace_back();
-  array.values = {reinterpret_cast<const char*>(figures.data()), sizeof(double), figures.strides(0)};
+  array.values = {reinterpret_cast<const char*>(figures.data()), sizeof(double),
+                  figures.strides(0)};
   const std::size_t width = array.columns = figures.shape(0);
   for (std::size_t j = 0; j < csv.kept; ++j) {
     segment.keys.emplace_back().read_texts = [&, j](std::size_t first, std::size_t rows,
@@ -203,7 +204,8 @@ py::tuple fit_windows(py::handle rows, std::size_t threads, py::handle watcher, 
   {
     const WithoutGil released;
     const KeyRoles keys{groups, has_time, csv ? csv->kept : 0};
-    *rolled = fit_rolling(plan, pass.source(), {reach, keys, missing}, output, counts, pass.schedule());
+    *rolled =
+        fit_rolling(plan, pass.source(), {reach, keys, missing}, output, counts, pass.schedule());
   }
   if (!csv && !known)
     results = growing.release(stride).reshape({filled, plan.targets(), plan.result_layout().size});
@@ -232,7 +234,8 @@ Types types_of(const MemberPlan& plan) {
 /// Each member in turn takes so many rows, or each of those that are `chosen` does. Where there is
 /// no such member, a row gives NaN. Returns what is Predicted, and then the number of rows.
 py::tuple predict_in_turn(py::handle rows, std::size_t threads, py::handle watcher,
-                          const MemberPlan& plan, const Results& results, std::size_t rows_each, const std::optional<Places>& chosen) {
+                          const MemberPlan& plan, const Results& results, std::size_t rows_each,
+                          const std::optional<Places>& chosen) {
   const auto members = static_cast<std::size_t>(results.shape(0));
   check_results(plan, results, members);
   const std::size_t stride = plan.targets() * plan.result_layout().size;
@@ -266,7 +269,8 @@ void bind_many(py::module_& module) {
   py::class_<MemberPlan>(module, "MemberPlan")
       .def(py::init(&plan_of))
       .def_property_readonly("types", types_of)
-      .def_property_readonly("result_size", [](const MemberPlan& plan) { return plan.result_layout().size; })
+      .def_property_readonly("result_size",
+                             [](const MemberPlan& plan) { return plan.result_layout().size; })
       .def_property_readonly("model", [](const MemberPlan& plan) { return plan.model; })
       .def_property_readonly("result_places", places_in_result)
       .def_property_readonly("predictors",
@@ -301,7 +305,8 @@ void bind_many(py::module_& module) {
            })
       .def("solve", solve_groups);
   module.def("fit_batch", fit_series);
-  def_pass(module, "fit_rolling", fit_windows, "model", "reach", "min_rows", "groups", "has_time", "missing", "tabulate");
+  def_pass(module, "fit_rolling", fit_windows, "model", "reach", "min_rows", "groups", "has_time",
+           "missing", "tabulate");
   def_pass(module, "predict_in_turn", predict_in_turn, "plan", "results", "rows_each", "chosen");
   def_pass(module, "add_groups", add_groups, "table", "missing", "split");
   def_pass(module, "predict_groups", predict_groups, "table", "places", "results");

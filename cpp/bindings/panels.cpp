@@ -3,9 +3,9 @@
 #include <pybind11/stl.h>
 
 #include "bindings/pass.hpp"
-#include "moments/decay.hpp"
 #include "bindings/results.hpp"
 #include "fit/evaluate.hpp"
+#include "moments/decay.hpp"
 #include "moments/panel/sink.hpp"
 #include "stages/required_keys.hpp"
 

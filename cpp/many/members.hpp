@@ -105,7 +105,8 @@ class MemberWorker {
   void roll(const Block& block, const Stretches& entering, const Stretches& leaving,
             WindowRows windows, double* results);
   /// Writes target k of each row, under its own member's results, to `output + k * stride`.
-  /// If the block has the targets too, that is the residual. Returns the most rows for any target at which the mean cannot be estimated.
+  /// If the block has the targets too, that is the residual. Returns the most rows for any target
+  /// at which the mean cannot be estimated.
   std::size_t predict(const Block& block, std::span<const double* const> results, double* output,
                       std::size_t stride);
 
@@ -130,8 +131,8 @@ class MemberWorker {
 /// Points found[i], which starts null, at the results of the member that row i belongs to.
 using MemberFinder = std::function<void(const Block& block, const double** found)>;
 
-/// Fitted values or residuals of each row under its own member's results. Returns the number of rows at which
-/// the mean cannot be estimated.
+/// Fitted values or residuals of each row under its own member's results. Returns the number of
+/// rows at which the mean cannot be estimated.
 std::uint64_t predict_by_member(const MemberPlan& plan, const MemberFinder& find, Source& source,
                                 const Destination& destination, const Schedule& schedule);
 

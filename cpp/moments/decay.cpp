@@ -110,7 +110,8 @@ PanelSums decayed(PanelSums sums, double factor) {
     for (auto& links : panel.links) {
       const auto [f, g] = std::minmax({links->own_factor(), links->other_factor()});
       const std::vector<Links::Earlier> earlier{{links.get(), nullptr, shrinkage.whole()}};
-      links = std::make_shared<Links>(f, g, sizes, panel.scalings.weight_exponent, earlier, nullptr);
+      links =
+          std::make_shared<Links>(f, g, sizes, panel.scalings.weight_exponent, earlier, nullptr);
     }
   }
   sums.moments = std::make_shared<Moments>(decayed(*sums.moments, factor));

@@ -285,7 +285,9 @@ void members_find_the_plane_too() {
     const std::size_t size = plan.result_layout().size;
     std::vector<double> results(rows * size);
     std::size_t filled = 0;
-    const auto room = [&](std::size_t count) { return &results[((filled += count) - count) * size]; };
+    const auto room = [&](std::size_t count) {
+      return &results[((filled += count) - count) * size];
+    };
     const Reach reach{static_cast<std::int64_t>(window), static_cast<double>(halflife)};
     MemberCounts counts(plan, 0);
     fit_rolling(plan, own, {reach, {}, Missing::drop}, {room, {}}, counts, {3, {}});

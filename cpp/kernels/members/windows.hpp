@@ -58,7 +58,8 @@ class Roller {
       } else if (job.windows.factors) {
         scale_prefix(job.windows.factors, rows);
       }
-      solver_.solve_into({has_suffixes || job.windows.factors ? window_ : prefix_}, results, members);
+      solver_.solve_into({has_suffixes || job.windows.factors ? window_ : prefix_}, results,
+                         members);
     }
   }
 

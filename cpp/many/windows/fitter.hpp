@@ -18,7 +18,8 @@ class WindowFitter {
   using Task = std::function<void(Workspace&, std::size_t first, std::size_t end)>;
 
   /// Each task gets the items between two bounds.
-  void run(const std::vector<std::size_t>& bounds, const Schedule& schedule, const Task& task) const;
+  void run(const std::vector<std::size_t>& bounds, const Schedule& schedule,
+           const Task& task) const;
   [[nodiscard]] std::vector<std::size_t> task_bounds() const;
   [[nodiscard]] double* record(std::vector<double>& records, std::size_t i) const {
     return &records[i * plan_.member_size()];

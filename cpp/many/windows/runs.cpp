@@ -3,7 +3,6 @@
 namespace sigmafit {
 namespace {
 
-
 /// `start_of(row, from)` is where the row's window starts, which is no earlier than `from`.
 template <class StartOf>
 void plan_sliding(Runs& plan, std::uint32_t number, SortedRows::Group& group, StartOf start_of) {

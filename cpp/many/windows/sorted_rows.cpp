@@ -16,8 +16,8 @@ std::size_t SortedRows::still_needed() const {
 std::size_t SortedRows::arrange(const Batch& batch, std::size_t group_count) {
   const std::size_t most = still_needed() + batch.rows + 1;
   if (most >= UINT32_MAX) throw std::length_error("the windows hold over 4 billion rows");
-  check_memory("the rows of the windows", 3.0 * sizeof(double) * static_cast<double>(most) *
-                                              static_cast<double>(width_ + 3));
+  check_memory("the rows of the windows",
+               3.0 * sizeof(double) * static_cast<double>(most) * static_cast<double>(width_ + 3));
   std::swap(earlier_, groups);
   earlier_.resize(group_count);
   groups.assign(group_count, {});
@@ -46,7 +46,8 @@ void SortedRows::refill(Values<T>& values, const Batch& batch, Of values_of) con
   T* const to = values.spare.reserve(block.rows + block.rows / 8 + 1);
   if (!values.data || std::ranges::any_of(batch.slices, lacks)) std::fill_n(to, block.rows, T{});
   for (std::size_t g = 0; values.data && g < groups.size(); ++g)
-    std::copy(values.data + earlier_[g].needed, values.data + earlier_[g].end, to + groups[g].needed);
+    std::copy(values.data + earlier_[g].needed, values.data + earlier_[g].end,
+              to + groups[g].needed);
   std::size_t row = 0;
   for (const Batch::Slice& slice : batch.slices) {
     const std::size_t count = slice.end - slice.begin;

@@ -59,7 +59,9 @@ Links::Links(std::uint32_t f, std::uint32_t g, std::span<const std::size_t> size
   const std::uint64_t count = std::reduce(starts_.begin(), starts_.end());
   std::exclusive_scan(next, next + levels(), next, std::uint64_t{0});
   allocate(count, weight_exponent != 0 || (rows > 0 && !pending->weights.empty()) ||
-                      std::ranges::any_of(earlier, [](Earlier it) { return it.links->weights_ || it.factor != 1; }));
+                      std::ranges::any_of(earlier, [](Earlier it) {
+                        return it.links->weights_ || it.factor != 1;
+                      }));
   Link* const links = links_;
   DD* const weights = weights_;
   for_each_entry([&](std::uint32_t level, Link link, DD weight) {

@@ -25,7 +25,7 @@ class Links {
   struct Earlier {
     const Links* links;
     const std::vector<std::vector<std::uint32_t>>* places = nullptr;  ///< by factor
-    double factor = 1;  ///< for their weights
+    double factor = 1;                                                ///< for their weights
   };
 
   /// For factors `f < g`. `sizes` holds the number of levels of every factor.
