@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <vector>
 
 #include "base/lanes.hpp"
 
@@ -9,6 +10,16 @@ namespace sigmafit {
 
 /// For large, fresh memory, whose page faults would take longer than filling it does.
 void prefer_huge_pages(void* start, std::size_t bytes);
+
+/// So many default values.
+template <class T>
+std::vector<T> on_huge_pages(std::size_t count) {
+  std::vector<T> values;
+  values.reserve(count);
+  prefer_huge_pages(values.data(), count * sizeof(T));
+  values.resize(count);
+  return values;
+}
 
 /// Reusable, uninitialised memory, aligned for the kernels.
 template <class T>

@@ -33,6 +33,13 @@ struct Column {
   const double* lo;
 };
 
+/// Floats where the caller keeps them, `step` bytes apart.
+struct StoredColumn {
+  const char* start;
+  std::ptrdiff_t step;
+  bool is_float32;
+};
+
 struct MemorySpan {
   const char* start;
   std::size_t bytes;

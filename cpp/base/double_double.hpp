@@ -86,6 +86,15 @@ SIGMAFIT_INLINE Pair<T> add_product(Pair<T> sum, Pair<T> a, Pair<T> b) {
   return sum + loose_product(a, b);
 }
 
+/// The same without normalising, so that each addition waits only for one plain one before it. The
+/// high word stays the float64 sum.
+template <class T>
+SIGMAFIT_INLINE void add_term(Pair<T>& total, Pair<T> a, Pair<T> b) {
+  const Pair<T> product = loose_product(a, b);
+  const Pair<T> sum = two_sum(total.hi, product.hi);
+  total = {sum.hi, total.lo + (sum.lo + product.lo)};
+}
+
 /// a - b to full precision even where they nearly cancel, as a value and its origin do.
 template <class T>
 SIGMAFIT_INLINE Pair<T> difference(Pair<T> a, Pair<T> b) {

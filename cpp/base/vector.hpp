@@ -32,6 +32,13 @@ SIGMAFIT_INLINE Vec load(const double* from, std::size_t count, double filler) {
   return load_first(from, count, splat(filler));
 }
 
+/// Lane i is value(i).
+template <class Value>
+SIGMAFIT_INLINE Vec from_lanes(Value value) {
+  return [&]<std::size_t... Lane>(std::index_sequence<Lane...>)
+             SIGMAFIT_LAMBDA { return Vec{value(Lane)...}; }(std::make_index_sequence<lanes>{});
+}
+
 /// 1 in the first `count` lanes, and 0 in the rest.
 SIGMAFIT_INLINE Vec ones_in(std::size_t count) {
   static constexpr double ones[] = {1, 1, 1, 1, 1, 1, 1, 1};

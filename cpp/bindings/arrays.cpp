@@ -154,21 +154,15 @@ class ArrayCollector {
 }  // namespace
 
 double* GrowingArray::extend(std::size_t count) {
-  size_ += count;
-  if (size_ > capacity_) {
-    capacity_ = size_ * 3 / 2;
-    void* grown = std::realloc(values_.get(), capacity_ * sizeof(double));
-    if (grown == nullptr) throw std::bad_alloc();
-    std::ignore = values_.release();
-    values_.reset(static_cast<double*>(grown));
-  }
-  return values_.get() + (size_ - count);
+  values_->grow_to(values_->size() + count, "the results");
+  return values_->data() + (values_->size() - count);
 }
 
 py::array_t<double> GrowingArray::release(std::size_t columns) {
-  if (size_ == 0) return py::array_t<double>({size_, columns});
-  const py::capsule owner(values_.get(), [](void* values) { std::free(values); });
-  return py::array_t<double>({size_ / columns, columns}, values_.release(), owner);
+  const std::size_t rows = values_->size() / columns;
+  if (rows == 0) return py::array_t<double>({rows, columns});
+  const py::capsule owner(values_.get(), [](void* own) { delete static_cast<ZeroedArray*>(own); });
+  return py::array_t<double>({rows, columns}, values_.release()->data(), owner);
 }
 
 ArraySource source_of_arrays(const py::tuple& arrays) {

@@ -4,10 +4,10 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
-#include <cstdlib>
 #include <memory>
 #include <span>
 
+#include "base/zeroed_array.hpp"
 #include "sources/array_source.hpp"
 
 namespace sigmafit {
@@ -30,8 +30,7 @@ class GrowingArray {
   py::array_t<double> release(std::size_t columns);
 
  private:
-  std::unique_ptr<double, decltype(&std::free)> values_{nullptr, &std::free};
-  std::size_t size_ = 0, capacity_ = 0;
+  std::unique_ptr<ZeroedArray> values_ = std::make_unique<ZeroedArray>();
 };
 
 /// Results are shared between callers, so they are read-only.

@@ -167,6 +167,8 @@ PYBIND11_MODULE(_core, module) {
   bind_texts(module);
   bind_csv(module);
   bind_many(module);
+  bind_groups(module);
+  bind_windows(module);
   bind_moments(module);
   bind_solution(module);
   bind_formulas(module);

@@ -59,6 +59,10 @@ Moments accumulate(Source& source, std::size_t degree, Missing missing, const Sc
     source.rewind();
   }
   MomentsSink sink(source.layout(), degree, missing, schedule);
+  if (const auto rows = source.rows(); rows && *rows < fewest_rows_to_share) {
+    const std::size_t worth = (*rows + 100) * sink.products_per_row() / (8 * thread_products);
+    if (worth > 1) sink.threads_per_block = std::min(worth, schedule.most_threads());
+  }
   drive(source, sink, schedule);
   Moments moments = sink.take();
   moments.types = source.final_layout().types;

@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "fit/linear_form.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace sigmafit {
@@ -39,19 +40,6 @@ std::size_t products_per_prediction(const Solution& solution) {
   return 3 * (solution.design ? 2 * solution.design->design.terms().size() + 1 : solution.terms) *
              (1 + solution.outcomes.size()) +
          (solution.panel ? 30 * code_columns(solution) : 0);
-}
-
-Shift shift_into(const Scaling& scaling, Column column) {
-  return {scaling.origin, power_of_two(-scaling.exponent),
-          scaling.origin.hi == 0 && column.lo == nullptr};
-}
-
-Expansion expansion_of(const Block& block, const Sums& sums, std::size_t terms,
-                       std::vector<Shift>& shifts) {
-  shifts.resize(sums.basis->predictors);
-  for (std::size_t v = 0; v < shifts.size(); ++v)
-    shifts[v] = shift_into(sums.scalings[v], block.columns[v]);
-  return {block.rows, block.columns.data(), shifts.data(), sums.basis->terms, terms};
 }
 
 /// Makes the predictions, in the scalings of this cohort.
@@ -239,6 +227,9 @@ std::uint64_t predict(const Solution& solution, const Band* band, Source& source
   RowSink sink(band ? 3 * targets : targets,
                products_per_prediction(solution) * (band ? solution.terms : 1), make_compute,
                destination);
+  const auto form = band ? std::nullopt : LinearForm::of(solution);
+  if (form)
+    sink.short_cut = [&](const StoredRows& rows, double* to) { return form->predict(rows, to); };
   drive(source, sink, schedule);
   check_layout(solution, source.final_layout());
   return inestimable;

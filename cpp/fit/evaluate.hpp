@@ -8,6 +8,7 @@
 #include "fit/directions.hpp"
 #include "fit/panel/rows.hpp"
 #include "fit/solution.hpp"
+#include "moments/expansion.hpp"
 #include "pass/driver.hpp"
 #include "pass/row_sink.hpp"
 #include "pass/screen.hpp"
@@ -26,13 +27,6 @@ struct Band {
 void check_layout(const Solution& solution, const Layout& layout);
 
 std::size_t products_per_prediction(const Solution& solution);
-
-/// For any values, also outside the scaling's range.
-Shift shift_into(const Scaling& scaling, Column column);
-
-/// A block's first `terms` terms in the scalings of these sums. It points into `shifts`.
-Expansion expansion_of(const Block& block, const Sums& sums, std::size_t terms,
-                       std::vector<Shift>& shifts);
 
 /// One thread's means of evaluating blocks.
 class Evaluator {

@@ -13,12 +13,15 @@
 
 namespace sigmafit {
 
+struct StoredKernels;
+
 /// The boundary between ordinary code and the vector code of one instruction set.
 struct Kernel {
   const char* name;
   const TextKernels& text;
   const ConvertKernels& convert;
   const SumsKernels& sums;
+  const StoredKernels& stored;
   const SolveKernels& solve;
   const MembersKernels& members;
   const FormulaKernels& formula;

@@ -37,17 +37,20 @@ struct Monomials {
   const std::size_t* below_degree;  ///< the number of monomials of lower degree than the index
   const Term* terms;
   const ProductRange* ranges;  ///< every monomial in order, as two terms of nearly equal degree
+  /// Both are null for a wide linear model, where they would be as large as the sums.
   const std::uint32_t* times_table;
   const std::uint8_t* power_table;
 
   /// A multiplicand times a predictor.
   [[nodiscard]] SIGMAFIT_INLINE std::size_t times(std::size_t monomial, std::size_t v) const {
-    return times_table[v * multiplicands + monomial];
+    if (times_table) return times_table[v * multiplicands + monomial];
+    return monomial <= v ? linear_place(term_count, monomial, 1 + v)
+                         : linear_place(term_count, 1 + v, monomial);
   }
 
   /// The power of a predictor in a multiplicand.
   [[nodiscard]] SIGMAFIT_INLINE unsigned power(std::size_t monomial, std::size_t v) const {
-    return power_table[v * multiplicands + monomial];
+    return power_table ? power_table[v * multiplicands + monomial] : (monomial == 1 + v ? 1 : 0);
   }
 
   [[nodiscard]] SIGMAFIT_INLINE std::size_t product(std::size_t term, std::size_t other) const {

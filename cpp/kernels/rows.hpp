@@ -47,12 +47,14 @@ inline DD dot(const DD* x, const DD* y, std::size_t count) {
   constexpr std::size_t parts = 8;
   VecPair partial[parts / lanes] = {};
   std::size_t i = 0;
-  for (; i + parts <= count; i += parts) {
+  while (i + parts <= count) {
+    // The low words grow until they are normalised, and their errors with them.
+    for (const std::size_t end = lesser(count, i + 8 * parts); i + parts <= end; i += parts) {
 #pragma GCC unroll 4
-    for (std::size_t k = 0; k < parts; k += lanes) {
-      partial[k / lanes] =
-          add_product(partial[k / lanes], load_words(x + i + k), load_words(y + i + k));
+      for (std::size_t k = 0; k < parts; k += lanes)
+        add_term(partial[k / lanes], load_words(x + i + k), load_words(y + i + k));
     }
+    for (VecPair& sum : partial) sum = two_sum(sum.hi, sum.lo);
   }
   DD sums[parts];
   for (std::size_t k = 0; k < parts; k += lanes) store_words(sums + k, partial[k / lanes]);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "moments/stored_sums.hpp"
 #include "sources/array_decode.hpp"
 
 namespace sigmafit {
@@ -32,7 +33,8 @@ class BatchTask {
         missing_(missing),
         results_(results),
         worker_(plan),
-        summer_(plan.basis) {}
+        summer_(plan.basis),
+        short_cut_(plan.basis, Precision::exact) {}
 
   void run(std::size_t first, std::size_t count) {
     const std::size_t length = batch_.first.rows;
@@ -106,22 +108,44 @@ class BatchTask {
   /// Series on one design are the targets of one fit, unless some have gaps.
   bool fit_as_targets(std::size_t first, std::size_t count, double* results) {
     Segment segment = batch_.first;
-    const Array& y = segment.arrays[1] = side_by_side(1, first, count);
-    if (y.columns < count) return false;
-    for (std::size_t row = 0; row < segment.rows; row += task_rows / count) {
-      const std::size_t rows = std::min(task_rows / count, segment.rows - row);
-      Block& block = reader_.read(segment, plan_.layout.weighted, row, rows);
-      block.upcoming = upcoming_after(y, first, row, rows);
-      if (summer_.add_if_clean(block)) continue;
-      if (row > 0) summer_.take(count);
-      return false;
-    }
+    segment.arrays[1] = side_by_side(1, first, count);
+    if (segment.arrays[1].columns < count) return false;
+    std::optional<Sums> sums = sum_stored(segment);
+    if (!sums) sums = sum_blocks(segment, first);
+    if (!sums) return false;
     auto moments = std::make_shared<Moments>(Moments{plan_.layout.types, {}});
     moments->types.resize(plan_.layout.predictors + count, plan_.layout.types.back());
-    moments->cohorts.push_back({indices(count), summer_.take(count)});
+    moments->cohorts.push_back({indices(count), std::move(*sums)});
     plan_.write(solve(std::move(moments), plan_.model, Detail::errors, {1, {}}), results,
                 plan_.result_layout().size);
     return true;
+  }
+
+  std::optional<Sums> sum_stored(const Segment& segment) {
+    const std::size_t count = segment.arrays[1].columns;
+    if (plan_.layout.weighted || !short_cut_.suits(count)) return std::nullopt;
+    Sums total(plan_.basis, count);
+    for (std::size_t row = 0; row < segment.rows; row += task_rows) {
+      const StoredRows* rows = reader_.read_stored(segment, short_cut_.decoded_columns(), row,
+                                                   std::min(task_rows, segment.rows - row));
+      std::optional<Sums> part = rows ? short_cut_.sum(*rows) : std::nullopt;
+      if (!part) return std::nullopt;
+      total += std::move(*part);
+    }
+    return total;
+  }
+
+  std::optional<Sums> sum_blocks(const Segment& segment, std::size_t first) {
+    const Array& y = segment.arrays[1];
+    for (std::size_t row = 0; row < segment.rows; row += task_rows / y.columns) {
+      const std::size_t rows = std::min(task_rows / y.columns, segment.rows - row);
+      Block& block = reader_.read(segment, plan_.layout.weighted, row, rows);
+      block.upcoming = upcoming_after(y, first, row, rows);
+      if (summer_.add_if_clean(block)) continue;
+      if (row > 0) summer_.take(y.columns);
+      return std::nullopt;
+    }
+    return summer_.take(y.columns);
   }
 
   /// The same rows of several series, one series after the other.
@@ -168,6 +192,7 @@ class BatchTask {
   std::size_t previous_first_ = 0;
   MemberWorker worker_;
   BlockSummer summer_;
+  StoredSummer short_cut_;
   SegmentReader reader_;
   Screen screen_;
   Stretches stretches_;

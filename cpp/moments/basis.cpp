@@ -66,6 +66,14 @@ Basis::Basis(std::size_t predictor_count, std::size_t highest_degree)
     }
   }
 
+  term_count = terms_.size();
+  sum_count = below_degree_.back();
+  range_count = ranges_.size();
+  below_degree = below_degree_.data();
+  terms = terms_.data();
+  ranges = ranges_.data();
+  if (is_tiled(*this)) return;
+
   times_.resize(predictors * multiplicands);
   powers_.resize(predictors * multiplicands);
   for (std::uint32_t v = 0; v < predictors; ++v) {
@@ -81,13 +89,6 @@ Basis::Basis(std::size_t predictor_count, std::size_t highest_degree)
       powers[m] = static_cast<std::uint8_t>(powers[parent] + (v == last ? 1 : 0));
     }
   }
-
-  term_count = terms_.size();
-  sum_count = below_degree_.back();
-  range_count = ranges_.size();
-  below_degree = below_degree_.data();
-  terms = terms_.data();
-  ranges = ranges_.data();
   times_table = times_.data();
   power_table = powers_.data();
 }

@@ -12,9 +12,10 @@ constexpr std::size_t target_batch = 64;
 
 }  // namespace
 
-BlockSummer::BlockSummer(std::shared_ptr<const Basis> basis, Precision precision)
+BlockSummer::BlockSummer(std::shared_ptr<const Basis> basis, Precision precision,
+                         std::size_t threads)
     : basis_(std::move(basis)) {
-  if (is_tiled(*basis_)) tiles_.emplace(basis_, precision);
+  if (is_tiled(*basis_)) tiles_.emplace(basis_, precision, threads);
 }
 
 bool BlockSummer::add(const Block& block, bool known_clean) {

@@ -13,8 +13,9 @@ namespace sigmafit {
 /// One thread's means of summing blocks. Between two takes, all must have the same columns.
 class BlockSummer {
  public:
-  /// Only tiled sums can be rounded.
-  explicit BlockSummer(std::shared_ptr<const Basis> basis, Precision precision = Precision::exact);
+  /// Only tiled sums can be rounded, or be shared among several threads.
+  explicit BlockSummer(std::shared_ptr<const Basis> basis, Precision precision = Precision::exact,
+                       std::size_t threads = 1);
 
   /// Adds nothing and returns false if the block may hold a non-finite value or a weight that is
   /// not positive.

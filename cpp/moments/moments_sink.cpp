@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "moments/gapped_targets.hpp"
+#include "moments/stored_sums.hpp"
 
 namespace sigmafit {
 
@@ -37,14 +38,23 @@ Moments BlockMoments::take() {
 class MomentsSink::Accumulator : public Sink::Worker {
  public:
   explicit Accumulator(MomentsSink& sink)
-      : sink_(sink), moments_(sink.layout_, sink.basis_, sink.missing_, sink.precision_) {}
+      : sink_(sink),
+        moments_(sink.layout_, sink.basis_, sink.missing_, sink.precision_, sink.threads_per_block),
+        short_cut_(sink.basis_, sink.precision_) {}
+
+  bool consume_stored(Source::Reader& reader) override {
+    if (!short_cut_.suits(sink_.layout_.targets())) return false;
+    if (const StoredRows* rows = reader.stored_rows(short_cut_.decoded_columns()))
+      whole_piece_ = short_cut_.sum(*rows);
+    return whole_piece_.has_value();
+  }
 
   void consume(const Block& block) override {
     moments_.add(block, sink_.basis_->sum_count > 128 ? &gapped_ : nullptr);
   }
 
   Commit finish_piece() override {
-    return [&sink = sink_, piece = moments_.take(), gapped = std::exchange(gapped_, {})]() mutable {
+    return [&sink = sink_, piece = take(), gapped = std::exchange(gapped_, {})]() mutable {
       sink.total_ += std::move(piece);
       sink.gapped_.append(gapped);
       // Each round merges all the sums, so it waits for rows that are a fair part of their size.
@@ -55,8 +65,18 @@ class MomentsSink::Accumulator : public Sink::Worker {
   }
 
  private:
+  Moments take() {
+    if (!whole_piece_) return moments_.take();
+    Moments moments{sink_.layout_.types, {}};
+    moments.cohorts.push_back({indices(sink_.layout_.targets()), std::move(*whole_piece_)});
+    whole_piece_.reset();
+    return moments;
+  }
+
   MomentsSink& sink_;
   BlockMoments moments_;
+  StoredSummer short_cut_;
+  std::optional<Sums> whole_piece_;
   HeldRows gapped_;
 };
 

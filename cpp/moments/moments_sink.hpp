@@ -15,8 +15,11 @@ namespace sigmafit {
 class BlockMoments {
  public:
   BlockMoments(const Layout& layout, const std::shared_ptr<const Basis>& basis, Missing missing,
-               Precision precision = Precision::exact)
-      : layout_(layout), missing_(missing), together_(basis, precision), apart_(basis, precision) {}
+               Precision precision = Precision::exact, std::size_t threads = 1)
+      : layout_(layout),
+        missing_(missing),
+        together_(basis, precision, threads),
+        apart_(basis, precision) {}
 
   /// Wide rows whose targets have many different gaps go to `gapped` instead, unless that is null.
   void add(const Block& block, HeldRows* gapped = nullptr);
@@ -42,6 +45,9 @@ class MomentsSink : public Sink {
 
   [[nodiscard]] std::size_t products_per_row() const override;
   std::unique_ptr<Worker> worker() override;
+
+  /// For rows that are too few to cut into pieces, the threads that share each block instead.
+  std::size_t threads_per_block = 1;
 
   /// If set, it sees the total after each piece, and may stop the work by throwing.
   std::function<void(const Moments&)> watch;

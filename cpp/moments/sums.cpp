@@ -10,11 +10,9 @@
 namespace sigmafit {
 
 Sums::Sums(std::shared_ptr<const Basis> basis, std::size_t targets)
-    : basis(std::move(basis)), scalings(this->basis->predictors + targets) {
-  values.reserve(this->basis->target_offset(targets));
-  prefer_huge_pages(values.data(), values.capacity() * sizeof(DD));
-  values.resize(this->basis->target_offset(targets));
-}
+    : basis(std::move(basis)),
+      scalings(this->basis->predictors + targets),
+      values(on_huge_pages<DD>(this->basis->target_offset(targets))) {}
 
 Sums Sums::select(std::shared_ptr<const Basis> sub_basis, std::span<const std::uint32_t> predictors,
                   std::span<const std::uint32_t> chosen_targets) const {

@@ -6,15 +6,10 @@
 
 #include "kernels/dispatch.hpp"
 #include "kernels/scaling.hpp"
+#include "pass/driver.hpp"
 
 namespace sigmafit {
 namespace {
-
-/// By how many powers of two a range or the weights may differ from their unit.
-constexpr double unit_slack = 64;
-
-/// How many standard deviations an origin may lie from the mean. A steady trend reaches 1.74.
-double drift_limit(Precision precision) { return precision == Precision::exact ? 4 : 2; }
 
 /// The mean to half a standard deviation. Different runs then mostly agree on it, so that their
 /// sums need not move to merge, and small whole numbers multiply without rounding.
@@ -115,8 +110,22 @@ void TileSums::add(const Block& block, BlockSurvey& survey) {
       .shifts = shifts_.data(),
       .weights = survey.weights,
       .upcoming = block.upcoming,
+      .share = 0,
+      .shares = workspaces_.size(),
   };
-  kernel().sums.add_tiles(job_, workspace_.reserve(is_first ? kernel().sums.tile_bytes(job_) : 0));
+  for_each_share([&](const TileJob& job, Buffer<std::byte>& workspace) {
+    kernel().sums.add_tiles(job, workspace.reserve(is_first ? kernel().sums.tile_bytes(job) : 0));
+  });
+}
+
+void TileSums::for_each_share(const std::function<void(const TileJob&, Buffer<std::byte>&)>& work) {
+  if (workspaces_.size() == 1) return work(job_, workspaces_[0]);
+  const auto task = [&](std::size_t share) {
+    TileJob job = job_;
+    job.share = share;
+    work(job, workspaces_[share]);
+  };
+  run_tasks(workspaces_.size(), [&] { return task; }, {workspaces_.size(), {}});
 }
 
 Sums TileSums::take() {
@@ -124,7 +133,9 @@ Sums TileSums::take() {
   sums.rows = std::exchange(rows_, 0);
   sums.weight_sums = weight_sums_;
   sums.scalings = scalings_;
-  kernel().sums.collect_tiles(job_, workspace_.reserve(0), *basis_, sums.values.data());
+  for_each_share([&](const TileJob& job, Buffer<std::byte>& workspace) {
+    kernel().sums.collect_tiles(job, workspace.reserve(0), *basis_, sums.values.data());
+  });
   return sums;
 }
 

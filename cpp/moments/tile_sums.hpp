@@ -12,8 +12,9 @@ namespace sigmafit {
 
 class TileSums {
  public:
-  TileSums(std::shared_ptr<const Basis> basis, Precision precision)
-      : basis_(std::move(basis)), precision_(precision) {}
+  /// So many threads share the tiles of each block.
+  TileSums(std::shared_ptr<const Basis> basis, Precision precision, std::size_t threads)
+      : basis_(std::move(basis)), precision_(precision), workspaces_(threads) {}
 
   [[nodiscard]] bool is_empty() const { return rows_ == 0; }
 
@@ -32,6 +33,7 @@ class TileSums {
     double sum = 0, squares = 0;
   };
 
+  void for_each_share(const std::function<void(const TileJob&, Buffer<std::byte>&)>& work);
   void start(const Block& block, const BlockSurvey& survey);
   [[nodiscard]] double weight_unit(const BlockSurvey& survey) const;
   [[nodiscard]] Drift drift_with(const BlockSurvey& survey, std::size_t column) const;
@@ -46,7 +48,7 @@ class TileSums {
   std::vector<Drift> drifts_;
   std::vector<Shift> shifts_;
   TileJob job_{};
-  Buffer<std::byte> workspace_;
+  std::vector<Buffer<std::byte>> workspaces_;
 };
 
 }  // namespace sigmafit

@@ -60,6 +60,12 @@ struct Block {
   const std::uint64_t* groups = nullptr;  ///< a word per row, once a stage has set it; see Levels
 };
 
+/// Unweighted rows whose later columns are floats, and are left where they are.
+struct StoredRows {
+  Block decoded;
+  std::span<const StoredColumn> stored;
+};
+
 /// 0, 1, ..., count - 1
 inline std::vector<std::uint32_t> indices(std::size_t count) {
   std::vector<std::uint32_t> all(count);

@@ -27,6 +27,7 @@ class Pipeline {
 
   Sink::Commit process(const Piece& piece) {
     reader_->open(piece);
+    if (worker_->consume_stored(*reader_)) return worker_->finish_piece();
     while (const Block* block = reader_->next()) {
       pulse();
       try {
@@ -217,6 +218,8 @@ class Tasks : public Source, public Sink {
 
 }  // namespace
 
+std::size_t Schedule::most_threads() const { return threads != 0 ? threads : default_threads(); }
+
 void run_tasks(std::size_t count,
                const std::function<std::function<void(std::size_t)>()>& make_task,
                const Schedule& schedule) {
@@ -227,9 +230,7 @@ void run_tasks(std::size_t count,
 // Threads are started per call: there is no pool for fork() to orphan or for callers to share.
 void drive(Source& source, Sink& sink, const Schedule& schedule) {
   std::size_t threads = source.plan(sink.products_per_row());
-  if (threads > 1) {
-    threads = std::min(threads, schedule.threads != 0 ? schedule.threads : default_threads());
-  }
+  if (threads > 1) threads = std::min(threads, schedule.most_threads());
   const Pacer pacer(schedule.heartbeat);
   if (threads <= 1) return drive_alone(source, sink);
 

@@ -15,6 +15,9 @@ namespace sigmafit {
 /// Each thread needs about this many products to repay its start.
 constexpr std::size_t thread_products = 1'000'000;
 
+/// A piece of wide data costs as much as a few hundred rows more, so fewer rows stay in one.
+constexpr std::size_t fewest_rows_to_share = 800;
+
 struct Piece {
   std::size_t number = 0;
   // For the source's own use.
@@ -35,6 +38,8 @@ class Source {
     virtual std::size_t open(const Piece& piece) = 0;
     /// The piece's next block, valid until the next call; null after its last.
     virtual const Block* next() = 0;
+    /// In place of its blocks, the whole piece with only so many columns decoded, if it can be had.
+    virtual const StoredRows* stored_rows(std::size_t /*decoded*/) { return nullptr; }
     /// Says better where a value of the last block came from, by changing it or by throwing.
     virtual void locate(BadValue& /*bad*/) {}
   };
@@ -70,6 +75,8 @@ class Sink {
    public:
     virtual ~Worker() = default;
     virtual void consume(const Block& block) = 0;
+    /// A short cut, which is tried first. Returns whether it has taken the whole piece.
+    virtual bool consume_stored(Source::Reader& /*reader*/) { return false; }
     /// May return an empty Commit.
     virtual Commit finish_piece() { return {}; }
   };
@@ -82,6 +89,8 @@ class Sink {
 struct Schedule {
   std::size_t threads = 0;  ///< at most this many; 0 for `default_threads()`
   Heartbeat heartbeat;      ///< called on the calling thread alone
+
+  [[nodiscard]] std::size_t most_threads() const;
 };
 
 /// Feeds every block to the sink. Neither the result nor the error thrown, which is that of the

@@ -10,6 +10,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/buffer.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace sigmafit {
@@ -114,8 +115,8 @@ std::uint64_t Levels::add(std::string_view label) {
   // Mostly empty while that is cheap, since a collision costs its rows a mispredicted branch.
   const std::size_t room = code < 256 ? 32 : (code < 100'000 ? 4 : 2);
   if (room * ends_.size() > slots_.size()) {
-    for (const Slot& old :
-         std::exchange(slots_, std::vector<Slot>((code < 100'000 ? 4 : 2) * slots_.size()))) {
+    const std::size_t count = (code < 100'000 ? 4 : 2) * slots_.size();
+    for (const Slot& old : std::exchange(slots_, on_huge_pages<Slot>(count))) {
       if (old.word == unknown) continue;
       slots_[slot_of(slots_, label_at(old.code), old.print, old.print.hash(old.size))] = old;
     }

@@ -22,6 +22,12 @@ class RowSink::Writer : public Sink::Worker {
  public:
   explicit Writer(const RowSink& sink) : sink_(sink), compute_(sink.make_compute_()) {}
 
+  bool consume_stored(Source::Reader& reader) override {
+    const auto* in_place = std::get_if<double*>(&sink_.destination_);
+    const StoredRows* rows = in_place && sink_.short_cut ? reader.stored_rows(0) : nullptr;
+    return rows && sink_.short_cut(*rows, *in_place + rows->decoded.first_row);
+  }
+
   void consume(const Block& block) override {
     if (const auto* csv = std::get_if<CsvWriter>(&sink_.destination_)) return format(block, *csv);
     const std::size_t width = sink_.width_;

@@ -39,6 +39,9 @@ class RowSink : public Sink {
   [[nodiscard]] std::size_t products_per_row() const override { return products_per_row_; }
   std::unique_ptr<Worker> worker() override;
 
+  /// If set, it is tried first for one result per row. It returns whether it has written them.
+  std::function<bool(const StoredRows& rows, double* output)> short_cut;
+
  private:
   class Writer;
 

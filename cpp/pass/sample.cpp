@@ -37,14 +37,18 @@ class SampleSink : public Sink {
         const double lot = static_cast<double>(bits) * 0x1p-53;
         if (lot >= bound || (sink_.only_usable_ && !is_usable(block, i))) continue;
         piece_.push_back(lot);
-        for (const auto [hi, lo] : block.columns)
-          piece_.insert(piece_.end(), {hi[i], lo ? lo[i] : 0});
+        for (const auto [hi, lo] : block.columns) {
+          piece_.push_back(hi[i]);
+          piece_.push_back(lo ? lo[i] : 0);
+        }
         if (block.weights) piece_.push_back(block.weights[i]);
       }
     }
 
     Commit finish_piece() override {
-      return [&sink = sink_, rows = std::exchange(piece_, {})] { sink.keep(rows); };
+      Commit commit = [&sink = sink_, rows = piece_] { sink.keep(rows); };
+      piece_.clear();
+      return commit;
     }
 
    private:
@@ -62,20 +66,25 @@ class SampleSink : public Sink {
     std::vector<double> piece_;
   };
 
-  void append_below_bound(const std::vector<double>& rows) {
-    for (std::size_t i = 0; i < rows.size(); i += width_) {
-      if (rows[i] < bound_) kept_.insert(kept_.end(), &rows[i], &rows[i] + width_);
+  void drop_beyond_bound(std::size_t from) {
+    const double bound = bound_;
+    std::size_t end = from;
+    for (std::size_t i = from; i < kept_.size(); i += width_) {
+      if (kept_[i] >= bound) continue;
+      for (std::size_t j = 0; j < width_; ++j) kept_[end++] = kept_[i + j];
     }
+    kept_.resize(end);
   }
 
   void keep(const std::vector<double>& rows) {
-    append_below_bound(rows);
+    kept_.insert(kept_.end(), rows.begin(), rows.end());
+    drop_beyond_bound(kept_.size() - rows.size());
     if (kept_.size() <= 2 * least_ * width_) return;
     std::vector<double> lots;
     for (std::size_t i = 0; i < kept_.size(); i += width_) lots.push_back(kept_[i]);
     std::ranges::nth_element(lots, lots.begin() + static_cast<std::ptrdiff_t>(least_));
     bound_ = lots[least_];
-    append_below_bound(std::exchange(kept_, {}));
+    drop_beyond_bound(0);
   }
 
   std::size_t width_, predictors_, least_;

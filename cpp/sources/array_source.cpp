@@ -16,11 +16,12 @@ constexpr std::size_t piece_products = 400'000;
 
 /// Each piece of wide data costs as much as a few hundred rows more, so there are few of them:
 /// of equal size, and in a number that threads can share evenly.
-std::size_t wide_piece_rows(std::size_t rows, std::size_t products_per_row) {
-  const bool repays_a_thread = rows >= 800 && rows * products_per_row >= 3 * thread_products;
+std::size_t wide_piece_rows(std::size_t rows, std::size_t products_per_row, std::size_t least) {
+  const bool repays_a_thread =
+      rows >= fewest_rows_to_share && rows * products_per_row >= 3 * thread_products;
   const std::size_t pieces =
-      std::bit_floor(std::max<std::size_t>(rows / 6000, repays_a_thread ? 2 : 1));
-  return std::min<std::size_t>(rows / pieces + 1, 12000);
+      std::bit_floor(std::max<std::size_t>(rows / least, repays_a_thread ? 2 : 1));
+  return std::min<std::size_t>(rows / pieces + 1, 2 * least);
 }
 
 double roundoff_of(const Encoding& encoding) {
@@ -28,6 +29,15 @@ double roundoff_of(const Encoding& encoding) {
   if (encoding.kind != Encoding::Kind::floating) return 0;
   if (encoding.bytes == 2) return 0x1p-11;
   return encoding.bytes == 4 ? 0x1p-24 : 0x1p-53;
+}
+
+bool holds_plain_floats(const Array& array) {
+  const auto [start, row_stride, column_stride] = array.values;
+  const auto bytes = static_cast<std::ptrdiff_t>(array.encoding.bytes);
+  return array.encoding.kind == Encoding::Kind::floating && !array.encoding.swapped &&
+         (bytes == sizeof(float) || bytes == sizeof(double)) && !array.mask.start &&
+         !array.validity &&
+         ((std::bit_cast<std::intptr_t>(start) | row_stride | column_stride) & (bytes - 1)) == 0;
 }
 
 }  // namespace
@@ -74,6 +84,28 @@ Block& SegmentReader::read(const Segment& segment, bool weighted, std::size_t fi
                    {},    keys_};
 }
 
+StoredRows* SegmentReader::read_stored(const Segment& segment, std::size_t decoded,
+                                       std::size_t first, std::size_t rows) {
+  leading_.arrays.clear();
+  stored_.clear();
+  std::size_t leading = 0;
+  for (const Array& array : segment.arrays) {
+    if (leading < decoded) {
+      leading += leading_.arrays.emplace_back(array).columns;
+      continue;
+    }
+    if (!holds_plain_floats(array)) return nullptr;
+    stored_.reserve(array.columns);
+    for (std::size_t j = 0; j < array.columns; ++j) {
+      stored_.push_back({array.values.at(first, j), array.values.row_stride,
+                         array.encoding.bytes == sizeof(float)});
+    }
+  }
+  if (leading != decoded) return nullptr;
+  stored_rows_ = {read(leading_, false, first, rows), stored_};
+  return &stored_rows_;
+}
+
 class ArraySource::ArrayReader : public Source::Reader {
  public:
   explicit ArrayReader(const ArraySource& source) : source_(source) {}
@@ -96,6 +128,13 @@ class ArraySource::ArrayReader : public Source::Reader {
     row_ += rows;
     block.upcoming = find_upcoming();
     return &block;
+  }
+
+  const StoredRows* stored_rows(std::size_t decoded) override {
+    if (source_.layout_.weighted) return nullptr;
+    StoredRows* const rows = reader_.read_stored(*segment_, decoded, row_, end_ - row_);
+    if (rows) rows->decoded.first_row += segment_start_;
+    return rows;
   }
 
  private:
@@ -147,7 +186,9 @@ std::size_t ArraySource::plan(std::size_t products_per_row) {
   const std::size_t blocks = piece_products / (block_rows_ * products_per_row) + 1;
   // Longer pieces for long input, as long as there are enough to balance the threads.
   piece_rows_ = block_rows_ * std::clamp(rows / block_rows_ / 128, blocks, 8 * blocks);
-  if (layout_.predictors >= narrow_terms) piece_rows_ = wide_piece_rows(rows, products_per_row);
+  if (layout_.types.size() > narrow_terms)
+    piece_rows_ =
+        wide_piece_rows(rows, products_per_row, layout_.predictors >= narrow_terms ? 6000 : 2000);
   const std::size_t pieces = (rows + piece_rows_ - 1) / piece_rows_;
   return std::min(pieces, rows / (thread_products / products_per_row + 1));
 }

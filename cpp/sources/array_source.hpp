@@ -13,7 +13,14 @@ class SegmentReader {
   /// The block is valid until the next call.
   Block& read(const Segment& segment, bool weighted, std::size_t first, std::size_t rows);
 
+  /// The same without decoding the columns from `decoded` on; null unless those are plain floats.
+  StoredRows* read_stored(const Segment& segment, std::size_t decoded, std::size_t first,
+                          std::size_t rows);
+
  private:
+  Segment leading_;
+  std::vector<StoredColumn> stored_;
+  StoredRows stored_rows_;
   Buffer<double> values_;
   Buffer<Column> columns_;
   std::vector<std::string_view> texts_;

@@ -1,8 +1,10 @@
 #include "stages/group_keys.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <stdexcept>
+#include <utility>
 
 namespace sigmafit {
 
@@ -48,15 +50,50 @@ class GroupKeys::Coder : public Stage::Worker {
     std::uint64_t* const groups = groups_.reserve(block.rows);
     const std::span words(words_.reserve(width * block.rows), width * block.rows);
     for (std::size_t j = 0; j < width; ++j) {
-      coders_[j].code(block.keys[j], block.rows, groups);
-      check(block, j, groups);
-      for (std::size_t i = 0; width > 1 && i < block.rows; ++i) words[i * width + j] = groups[i];
+      std::uint64_t* const own = width == 1 ? groups : &words[j * block.rows];
+      coders_[j].code(block.keys[j], block.rows, own);
+      check(block, j, own);
     }
-    if (width > 1) stage_.levels_.combine(words, groups, stage_.policy_);
+    if (width > 1) combine(words.data(), block.rows, groups);
     block.groups = groups;
   }
 
  private:
+  /// The words come column by column. Most rows repeat a combination that is remembered.
+  void combine(const std::uint64_t* words, std::size_t rows, std::uint64_t* groups) {
+    constexpr unsigned bits = 12;
+    const std::size_t width = coders_.size();
+    remembered_.resize((width + 1) << bits, Levels::unknown);
+    std::fill_n(groups, rows, 0);
+    for (std::size_t j = 0; j < width; ++j) {
+      for (std::size_t i = 0; i < rows; ++i)
+        groups[i] = (std::rotl(groups[i], 32) ^ words[j * rows + i]) * 0x9E3779B97F4A7C15U;
+    }
+    const auto entry_for = [&](std::uint64_t hash) {
+      return &remembered_[(hash >> (64 - bits)) * (width + 1)];
+    };
+    new_rows_.clear();
+    new_words_.clear();
+    for (std::size_t i = 0; i < rows; ++i) {
+      const std::uint64_t* const entry = entry_for(groups[i]);
+      std::uint64_t difference = (entry[0] ^ words[i]) | (entry[1] ^ words[rows + i]);
+      for (std::size_t j = 2; j < width; ++j) difference |= entry[j] ^ words[j * rows + i];
+      if (difference == 0) {
+        groups[i] = entry[width];
+        continue;
+      }
+      new_rows_.push_back(i);
+      for (std::size_t j = 0; j < width; ++j) new_words_.push_back(words[j * rows + i]);
+    }
+    std::uint64_t* const found = found_.reserve(new_rows_.size());
+    stage_.levels_.combine(new_words_, found, stage_.policy_);
+    for (std::size_t k = 0; k < new_rows_.size(); ++k) {
+      std::uint64_t* const entry = entry_for(std::exchange(groups[new_rows_[k]], found[k]));
+      for (std::size_t j = 0; j < width; ++j) entry[j] = new_words_[k * width + j];
+      entry[width] = found[k];
+    }
+  }
+
   void check(const Block& block, std::size_t j, const std::uint64_t* words) const {
     const KeyColumn& key = block.keys[j];
     const bool refuses_missing = stage_.missing_ == Missing::raise;
@@ -74,7 +111,10 @@ class GroupKeys::Coder : public Stage::Worker {
 
   const GroupKeys& stage_;
   std::vector<KeyCoder> coders_;
-  Buffer<std::uint64_t> groups_, words_;
+  Buffer<std::uint64_t> groups_, words_, found_;
+  std::vector<std::uint64_t> remembered_;  ///< by hash: a combination's words, and then its own
+  std::vector<std::uint64_t> new_words_;
+  std::vector<std::size_t> new_rows_;
 };
 
 Layout GroupKeys::layout_after(Layout input) const {

@@ -1,4 +1,5 @@
 // Compiled once per instruction set; see base/lanes.hpp.
+#include "kernels/members/targets.hpp"
 #include "kernels/members/windows.hpp"
 
 namespace sigmafit {
@@ -11,6 +12,8 @@ const MembersKernels members_kernels = {
     .solve_members = solve_members,
     .wide_member_bytes = wide_member_bytes,
     .solve_member = solve_member,
+    .target_bytes = target_bytes,
+    .solve_targets = solve_targets,
     .roll = roll,
     .predict_members = predict_members,
 };

@@ -86,6 +86,27 @@ class Elimination {
            alias_test_.is_noise_among_all(remainder_, pivot, size_of(remainder_, terms_.count));
   }
 
+  /// Adds to the errors a column of the inverse of R: what the earlier terms leave of term t, over
+  /// its norm. Spoils it.
+  void add_direction(std::size_t t, std::size_t column, Number* direction) {
+    for (std::size_t k = 0; job_.orthonormal && k < terms_.count; ++k) {
+      job_.orthonormal[column * terms_.count + k] = direction[k];
+    }
+    terms_.unshift(direction, sizes_);
+    for (std::size_t k = 0; job_.orthonormal_unshifted && k < terms_.count; ++k) {
+      job_.orthonormal_unshifted[column * terms_.count + k] = direction[k].hi;
+    }
+    for (std::size_t k = 0; k <= t; ++k) {
+      // A hypotenuse, scaled so that the squares stay in range.
+      T& error = facts[k].error;
+      const T exponent =
+          clamped(exponent_of(greater(error, magnitude(direction[k].hi))), -1000, 1000);
+      const T a = error * power_of_two(-exponent);
+      const T b = direction[k].hi * power_of_two(-exponent);
+      error = square_root(a * a + b * b) * power_of_two(exponent);
+    }
+  }
+
   Design<T> design;
   Factor<T> factor;
   TermFacts* const facts;
@@ -127,7 +148,10 @@ class Elimination {
     design.keep(term.aliased);
     term.norm = square_root(greater(square.hi, T{}));
     term.amplification = size * factor.inverse_diagonal(column).hi;
-    if (job_.errors && job_.ridge == 0) add_to_errors(t, column);
+    if (!job_.errors || job_.ridge > 0) return;
+    for (std::size_t k = 0; k < terms_.count; ++k)
+      remainder_[k] = k <= t ? remainder_[k] * factor.inverse_diagonal(column) : Number{};
+    add_direction(t, column, remainder_);
   }
 
   /// A multiple of an aliased term is aliased too.
@@ -138,29 +162,6 @@ class Elimination {
     for (std::size_t v = 0; v < basis.predictors; ++v) {
       Mask<T>& multiple = facts[basis.times(t, v)].aliased;
       multiple = multiple || aliased;
-    }
-  }
-
-  /// The remainder over its norm is a column of the inverse of R.
-  void add_to_errors(std::size_t t, std::size_t column) {
-    for (std::size_t k = 0; k < terms_.count; ++k) {
-      remainder_[k] = k <= t ? remainder_[k] * factor.inverse_diagonal(column) : Number{};
-    }
-    for (std::size_t k = 0; job_.orthonormal && k < terms_.count; ++k) {
-      job_.orthonormal[column * terms_.count + k] = remainder_[k];
-    }
-    terms_.unshift(remainder_, sizes_);
-    for (std::size_t k = 0; job_.orthonormal_unshifted && k < terms_.count; ++k) {
-      job_.orthonormal_unshifted[column * terms_.count + k] = remainder_[k].hi;
-    }
-    for (std::size_t k = 0; k <= t; ++k) {
-      // A hypotenuse, scaled so that the squares stay in range.
-      T& error = facts[k].error;
-      const T exponent =
-          clamped(exponent_of(greater(error, magnitude(remainder_[k].hi))), -1000, 1000);
-      const T a = error * power_of_two(-exponent);
-      const T b = remainder_[k].hi * power_of_two(-exponent);
-      error = square_root(a * a + b * b) * power_of_two(exponent);
     }
   }
 

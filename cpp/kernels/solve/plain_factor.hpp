@@ -19,7 +19,8 @@ class PlainFactor {
         padded_((size + width - 1) / width * width),
         entries_(
             reinterpret_cast<double*>(arena.take<Vec>(padded_ * (padded_ + width) / 2 / lanes))),
-        inverse_diagonal_(arena.take<double>(padded_)) {}
+        inverse_diagonal_(arena.take<double>(padded_)),
+        inverse_panel_(arena.take<Row>(padded_)) {}
 
   /// The length that vectors need. Their elements past the matrix's size must be 0.
   [[nodiscard]] std::size_t padded() const { return padded_; }
@@ -84,6 +85,33 @@ class PlainFactor {
     }
   }
 
+  /// Calls visit(j, entry), where entry(i) for i <= j is that of the inverse of R, for as long as
+  /// it returns true. Returns whether it always did.
+  template <class Visit>
+  bool for_each_inverse_column(Visit visit) {
+    auto* const entries = reinterpret_cast<double*>(inverse_panel_);
+    for (std::size_t own = 0; own < size_; own += width) {
+      for (std::size_t i = 0; i < own + width; ++i) inverse_panel_[i] = Row{};
+      for (std::size_t j = 0; j < width; ++j) entries[(own + j) * width + j] = 1;
+      for (std::size_t end = own + width; end > 0; end -= width) {
+        const std::size_t first = end - width;
+        for (std::size_t i = end; i-- > 0;) {
+          Row row = inverse_panel_[i];
+          const double* const factors = &at(i, first);
+          for (std::size_t k = width; k-- > (i < first ? 0 : i - first + 1);)
+            row.subtract(factors[k], inverse_panel_[first + k]);
+          if (i >= first)
+            row = {row.first * inverse_diagonal_[i], row.second * inverse_diagonal_[i]};
+          inverse_panel_[i] = row;
+        }
+      }
+      for (std::size_t j = own; j < lesser(own + width, size_); ++j) {
+        if (!visit(j, [&](std::size_t i) { return entries[i * width + j - own]; })) return false;
+      }
+    }
+    return true;
+  }
+
  private:
   static constexpr std::size_t height = lanes == 8 ? 8 : 4;
 
@@ -146,6 +174,7 @@ class PlainFactor {
   std::size_t size_, padded_;
   double* entries_;
   double* inverse_diagonal_;
+  Row* inverse_panel_;
 };
 
 }  // namespace SIGMAFIT_TARGET

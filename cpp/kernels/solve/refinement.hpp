@@ -41,7 +41,7 @@ class Refinement {
 
   /// Factors the equations with a unit diagonal, less a margin on it. That succeeds only if no
   /// combination of the terms is as small as the margin and the noise of their storage, so that
-  /// none but the constant ones are aliased.
+  /// none but the constant ones are aliased. A margin of 0 leaves the noise out too.
   bool factor(double margin) {
     if (terms_.shrinkage() != 1) return false;
     const double weight = terms_.weight();
@@ -60,7 +60,7 @@ class Refinement {
     }
     const auto entry = [&](std::size_t i, std::size_t j) SIGMAFIT_LAMBDA {
       if (i == j) {
-        const double noise = job_.ridge > 0 ? 0 : 2 * weight * terms_.jitter(i);
+        const double noise = job_.ridge > 0 || margin == 0 ? 0 : 2 * weight * terms_.jitter(i);
         return 1 - margin - noise * scales_[i] * scales_[i];
       }
       return values_[linear_place(terms_.count, 1 + i, 1 + j)].hi * scales_[i] * scales_[j] -
@@ -105,6 +105,31 @@ class Refinement {
     }
     coefficients[0] = base - dot(anchors_, coefficients + 1, slopes_);
     return true;
+  }
+
+  /// With an intercept, writes for each term t that is not constant its column of the inverse of R,
+  /// and calls use(t). Returns false as soon as the variances are inflated so far that float64
+  /// would not leave them 11 digits.
+  template <class Use>
+  bool find_directions(DD* direction, Use use) {
+    if (!factor(0)) return false;
+    for (std::size_t t = 0; t <= slopes_; ++t) direction[t] = DD{};
+    direction[0] = inverse_sqrt(values_[0]);
+    use(0);
+    double allowance = 0x1p13 + 2 * static_cast<double>(slopes_);
+    return factor_.for_each_inverse_column([&](std::size_t last, auto entry) {
+      job_.beat();
+      if (is_constant(last)) return true;
+      for (std::size_t v = 0; v < slopes_; ++v) {
+        const double own = v <= last ? entry(v) : 0;
+        // A column far from its origin has lost digits in being centred.
+        allowance -= own * own * (1 + scaled_anchors_[v] * scaled_anchors_[v] * terms_.weight());
+        direction[1 + v] = widened(own * scales_[v]);
+      }
+      direction[0] = -dot(anchors_, direction + 1, last + 1);
+      use(1 + last);
+      return allowance > 0;
+    });
   }
 
   /// What the factor explains of a target's centred sum of squares. It needs an intercept.

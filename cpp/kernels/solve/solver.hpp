@@ -50,6 +50,9 @@ class Solver {
     probe_.write(elimination_, job_.probe);
   }
 
+  /// After `run` without ridge or a short cut, for other sums in the first target's place.
+  void fit_again() { fit(0); }
+
  private:
   /// The error of a sum, relative to the product of its factors' norms, with a margin. What is
   /// smaller than this can make it is 0: else perfect fits would hang on luck, and un-shifting
@@ -57,9 +60,13 @@ class Solver {
   static constexpr double rounding = 0x1p-95;
 
   static constexpr double refinement_margin = 0x1p-40;
+  /// From so many terms on, errors in double-double take milliseconds.
+  static constexpr std::size_t plain_error_terms = 200;
   static constexpr bool is_single = sizeof(T) == sizeof(double);
 
   static T undefined() { return T{} + __builtin_nan(""); }
+
+  [[nodiscard]] bool wants_errors() const { return job_.errors && job_.ridge == 0; }
 
   /// The rank that is reported with ridge, which identifies every term.
   [[nodiscard]] T penalized_rank() const {
@@ -70,9 +77,10 @@ class Solver {
     if constexpr (is_single) {
       if (LeastNorm::suits(job_)) return fit_by_least_norm(rest);
       // A target takes about four times as long that way, and the factor next to no time.
-      const bool is_quicker =
-          9 * job_.sums.targets <= terms_.count + 9 && (!job_.errors || job_.ridge > 0);
-      return Refinement::suits(job_) && is_quicker && fit_by_refinement(rest);
+      const bool is_quicker = 9 * job_.sums.targets <= terms_.count + 9;
+      const bool can_serve =
+          !wants_errors() || (job_.intercept && terms_.count >= plain_error_terms);
+      return Refinement::suits(job_) && is_quicker && can_serve && fit_by_refinement(rest);
     }
     return false;
   }
@@ -112,6 +120,9 @@ class Solver {
       elimination_.facts[t].aliased = job_.ridge == 0 && refinement.is_constant(t - 1);
       rank += elimination_.facts[t].aliased ? 0 : 1;
     }
+    std::size_t column = 0;
+    const auto add = [&](std::size_t t) { elimination_.add_direction(t, column++, scratch_); };
+    if (wants_errors() && !refinement.find_directions(scratch_, add)) return false;
     for (std::size_t k = 0; k < job_.sums.targets; ++k) {
       Number residual{};
       if (!refinement.fit(k, job_.shifted + k * terms_.count, residual)) return false;

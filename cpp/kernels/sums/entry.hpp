@@ -56,6 +56,15 @@ struct ProductJob {
 /// Exact products are summed to about 100 bits, and rounded ones in float64, a few dozen at a time.
 enum class Precision : std::uint8_t { exact, rounded };
 
+/// How many standard deviations an origin may lie from the mean of the rows that are summed about
+/// it. A steady trend reaches 1.74.
+SIGMAFIT_INLINE double drift_limit(Precision precision) {
+  return precision == Precision::exact ? 4 : 2;
+}
+
+/// By how many powers of two their range or their weights may differ from the unit.
+constexpr double unit_slack = 64;
+
 /// A block of a wide linear model, whose sums stay in the workspace from one block to the next.
 struct TileJob {
   std::size_t predictors, targets;
@@ -66,6 +75,7 @@ struct TileJob {
   const Shift* shifts;
   const double* weights;  ///< null for none; for rounded products, their square roots
   Upcoming upcoming;
+  std::size_t share, shares;  ///< which of the tiles it takes, where several threads have the block
 };
 
 /// Adds to `sums` the weighted sums of a shifted model's residual times each term and times itself,

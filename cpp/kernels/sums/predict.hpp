@@ -6,13 +6,6 @@
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {
 
-/// The high word alone stays the plain float64 sum.
-SIGMAFIT_INLINE void add_term(VecPair& total, VecPair coefficient, VecPair term) {
-  const VecPair product = loose_product(coefficient, term);
-  const VecPair sum = two_sum(total.hi, product.hi);
-  total = {sum.hi, total.lo + (sum.lo + product.lo)};
-}
-
 /// Adds coefficient * term over a strip.
 SIGMAFIT_INLINE void add_slot(VecPair* sums, DD coefficient, const Slot& slot, std::size_t steps,
                               Fetch fetch) {

@@ -30,7 +30,7 @@ struct Tile {
     const std::size_t slots = 1 + job.predictors + job.targets;
     for (std::size_t first = 0, last = 0; first < slots; first = last) {
       last = slots - first < band * 3 / 2 ? slots : first + band;
-      for (std::size_t left = 0; left < last; left += height) {
+      for (std::size_t left = job.share * height; left < last; left += job.shares * height) {
         const std::size_t end = left > job.predictors ? lesser(last, left + height) : last;
         for (std::size_t right = greater(left, first); right < end; right += width) {
           visit(left, right);

@@ -119,7 +119,7 @@ class Tiles {
   /// A large panel has left the L2 cache, so each of a row's first tiles fetches a slot of the
   /// next.
   [[nodiscard]] SIGMAFIT_INLINE Fetch fetch_ahead(std::size_t left, std::size_t turn) const {
-    const std::size_t slot = left + Shape::height + turn;
+    const std::size_t slot = left + job_.shares * Shape::height + turn;
     const bool is_wanted = turn < Shape::height && slot < slots_;
     return {reinterpret_cast<const char*>(left_[is_wanted ? slot : left].hi),
             is_wanted ? sizeof(Vec) : 0};

@@ -1,0 +1,112 @@
+// Solves many targets of the same terms, a target per lane. Each lane takes the steps that one fit
+// would, so the results have the same bits.
+#pragma once
+
+#include "kernels/members/lane_rows.hpp"
+#include "kernels/solve/solver.hpp"
+
+namespace sigmafit {
+inline namespace SIGMAFIT_TARGET {
+
+class TargetSolver {
+ public:
+  TargetSolver(Arena& arena, const SolveJob<double>& job)
+      : job_(job),
+        basis_(*job.basis),
+        terms_(basis_.below_degree[job.degree + 1]),
+        weight_sums_(arena.take<WeightSums<Vec>>(1)),
+        // With room for the whole squares that `gather_lanes` writes.
+        scalings_(arena.take<ScalingOf<Vec>>(basis_.predictors + 2)),
+        values_(arena.take<VecPair>(basis_.target_offset(1) + lanes)),
+        in_lanes_{
+            .basis = job.basis,
+            .types = job.types,
+            .sums = {1, weight_sums_, scalings_, values_},
+            .rows = splat(job.rows),
+            .degree = job.degree,
+            .intercept = job.intercept,
+            .ridge = 0,
+            .least_norm = false,
+            .handovers = job.handovers,
+            .handover_count = job.handover_count,
+            .heartbeat = job.heartbeat,
+            .outcomes = arena.take<Outcome<Vec>>(1),
+            .params = arena.take<Vec>(terms_),
+            .shifted = arena.take<VecPair>(terms_),
+            .probe = arena.take<Vec>(terms_),
+            .errors = job.errors ? arena.take<Vec>(terms_) : nullptr,
+            .orthonormal = nullptr,
+            .orthonormal_unshifted = nullptr,
+        },
+        solver_(arena, in_lanes_) {}
+
+  void run(const Arena& rest) {
+    repeat(job_.sums.weight_sums, 1, weight_sums_);
+    repeat(job_.sums.scalings, basis_.predictors, scalings_);
+    repeat(job_.sums.values, basis_.sum_count, values_);
+    for (std::size_t first = 0; first < job_.sums.targets; first += lanes) {
+      const std::size_t count = lesser(lanes, job_.sums.targets - first);
+      gather(job_.sums.scalings + basis_.predictors + first, count, 1,
+             scalings_ + basis_.predictors);
+      gather(job_.sums.values + basis_.target_offset(first), count, basis_.term_count + 1,
+             values_ + basis_.sum_count);
+      first == 0 ? solver_.run(rest) : solver_.fit_again();
+      scatter(in_lanes_.outcomes, count, 1, job_.outcomes + first);
+      scatter(in_lanes_.params, count, terms_, job_.params + first * terms_);
+      scatter(in_lanes_.shifted, count, terms_, job_.shifted + first * terms_);
+      if (job_.errors) scatter(in_lanes_.errors, count, terms_, job_.errors + first * terms_);
+    }
+    scatter(in_lanes_.probe, 1, terms_, job_.probe);
+  }
+
+ private:
+  // Each of these moves structs of doubles to or from the same structs of vectors.
+  template <class Single>
+  static constexpr std::size_t words = sizeof(Single) / sizeof(double);
+
+  template <class Single, class InLanes>
+  static void repeat(const Single* from, std::size_t size, InLanes* to) {
+    for (std::size_t i = 0; i < size * words<Single>; ++i)
+      reinterpret_cast<Vec*>(to)[i] = splat(reinterpret_cast<const double*>(from)[i]);
+  }
+
+  template <class Single, class InLanes>
+  static void gather(const Single* from, std::size_t count, std::size_t size, InLanes* to) {
+    const double* records[lanes];
+    for (std::size_t lane = 0; lane < count; ++lane)
+      records[lane] = reinterpret_cast<const double*>(from + lane * size);
+    load_records(reinterpret_cast<Vec*>(to), records, count, size * words<Single>);
+  }
+
+  template <class Single, class InLanes>
+  static void scatter(const InLanes* from, std::size_t count, std::size_t size, Single* to) {
+    for (std::size_t lane = 0; lane < count; ++lane) {
+      auto* const record = reinterpret_cast<double*>(to + lane * size);
+      for (std::size_t i = 0; i < size * words<Single>; ++i)
+        record[i] = reinterpret_cast<const double*>(from)[i * lanes + lane];
+    }
+  }
+
+  const SolveJob<double>& job_;
+  const Monomials& basis_;
+  std::size_t terms_;
+  WeightSums<Vec>* weight_sums_;
+  ScalingOf<Vec>* scalings_;
+  VecPair* values_;
+  SolveJob<Vec> in_lanes_;
+  Solver<Vec> solver_;
+};
+
+inline std::size_t target_bytes(const SolveJob<double>& job) {
+  Arena arena(nullptr);
+  const TargetSolver measured(arena, job);
+  return arena.used();
+}
+
+inline void solve_targets(const SolveJob<double>& job, void* workspace) {
+  Arena arena(workspace);
+  TargetSolver(arena, job).run(arena);
+}
+
+}  // namespace SIGMAFIT_TARGET
+}  // namespace sigmafit
