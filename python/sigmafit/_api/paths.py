@@ -20,7 +20,9 @@ def _search(
     method: Lasso | Subsets,
     request: Request,
     data: Any,
-    split: Split | None,
+    folds: Any,
+    holdout: Any,
+    seed: int,
     rule: Rule,
     degree: int,
     intercept: bool,
@@ -28,6 +30,8 @@ def _search(
     threads: int | None,
     progress: bool | None,
 ) -> Path:
+    split = None if folds is None and holdout is None else Split.of(folds, holdout, seed)
+    rule = checked_rule(rule)
     limit, policy, validation = thread_limit(threads), missing_policy(missing), None
     with gather(data, split.with_labels(request) if split else request) as rows:
         check_searchable(rows.columns)
@@ -82,11 +86,23 @@ def lasso(
 
     The other arguments are those of `fit`.
     """
-    method = Lasso.of(l1_ratio, alphas, standardize, positive)
-    split = None if folds is None and holdout is None else Split.of(folds, holdout, seed)
-    request, rule = Request(x, y, weights, where=where), checked_rule(rule)
+    method, request = (
+        Lasso.of(l1_ratio, alphas, standardize, positive),
+        Request(x, y, weights, where=where),
+    )
     return _search(
-        method, request, data, split, rule, degree, intercept, missing, threads, progress
+        method,
+        request,
+        data,
+        folds,
+        holdout,
+        seed,
+        rule,
+        degree,
+        intercept,
+        missing,
+        threads,
+        progress,
     )
 
 
@@ -124,8 +140,18 @@ def subsets(
     """
     search = Subsets.of(method, max_terms, by)
     folds = 5 if folds is None and by == "validation" else folds
-    split = None if folds is None and holdout is None else Split.of(folds, holdout, seed)
-    request, rule = Request(x, y, weights, where=where), checked_rule(rule)
+    request = Request(x, y, weights, where=where)
     return _search(
-        search, request, data, split, rule, degree, intercept, missing, threads, progress
+        search,
+        request,
+        data,
+        folds,
+        holdout,
+        seed,
+        rule,
+        degree,
+        intercept,
+        missing,
+        threads,
+        progress,
     )

@@ -13,13 +13,13 @@ from sigmafit._base.errors import DataError, OptionError, RankWarning, warn
 from sigmafit._base.options import MissingOption, checked_model, missing_policy, whole_number
 from sigmafit._base.settings import thread_limit
 from sigmafit._data.column import library_of
-from sigmafit._data.faults import no_rows, warn_of_missing_keys
+from sigmafit._data.faults import warn_of_missing_keys
 from sigmafit._data.gather import gather
 from sigmafit._data.keys import KeyType, text_of
 from sigmafit._data.memory import is_frame
 from sigmafit._data.roles import Request
 from sigmafit._data.rows import Rows
-from sigmafit._model.columns import is_selector, selectors
+from sigmafit._model.columns import is_selector
 from sigmafit._results.contents import as_members
 from sigmafit._results.fits import distinct
 from sigmafit._results.per_row import Delivery, Predicted
@@ -65,36 +65,21 @@ class _Reach(NamedTuple):
         return whole_number(least, "min_rows", 1, count or _MOST_ROWS)
 
 
-def _with_index_as_keys(data: Any, by: Any, on: Any) -> tuple[Any, Any]:
-    """A pandas frame with the levels of its index that are named as columns too, and `on`."""
-    if not (library_of(data) == "pandas" and is_frame(data)):
-        return data, on
-    if library_of(on) == "pandas" and data.index.equals(on):
-        on = distinct([*map(str, data.columns), str(data.index.name or "index")])[-1]
-        data = data.assign(**{on: data.index})
-    names = [
-        key for key in [on, *(by if isinstance(by, list | tuple) else [by])] if isinstance(key, str)
-    ]
-    levels = {
-        name: data.index.get_level_values(name)
-        for name in names
-        if name in data.index.names and name not in data.columns
-    }
-    return data.assign(**levels) if levels else data, on
+def _with_times_named(data: Any, on: Any) -> tuple[Any, Any]:
+    """For `on=frame.index`, the frame with a column of those times, and its name."""
+    if library_of(on) == library_of(data) == "pandas" and is_frame(data) and data.index.equals(on):
+        name = distinct([*map(str, data.columns), str(data.index.name or "index")])[-1]
+        return data.assign(**{name: data.index}), name
+    return data, on
 
 
-def _keys_of(by: Any, on: Any, has_data: bool) -> list[Any]:
-    """The times come last."""
+def _check_roles(by: Any, on: Any, has_data: bool) -> None:
     if has_data and not (on is None or is_selector(on)):
         raise OptionError("with data=, on must name one column")
     if not has_data and (isinstance(on, str) or isinstance(by, str)):
         raise OptionError("by= and on= name columns only with data=; otherwise they are arrays")
     if on is not None and np.ndim(on) != (not has_data):
         raise OptionError("on must be one vector of times")
-    if has_data and getattr(getattr(by, "dtype", None), "kind", "-") in "iufb" and np.ndim(by):
-        raise OptionError("with data=, keys and labels are given by the names of their columns")
-    groups = [] if by is None else selectors(by) if has_data else Request(by=by).key_values
-    return [*groups, *[on] * (on is not None)]
 
 
 def _check_times(rows: Rows) -> None:
@@ -127,6 +112,10 @@ def _bad_time(cause: _core.BadTime, rows: Rows) -> DataError:
     return DataError(f"{place}: the time in {on!r} goes backwards; sort the rows by it{remedy}")
 
 
+class _NoUsableRows(Exception):
+    """With the number of those that were left out. The reason is found once the pass has ended."""
+
+
 class _Job(NamedTuple):
     rows: Rows
     model: _core.Model
@@ -143,6 +132,14 @@ class _Job(NamedTuple):
 
     def _tabulate(self, plan: _core.MemberPlan, results: Array) -> Array:
         return np.array([values for _, values in self.fits_of(plan, results)._figures()], float)
+
+    def _figure_names(self) -> list[str]:
+        """The header is written before there are results, so these are of fits of no rows."""
+        columns = self.rows.columns
+        types = [(_core.Quantity.NUMBER, 0.0)] * (len(columns.x) + len(columns.y))
+        plan = _core.MemberPlan(types, len(columns.x), self.model)
+        empty = self.fits_of(plan, np.empty((0, plan.targets, plan.result_size)))
+        return [name for name, _ in empty._figures()]
 
     def run(self, source: Any, threads: int, watcher: Any) -> tuple[RollingFits, int, int]:
         """And the numbers of all rows, and of those without a key."""
@@ -163,27 +160,22 @@ class _Job(NamedTuple):
             if isinstance(fault.args[0], _core.BadTime):
                 raise _bad_time(fault.args[0], self.rows) from None
             raise
+        used, dropped = counts[:2]
+        if not used.any():  # while an output can still be given up
+            raise _NoUsableRows(count if dropped.any() else without_key)
         is_written = isinstance(source, _core.CsvOutput)
         fits = self.fits_of(plan, results[:0].copy() if is_written else results, counts)
         fits._previous = previous if len(previous) else None
         return fits, count, without_key
 
     def write(self, delivery: Delivery) -> tuple[RollingFits, int, int]:
-        columns, found = self.rows.columns, []
-        types = [(_core.Quantity.NUMBER, 0.0)] * (len(columns.x) + len(columns.y))
-        plan = _core.MemberPlan(types, len(columns.x), self.model)
-        empty = self.fits_of(plan, np.empty((0, plan.targets, plan.result_size)))
-        kept = self.rows.kept_names
-        names = distinct(kept + [name for name, _ in empty._figures()])[len(kept) :]
+        kept, found = self.rows.kept_names, []
 
         def work(source: Any, threads: int, watcher: Any) -> Predicted:
-            fits, count, without_key = outcome = self.run(source, threads, watcher)
-            if not fits._counts.used.any():  # while the output can still be given up
-                raise no_rows(count if fits._counts.dropped.any() else without_key)
-            found.append(outcome)
-            return fits._results, 0
+            found.append(self.run(source, threads, watcher))
+            return found[0][0]._results, 0
 
-        delivery.write(work, self.rows, names)
+        delivery.write(work, self.rows, distinct(kept + self._figure_names())[len(kept) :])
         return found[0]
 
 
@@ -224,15 +216,15 @@ def fit_rolling(
 
     The other arguments are those of `fit`.
     """
-    data, on = _with_index_as_keys(data, by, on)
-    reach, keys = _Reach.of(window, halflife, on is not None), _keys_of(by, on, data is not None)
+    data, on = _with_times_named(data, on)
+    reach = _Reach.of(window, halflife, on is not None)
+    _check_roles(by, on, data is not None)
     delivery = Delivery(out, keep, threads, progress)
-    kept = list(
-        dict.fromkeys([*(keys if data is not None and out is not None else ()), *delivery.kept])
-    )
+    keys = Request(by=by, on=on).given if data is not None and out is not None else []
+    kept = list(dict.fromkeys([*keys, *delivery.kept]))
     limit, policy = thread_limit(threads), missing_policy(missing)
-    request = Request(x, y, weights, keys or None, keep=kept, where=where, may_look_ahead=False)
-    with gather(data, request._replace(has_times=on is not None)) as rows:
+    request = Request(x, y, weights, by, keep=kept, where=where, may_look_ahead=False, on=on)
+    with gather(data, request) as rows:
         if on is not None:
             _check_times(rows)
         degree, intercept, _ = as_members(rows, degree, intercept, policy, limit)
@@ -241,11 +233,12 @@ def fit_rolling(
         model = checked_model(degree, intercept, ridge, width)
         terms = math.comb(width + model.degree, model.degree) - (not model.intercept)
         job = _Job(rows, model, reach, reach.least_rows(min_rows, terms), on is not None, policy)
-        fits, count, without_key = (
-            rows.run(job.run, limit, progress) if out is None else job.write(delivery)
-        )
-        if not fits._counts.used.any():
-            raise rows.why_no_rows(count if fits._counts.dropped.any() else without_key)
+        try:
+            fits, count, without_key = (
+                rows.run(job.run, limit, progress) if out is None else job.write(delivery)
+            )
+        except _NoUsableRows as error:
+            raise rows.why_no_rows(*error.args) from None
         fits._index, fits._origin = rows.table.index, Origin.of(rows)
     warn_of_missing_keys(without_key, any(key and key.from_file for key in rows.key_types))
     fits._warn_of_windows(count)

@@ -246,7 +246,7 @@ def dask_rows(data: Any, request: Request, gather: _Gather) -> Rows:
         given = (value for value in (*request[:3], *keys) if value is not None)
         values = [value.data if library_of(value) == "xarray" else value for value in given]
         x, y, weights = (None if value is None else True for value in request[:3])
-        by: Any = [] if keys and keys[0] is not request.by else None
+        by: Any = [] if any(key is not request.by for key in keys) or keys[1:] else None
         opener = _Opener(gather, Request(x, y, weights, by, request.needs_target))
         if not any(map(_is_array, values)):
             partitions = _paired_frames(values)

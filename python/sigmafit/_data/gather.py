@@ -172,10 +172,11 @@ def _plain_rows(
         )
     if data is None and request.keep:
         raise OptionError("keep= names columns of data=")
+    in_condition = []
     if isinstance(request.where, str):
-        from sigmafit._model.expressions import parse_expression
+        from sigmafit._data.recipe import names_in_where
 
-        parse_expression(request.where)
+        in_condition = names_in_where(request.where)
     try:
         inner = data.data if isinstance(data, Rereadable) else data
         if any(map(_is_dask, _loose(request) if data is None else [inner])):
@@ -185,7 +186,7 @@ def _plain_rows(
         elif data is None:
             rows = _rows_of_values(request, fitted)
         else:
-            rows = _rows_of_table(data, request, names)
+            rows = _rows_of_table(data, request, names, in_condition)
     except _core.Fault as fault:
         raise explain(fault.args[0], NO_COLUMNS) from None
     if fitted and fitted.x and (error := fitted.mismatch(rows.columns)):
@@ -235,10 +236,11 @@ def table_of(data: Any, wanted_names: list[str]) -> Table:
     )
 
 
-def _rows_of_table(data: Any, request: Request, names: Sequence[str]) -> Rows:
-    table = memory_table(data) or table_of(
-        data, [*names, *(name for name in request.given if isinstance(name, str))]
-    )
+def _rows_of_table(
+    data: Any, request: Request, names: Sequence[str], in_condition: Sequence[str]
+) -> Rows:
+    named = [*names, *(name for name in request.given if isinstance(name, str))]
+    table = memory_table(data, [*named, *in_condition]) or table_of(data, named)
     try:
         wanted, columns = request.resolve(table)
         if isinstance(data, Mapping) and isinstance(table, MemoryTable):
@@ -296,11 +298,7 @@ def _rows_of_values(request: Request, fitted: Columns | None) -> Rows:
         raise DataError("y has no columns")
     stem = "yerr" if request.yerr else "weights"
     weights = [] if request.weights is None else _side(request.weights, stem, None)[0]
-    values = request.key_values
-    count = len(values) - request.has_times
-    is_alone = count == 1 and (request.has_times or values[0] is request.by)
-    stems = [request.by_name + str(j) * (not is_alone) for j in range(count)]
-    sides = [_side(key, stem, None) for key, stem in zip(values, [*stems, "on"], strict=False)]
+    sides = [_side(*key, None) for key in zip(request.key_values, request.key_stems, strict=True)]
     keys = [column for columns, _, _ in sides for column in columns]
     everything = [*x, *y, *weights, *keys]
     for column in [*weights, *keys]:

@@ -164,14 +164,26 @@ class MemoryTable(Table):
         return result
 
 
-def memory_table(data: Any) -> MemoryTable | None:
+def _pandas_table(frame: Any, wanted_names: Sequence[str]) -> MemoryTable:
+    """The levels of its index that are asked for by name come after its columns."""
+    index, labels, is_unique = frame.index, frame.columns.tolist(), frame.columns.is_unique
+    levels = [name for name in index.names if name in wanted_names and name not in labels]
+
+    def fetch(j: int) -> Any:
+        if j >= len(labels):
+            return index.get_level_values(levels[j - len(labels)])
+        return frame[labels[j]] if is_unique else frame.iloc[:, j]
+
+    table = MemoryTable(labels + levels, fetch)
+    table.index, table.index_names = index, set(levels)
+    return table
+
+
+def memory_table(data: Any, wanted_names: Sequence[str] = ()) -> MemoryTable | None:
     """None for anything that does not hold its columns in memory."""
     library = library_of(data)
     if library == "pandas" and is_frame(data):
-        labels, is_unique = list(data.columns), data.columns.is_unique
-        table = MemoryTable(labels, lambda j: data[labels[j]] if is_unique else data.iloc[:, j])
-        table.index = data.index
-        return table
+        return _pandas_table(data, wanted_names)
     if library == "pyarrow" and hasattr(data, "column_names"):
         return MemoryTable(
             data.column_names, data.column, (data.schema.metadata or {}).get(b"pandas")

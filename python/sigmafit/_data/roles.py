@@ -30,8 +30,8 @@ class Request(NamedTuple):
     yerr: bool | float = False
     """As in `Columns`."""
     absorb: Any = None
-    has_times: bool = False
-    """Whether the last of `by` is what the caller gave as `on`."""
+    on: Any = None
+    """The rows' times, which become the last key."""
     by_name: str = "key"
     """What to call `by`, where its values have no name."""
 
@@ -60,10 +60,23 @@ class Request(NamedTuple):
 
     @property
     def given(self) -> list[Selector]:
-        return [s for part in self[:4] if part is not None for s in selectors(part)]
+        parts = *self[:4], self.on, self.keep or None
+        return [s for part in parts if part is not None for s in selectors(part)]
 
     @property
     def key_values(self) -> list[Any]:
+        return self.groups + [self.on] * (self.on is not None)
+
+    @property
+    def key_stems(self) -> list[str]:
+        """What to call those that have no name."""
+        groups = self.groups
+        is_alone = len(groups) == 1 and groups[0] is self.by
+        stems = [self.by_name + str(j) * (not is_alone) for j in range(len(groups))]
+        return stems + ["on"] * (self.on is not None)
+
+    @property
+    def groups(self) -> list[Any]:
         """Without `data`, `by` is one column or a list of them."""
         by = self.by
         is_several = (
@@ -94,6 +107,7 @@ class Request(NamedTuple):
             len(set(keys)) < len(keys) and not all(isinstance(k, str) for k in self.by)
         ):
             raise OptionError("with data=, keys and labels are given by the names of their columns")
+        keys += find(self.on)
 
         left_out: list[int] = []
         if self.x is None or (not y and self.needs_target):
@@ -104,7 +118,9 @@ class Request(NamedTuple):
 
         kept = find(self.keep or None)
         x_names, y_names = element_names(table, x), element_names(table, y)
-        return Wanted(x, y, weights, keys + kept, len(kept), has_times=self.has_times), Columns(
+        return Wanted(
+            x, y, weights, keys + kept, len(kept), has_times=self.on is not None
+        ), Columns(
             x_names,
             y_names,
             single=(self.y is None or is_selector(self.y)) and len(y_names) < 2,

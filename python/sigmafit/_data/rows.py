@@ -4,8 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Self
 
-import numpy as np
-
 from sigmafit import _core
 from sigmafit._base.errors import DataError, MissingWarning, times_as_weights, warn
 from sigmafit._core import Missing, Quantity
@@ -29,11 +27,11 @@ class Rows:
         weights = [] if wanted.weights is None else table.types_of([wanted.weights])
         if weights and weights[0].quantity in (Quantity.TIME_STAMP, Quantity.DURATION):
             raise times_as_weights()
-        key_types = list(map(table.key_type, named))
-        # The reader then says itself which cell is no date, or what is in doubt.
-        times = table.types_of(named[-1:]) if wanted.has_times and table.is_text else []
-        if times and times[0].quantity == Quantity.TIME_STAMP:
-            key_types[-1] = KeyType(np.dtype("M8[ns]"), from_file=True)
+        groups = len(named) - wanted.has_times
+        key_types = [
+            *map(table.key_type, named[:groups]),
+            *map(table.time_key_type, named[groups:]),
+        ]
         self.wanted = wanted._replace(key_types=key_types) if named else wanted
 
     @property

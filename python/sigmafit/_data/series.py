@@ -66,6 +66,18 @@ class Stack(NamedTuple):
         """Whether it has an axis of predictors."""
         return x[0].ndim == (3 if self.axis is None else 2)
 
+    def _shapes_in_words(self, name: str, rows: int | str) -> str:
+        shared, each = (rows,), self.whole(rows)
+        if name != "x":
+            shapes = [shared, each]
+        elif self.axis is None:
+            shapes = [shared, each, (*each, "p")]
+        elif len(self.shape) < 2:  # where two axes are always rows and predictors
+            shapes = [shared, (rows, "p")]
+        else:
+            shapes = [shared, each, (rows, "p")]
+        return " or ".join(str(shape).replace("'", "") for shape in shapes)
+
     def arranged(self, parts: Parts, name: str, rows: int | None = None) -> Parts:
         """With the axes of the series, then rows and then columns, and without a copy."""
         given = parts[0].shape
@@ -73,13 +85,7 @@ class Stack(NamedTuple):
         own = given[: len(given) - is_wide]
         found = own[0] if len(own) == 1 else own[self.rows_at] if len(own) > self.rows_at else -1
         if rows not in (None, found) or own not in ((found,), self.whole(found)) or not given[-1]:
-            n = "n" if rows is None else rows
-            shapes = [(n,), self.whole(n)]
-            if name == "x":
-                shapes[1 if self.axis is not None and len(self.shape) < 2 else 2 :] = [
-                    (*shapes[self.axis is None], "p")
-                ]
-            allowed = " or ".join(str(shape).replace("'", "") for shape in shapes)
+            allowed = self._shapes_in_words(name, "n" if rows is None else rows)
             raise DataError(f"{name} must have the shape {allowed}, not {given}")
         views = (part if is_wide else part[..., None] for part in parts)
         return tuple(

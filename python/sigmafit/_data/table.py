@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from contextlib import ExitStack, closing
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+import numpy as np
+
 from sigmafit import _core
 from sigmafit._base.errors import DataError
 from sigmafit._base.progress import Progress
@@ -139,6 +141,12 @@ class Table:
     def key_type(self, column: int) -> KeyType | None:
         """None while all its keys are missing."""
         raise NotImplementedError
+
+    def time_key_type(self, column: int) -> KeyType | None:
+        """For a key that must hold times. A reader of text then says itself which cell is none."""
+        if self.is_text and self.types_of([column])[0].quantity == Quantity.TIME_STAMP:
+            return KeyType(np.dtype("M8[ns]"), from_file=True)
+        return self.key_type(column)
 
     def parts(self, wanted: Wanted, threads: int) -> Iterator[Part]:
         """At least one."""

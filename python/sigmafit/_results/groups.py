@@ -201,7 +201,6 @@ class GroupFits(Saveable, Fits):
         x: Any = None,
         y: Any = None,
         *,
-        by: Any = None,
         data: Any = None,
         term: str | None = None,
         ax: Any = None,
