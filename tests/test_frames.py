@@ -137,3 +137,16 @@ def test_labels_are_not_taken_for_positions(labels):
         sf.fit_groups("x", "y", by=labels, data=frame)
     with pytest.raises(sf.OptionError, match="names of their columns"):
         sf.select("x", "y", folds=labels, data=frame)
+
+
+def test_a_level_of_a_pandas_index_answers_to_its_name(rng):
+    frame = pd.DataFrame({"firm": list("abc") * 9, "year": np.arange(27) // 3})
+    frame["x"], frame["y"] = rng.normal(size=(2, 27))
+    indexed = frame.set_index(["firm", "year"])
+    for call in (
+        lambda data: sf.fit("y ~ x + year | firm", data=data, cluster="firm").stderr,
+        lambda data: sf.fit("x", "y", data=data, where="year > 2").params,
+        lambda data: sf.fit_groups("x", "y", by="firm", data=data).predict(data=data),
+    ):
+        assert call(indexed).tolist() == call(frame).tolist()
+    assert sf.fit(y="y", data=indexed, where="year > 2").x_names == ("x",)

@@ -153,3 +153,21 @@ def test_a_files_numbers_are_compared_as_written_or_by_value():
 def test_sums_can_change_their_base():
     sums = sf.moments("y ~ k", data={"k": list("abcabc"), "y": Y})
     assert sums.fit("y ~ C(k, base='b')").params.tolist() == [4.5, -2.5, 0]
+
+
+def test_whole_keys_with_gaps_are_those_without_them(rng, kernel):
+    keys, x, y = rng.integers(-3, 4, 203) * 1.0, *rng.normal(size=(2, 203))
+    keys[::7] = np.nan
+    with pytest.warns(sf.MissingWarning):
+        fits = sf.fit_groups(x, y, by=keys)
+    assert (fits.keys.tolist(), fits.n_without_key) == (list(range(-3, 4)), 29)
+    assert fits.n.tolist() == [np.count_nonzero(keys == key) for key in range(-3, 4)]
+
+
+@pytest.mark.parametrize("columns", [2, 3])
+def test_more_combinations_of_keys_than_are_remembered(rng, columns):
+    keys = rng.integers(150 if columns == 2 else 28, size=(columns, 60_000))
+    fits = sf.fit_groups(keys[0], keys[1], by=[*keys[:-1], keys[-1].astype("U3")], degree=0)
+    distinct, counts = np.unique(keys.T, axis=0, return_counts=True)
+    found = {(*key[:-1], int(key[-1])): n for key, n in zip(fits.keys, fits.n, strict=True)}
+    assert found == dict(zip(map(tuple, distinct.tolist()), counts, strict=True))

@@ -133,6 +133,15 @@ class Elimination {
     return wide;
   }
 
+  /// Whether a level's products with the directions are many, and so small beside its own error
+  /// that float64 leaves that 12 digits. `norms` are those of each column over the directions.
+  bool can_round(std::size_t level, const std::vector<double>& norms) {
+    if (others_ < many_terms) return false;
+    double size = 0;
+    for (std::size_t a = 0; a < others_; ++a) size += std::abs(means_of(level)[a].hi) * norms[a];
+    return size * size * weights_[level].hi < 0x1p20;
+  }
+
   Solution completed(const Solution& part, Detail detail) {
     const std::size_t terms = others_ + levels_.count;
     const std::size_t directions = part.orthonormal[0].size() / others_;
@@ -164,13 +173,29 @@ class Elimination {
       whole.orthonormal_unshifted[0][direction * terms + levels_.first + level] = entry.hi;
     };
     const auto dot = kernel().solve.dot;
+    const std::vector<DD>& all = part.orthonormal[0];
+    std::vector<std::size_t> lengths(directions);
+    std::vector<double> norms(others_);
+    for (std::size_t d = 0; d < directions; ++d) {
+      for (std::size_t a = 0; a < others_; ++a) {
+        norms[a] += all[d * others_ + a].hi * all[d * others_ + a].hi;
+        if (all[d * others_ + a].hi != 0) lengths[d] = a + 1;
+      }
+    }
+    for (double& norm : norms) norm = std::sqrt(norm);
     in_batches(levels_.count, [&](std::size_t first, std::size_t end) {
+      std::vector<char> rounds;
+      for (std::size_t level = first; level < end; ++level)
+        rounds.push_back(static_cast<char>(can_round(level, norms)));
       for (std::size_t d = 0; d < directions; ++d) {
-        const DD* const direction = &part.orthonormal[0][d * others_];
-        std::size_t length = others_;
-        while (length > 0 && direction[length - 1].hi == 0) --length;
-        for (std::size_t level = first; level < end; ++level)
-          set(level, d, -dot(direction, means_of(level), length));
+        const DD* const direction = &all[d * others_];
+        for (std::size_t level = first; level < end; ++level) {
+          const DD* const means = means_of(level);
+          set(level, d,
+              rounds[level - first]
+                  ? widened(-kernel().solve.rounded_dot(direction, means, lengths[d]))
+                  : -dot(direction, means, lengths[d]));
+        }
       }
     });
     for (std::size_t level = 0; level < levels_.count; ++level) {

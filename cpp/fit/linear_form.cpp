@@ -9,9 +9,9 @@ namespace sigmafit {
 
 std::optional<LinearForm> LinearForm::of(const Solution& solution) {
   // New rows may lie this much further from 0 than the fitted ones.
-  constexpr double headroom = 64;
+  constexpr double headroom = 1024;
   constexpr double most_cancellation = 0x1p16;
-  constexpr double most_exponent = 300;
+  constexpr double most_exponent = 200;
   if (solution.design || solution.panel || solution.model.degree != 1 ||
       solution.outcomes.size() != 1 || solution.terms < 2 ||
       std::ranges::any_of(solution.moments->types, &ColumnType::is_time) ||

@@ -1,4 +1,5 @@
-// Operations on rows of double-doubles. Each element takes the same steps at any vector width.
+// Operations on rows of double-doubles. Unless it is rounded, each element takes the same steps at
+// any vector width.
 #pragma once
 
 #include "base/vector.hpp"
@@ -60,6 +61,15 @@ inline DD dot(const DD* x, const DD* y, std::size_t count) {
   for (std::size_t k = 0; k < parts; k += lanes) store_words(sums + k, partial[k / lanes]);
   for (std::size_t k = 0; i + k < count; ++k) sums[k] = add_product(sums[k], x[i + k], y[i + k]);
   return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]));
+}
+
+/// The products of two low words are too small to be worth leaving out.
+inline double rounded_dot(const DD* x, const DD* y, std::size_t count) {
+  RunningSum sum;
+  for_each_vector(2 * count, [&](std::size_t i, std::size_t words) SIGMAFIT_LAMBDA {
+    sum.add(load(&x->hi + i, words, 0), load(&y->hi + i, words, 0));
+  });
+  return sum_lanes(sum.total());
 }
 
 /// (x, y) = (c x + s y, c y - s x)

@@ -144,7 +144,7 @@ void KeyCoder::code(const KeyColumn& keys, std::size_t rows, std::uint64_t* word
   if (keys.dictionary) return code_entries(keys, rows, words);
   if (keys.texts) return levels_.look_up({keys.texts, rows}, words, policy_);
   const auto [hi, lo] = keys.numbers;
-  if (!lo && kernel().convert.to_integers(hi, rows, words)) return;
+  if (!lo && kernel().convert.to_integers(hi, rows, key_word::missing, words)) return;
   for (std::size_t i = 0; i < rows; ++i) words[i] = code_number({hi[i], lo ? lo[i] : 0});
 }
 

@@ -1,5 +1,5 @@
 // Tests of the core that need no Python, so that they can run under sanitizers and emulators.
-// The data lie exactly on known polynomials, so the true answers are known.
+// Here the true answers are known by construction; model_tests.cpp has an oracle instead.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "checks.hpp"
 #include "fit/accumulate.hpp"
 #include "fit/design_solution.hpp"
 #include "fit/evaluate.hpp"
@@ -30,20 +31,6 @@
 using namespace sigmafit;
 
 namespace {
-
-int passed = 0;
-int failed = 0;
-
-void check(bool condition, const std::string& behaviour) {
-  ++(condition ? passed : failed);
-  if (!condition) std::printf("FAILED under %s: %s\n", kernel().name, behaviour.c_str());
-}
-
-Array array_of(const std::vector<double>& values, std::size_t columns = 1) {
-  const auto row_stride = static_cast<std::ptrdiff_t>(columns * sizeof(double));
-  return {
-      {reinterpret_cast<const char*>(values.data()), row_stride, sizeof(double)}, {}, columns, {}};
-}
 
 /// Rows on y = 3 + 1 * x0 + 2 * x1 + ..., with small whole numbers for x and the weights.
 struct Plane {
@@ -454,6 +441,7 @@ int main() {
     factors_are_tallied_side_by_side();
     effects_are_absorbed_side_by_side();
     robust_errors_are_summed_side_by_side();
+    test_models_on_noisy_data();
   }
   std::printf("%d passed, %d failed\n", passed, failed);
   return failed == 0 ? 0 : 1;

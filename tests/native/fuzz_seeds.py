@@ -1,4 +1,4 @@
-"""Writes the fuzzers' first inputs to the folders `csv` and `saved` below the one that is named."""
+"""Writes the fuzzers' first inputs to a folder for each, below the one that is named."""
 
 import sys
 import warnings
@@ -32,10 +32,16 @@ def saved_values():
     yield sf.fit_groups(days, y[:, 0], by=[keys, keys.astype(str)])
 
 
+def rows():
+    """See fuzz_rows.cpp for the two bytes of options."""
+    values = np.random.default_rng(0).integers(24, size=45 * 19, dtype=np.uint8).tobytes()
+    return [bytes([job, option]) + values for job in range(5) for option in (2, 17)]
+
+
 if __name__ == "__main__":
     with warnings.catch_warnings(action="ignore", category=sf.MissingWarning):
         payloads = [b"".join(decode(v.__getstate__()).sections.values()) for v in saved_values()]
-    for name, inputs in (("csv", TEXTS), ("saved", payloads)):
+    for name, inputs in (("csv", TEXTS), ("saved", payloads), ("rows", rows())):
         (folder := Path(sys.argv[1], name)).mkdir(parents=True, exist_ok=True)
         for number, data in enumerate(inputs):
             (folder / f"seed{number}").write_bytes(data)

@@ -134,14 +134,16 @@ inline bool widen_integers(const double* bits, std::size_t rows, bool is_signed,
   return any != 0;
 }
 
-inline bool to_integers(const double* values, std::size_t rows, std::uint64_t* integers) {
+inline bool to_integers(const double* values, std::size_t rows, std::uint64_t missing,
+                        std::uint64_t* integers) {
   // Adding this rounds to a whole number, and leaves it in the lowest bits.
   constexpr double offset = 0x1.8p52;
   Mask<Vec> failures{};
   for_each_vector(rows, [&](std::size_t row, std::size_t count) SIGMAFIT_LAMBDA {
     const Vec value = load(values + row, count, 0);
-    failures |= (clamped(value, -0x1p51, 0x1p51) + offset) - offset != value;
-    const Bits whole = to_bits(value + offset) - to_bits(offset);
+    const Mask<Vec> is_there = magnitude(value) >= 0;
+    failures |= is_there && (clamped(value, -0x1p51, 0x1p51) + offset) - offset != value;
+    const Bits whole = is_there ? to_bits(value + offset) - to_bits(offset) : Bits{} + missing;
     __builtin_memcpy(integers + row, &whole, count * sizeof *integers);
   });
   return !any(failures);

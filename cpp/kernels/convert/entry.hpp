@@ -26,8 +26,10 @@ struct ConvertKernels {
   /// becomes NaN if `is_time`. Returns whether any low word is needed.
   bool (*widen_integers)(const double* bits, std::size_t rows, bool is_signed, bool is_time,
                          DD factor, double* hi, double* lo);
-  /// Returns false, with the output spoilt, unless all values are whole numbers below 2^51.
-  bool (*to_integers)(const double* values, std::size_t rows, std::uint64_t* integers);
+  /// Returns false, with the output spoilt, unless all values are whole numbers below 2^51, or
+  /// NaN, which becomes `missing`.
+  bool (*to_integers)(const double* values, std::size_t rows, std::uint64_t missing,
+                      std::uint64_t* integers);
 };
 
 inline namespace SIGMAFIT_TARGET {

@@ -13,6 +13,7 @@ constexpr SolveKernels solve_kernels = {
     .add_multiple = [](DD* y, const DD* x, DD factor,
                        std::size_t count) { add_multiple(y, x, factor, count); },
     .dot = dot,
+    .rounded_dot = rounded_dot,
 };
 
 }  // namespace SIGMAFIT_TARGET

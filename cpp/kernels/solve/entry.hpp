@@ -8,6 +8,9 @@
 
 namespace sigmafit {
 
+/// From so many terms on, standard errors take milliseconds in double-double, so float64 is tried.
+constexpr std::size_t many_terms = 200;
+
 /// What rounded sums are good for.
 enum class Soundness : std::uint8_t {
   sound,
@@ -80,6 +83,8 @@ struct SolveKernels {
   /// y += factor * x
   void (*add_multiple)(DD* y, const DD* x, DD factor, std::size_t count);
   DD (*dot)(const DD* x, const DD* y, std::size_t count);
+  /// The same in float64.
+  double (*rounded_dot)(const DD* x, const DD* y, std::size_t count);
 };
 
 inline namespace SIGMAFIT_TARGET {

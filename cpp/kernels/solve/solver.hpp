@@ -60,8 +60,6 @@ class Solver {
   static constexpr double rounding = 0x1p-95;
 
   static constexpr double refinement_margin = 0x1p-40;
-  /// From so many terms on, errors in double-double take milliseconds.
-  static constexpr std::size_t plain_error_terms = 200;
   static constexpr bool is_single = sizeof(T) == sizeof(double);
 
   static T undefined() { return T{} + __builtin_nan(""); }
@@ -78,8 +76,7 @@ class Solver {
       if (LeastNorm::suits(job_)) return fit_by_least_norm(rest);
       // A target takes about four times as long that way, and the factor next to no time.
       const bool is_quicker = 9 * job_.sums.targets <= terms_.count + 9;
-      const bool can_serve =
-          !wants_errors() || (job_.intercept && terms_.count >= plain_error_terms);
+      const bool can_serve = !wants_errors() || (job_.intercept && terms_.count >= many_terms);
       return Refinement::suits(job_) && is_quicker && can_serve && fit_by_refinement(rest);
     }
     return false;

@@ -44,6 +44,9 @@ class ColumnSet {
   template <Across Lanes, class Body>
   SIGMAFIT_INLINE void for_each_square(std::size_t first, std::size_t rows, Body body) const {
     std::size_t done = 0;
+    const StoredColumn lead = columns_[0];
+    const char* next_row = address_of(lead, first);
+    const auto take_row = [&]() SIGMAFIT_LAMBDA { return (next_row += lead.step) - lead.step; };
     const auto read_all = [&](Across found, auto read) SIGMAFIT_LAMBDA {
       for (; done + lanes <= rows; done += lanes) {
         Vec square[lanes];
@@ -55,7 +58,6 @@ class ColumnSet {
     };
     bool are_adjacent = size_ > 1;
     bool are_contiguous = true;
-    const StoredColumn lead = columns_[0];
     const char* starts[lanes];
     for (std::size_t k = 0; k < lanes; ++k) {
       const StoredColumn& own = column(k);
@@ -69,12 +71,11 @@ class ColumnSet {
           return load_converted<T>(starts[k] + i * sizeof(T));
         });
       } else if (are_adjacent && size_ == lanes) {
-        read_all(Across::columns, [&](std::size_t i, std::size_t k) SIGMAFIT_LAMBDA {
-          return load_converted<T>(address_of(lead, i + k));
-        });
+        read_all(Across::columns, [&](std::size_t, std::size_t)
+                                      SIGMAFIT_LAMBDA { return load_converted<T>(take_row()); });
       } else if (are_adjacent && sizeof(T) == sizeof(double)) {
-        read_all(Across::columns, [&, size = size_](std::size_t i, std::size_t k) SIGMAFIT_LAMBDA {
-          return load_first(reinterpret_cast<const double*>(address_of(lead, i + k)), size, Vec{});
+        read_all(Across::columns, [&, size = size_](std::size_t, std::size_t) SIGMAFIT_LAMBDA {
+          return load_first(reinterpret_cast<const double*>(take_row()), size, Vec{});
         });
       }
     };

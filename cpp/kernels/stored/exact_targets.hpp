@@ -20,6 +20,7 @@ class ExactTargets {
         expanded_(arena.take<Slot>(terms_)),
         repeated_(arena.take<Slot>(block_rows_ / strip_steps * terms_)),
         target_(arena.take<Slot>(1)),
+        plans_(arena.take<Plan>(block_rows_ / strip_steps)),
         totals_(arena.take<VecPair>(sets_ * (terms_ + 1))),
         scalings_(arena.take<SampledScaling>(sets_)),
         spans_(arena.take<MemorySpan>(most_spans)) {}
@@ -30,12 +31,13 @@ class ExactTargets {
       scalings_[set] = SampledScaling::of(targets(set), job_.rows, Precision::exact);
     prepare_terms(*job_.terms, expanded_);
     clear_unused_low_words(expanded_, terms_, true, strip_steps);
-    target_->has_low = true;
 
     for (std::size_t first = 0; first < job_.rows; first += block_rows_) {
       const std::size_t rows = lesser(block_rows_, job_.rows - first);
-      for (std::size_t from = 0; from < rows; from += strip_steps)
+      for (std::size_t from = 0; from < rows; from += strip_steps) {
         repeat_terms(first + from, lesser(strip_steps, rows - from), terms_of_strip(from));
+        plan_strip(terms_of_strip(from), plans_[from / strip_steps]);
+      }
       for (std::size_t begin = 0; begin < sets_; begin += band_) {
         if (!add_band(begin, first, rows)) return false;
       }
@@ -49,10 +51,37 @@ class ExactTargets {
   static constexpr std::size_t cached_values = 16384;
   static constexpr std::size_t most_spans = 512;
 
+  static constexpr std::size_t most_loops = narrow_terms / group_limit + 1;
+
+  /// The products of a strip's terms with the target, in groups.
+  struct Plan {
+    Factors factors[narrow_terms + 1];
+    std::size_t firsts[most_loops];
+    GroupLoop loops[2][most_loops];  ///< by whether the target has low words
+  };
+
+  [[nodiscard]] std::size_t loop_count() const { return terms_ / group_limit + 1; }
+
+  /// Leaves the target marked as having low words, so that they are cleared.
+  void plan_strip(const Slot* terms, Plan& plan) {
+    for (std::size_t t = 0; t < terms_; ++t) plan.factors[t] = {target_, terms + t};
+    plan.factors[terms_] = {target_, target_};
+    for (std::size_t g = 0, first = 0; g < loop_count(); ++g) {
+      const std::size_t count = (terms_ + 1 - first) / (loop_count() - g);
+      plan.firsts[g] = first;
+      for (std::size_t has_low = 0; has_low < 2; ++has_low) {
+        target_->has_low = has_low != 0;
+        plan.loops[has_low][g] = group_loop(plan.factors + first, count);
+      }
+      first += count;
+    }
+  }
+
   /// Enough to read long stretches of memory, and few enough for the terms to stay in the cache.
   [[nodiscard]] std::size_t strips_per_block() const {
     const bool is_by_rows = job_.column_count > 1 && follows(job_.columns[1], job_.columns[0]);
-    const std::size_t filling = cached_values / job_.column_count / strip_steps;
+    const std::size_t filling =
+        cached_values / lesser<std::size_t>(job_.column_count, 256) / strip_steps;
     return greater<std::size_t>(lesser<std::size_t>(is_by_rows ? filling : 16, 64 / terms_), 1);
   }
 
@@ -118,7 +147,7 @@ class ExactTargets {
     const std::size_t next = end == sets_ ? 0 : end * lanes;
     const std::size_t next_row = end == sets_ ? first + rows : first;
     const std::size_t products = terms_ + 1;
-    const std::size_t loops = (products + group_limit - 1) / group_limit;
+    const std::size_t loops = loop_count();
     Prefetcher prefetcher(
         memory_of(job_.columns + next, lesser(band_ * lanes, job_.column_count - next), next_row,
                   lesser(block_rows_, job_.rows - next_row), spans_, most_spans),
@@ -131,13 +160,10 @@ class ExactTargets {
         const std::size_t steps = lesser(strip_steps, rows - from);
         any(scalings_[set].origin != 0) ? fill_target<true>(set, first + from, steps)
                                         : fill_target<false>(set, first + from, steps);
-        Factors factors[narrow_terms + 1];
-        for (std::size_t t = 0; t < terms_; ++t) factors[t] = {target_, terms_of_strip(from) + t};
-        factors[terms_] = {target_, target_};
-        for (std::size_t done = 0, left = loops; left > 0; --left) {
-          const std::size_t count = static_cast<unsigned>(products - done) / unsigned(left);
-          group_loop(factors + done, count)(factors + done, steps, totals + done, prefetcher);
-          done += count;
+        const Plan& plan = plans_[from / strip_steps];
+        for (std::size_t g = 0; g < loops; ++g) {
+          plan.loops[target_->has_low ? 1 : 0][g](plan.factors + plan.firsts[g], steps,
+                                                  totals + plan.firsts[g], prefetcher);
         }
       }
       probe += totals[terms_].hi * 0;
@@ -169,6 +195,7 @@ class ExactTargets {
   const StoredSumsJob& job_;
   std::size_t terms_, sets_, block_rows_, band_;
   Slot *expanded_, *repeated_, *target_;
+  Plan* plans_;
   VecPair* totals_;
   SampledScaling* scalings_;
   MemorySpan* spans_;

@@ -1,5 +1,6 @@
 """Data frames, mappings and loose columns in memory as a table."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -102,7 +103,6 @@ class MemoryTable(Table):
         self._fetched: dict[int, Any] = {}
 
     def column(self, j: int) -> Column:
-        """pandas takes longer to hand a column over than the core takes to fit a small one."""
         if (column := self._columns.get(j)) is None:
             value = self._fetched[j] = self._fetch(j)
             column = (
@@ -166,13 +166,15 @@ class MemoryTable(Table):
 
 def _pandas_table(frame: Any, wanted_names: Sequence[str]) -> MemoryTable:
     """The levels of its index that are asked for by name come after its columns."""
-    index, labels, is_unique = frame.index, frame.columns.tolist(), frame.columns.is_unique
+    index, labels = frame.index, frame.columns.tolist()
+    is_own = type(frame) is sys.modules["pandas"].DataFrame and hasattr(frame, "_get_column_array")
     levels = [name for name in index.names if name in wanted_names and name not in labels]
 
     def fetch(j: int) -> Any:
         if j >= len(labels):
             return index.get_level_values(levels[j - len(labels)])
-        return frame[labels[j]] if is_unique else frame.iloc[:, j]
+        # Making a series takes longer than the core takes to fit a small one.
+        return frame._get_column_array(j) if is_own else frame.iloc[:, j]
 
     table = MemoryTable(labels + levels, fetch)
     table.index, table.index_names = index, set(levels)
