@@ -33,7 +33,7 @@ def _entrants(ax: Any, title: str, values: dict[str, float], label: Callable[[fl
 
 def draw(results: Results, path: Path) -> None:
     with mpl.rc_context({"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "sigmafit"}):
-        figure = Figure((10.5, 4.6), layout="constrained")
+        figure = Figure((11, 6.4), layout="constrained")
         axes = figure.subplot_mosaic(
             [["ratios", "line"], ["ratios", "digits"]], width_ratios=[1, 1]
         )

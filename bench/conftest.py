@@ -33,7 +33,7 @@ def pytest_terminal_summary(terminalreporter: Any, exitstatus: int, config: Any)
     results = report.Results.of(
         config._benchmarksession.benchmarks, [p for test in passed for p in test.user_properties]
     )
-    terminalreporter.line(report.tables(results))
+    terminalreporter.line(report.everything(results))
     if not config.getoption("--write-docs"):
         return
     if exitstatus != 0 or terminalreporter.stats.get("deselected") or not results.digits:

@@ -6,6 +6,7 @@ from typing import Any
 import array_peers as peers
 import numpy as np
 import pytest
+import sigmafit as sf
 from race import LIMIT, OURS, REFERENCE, Entrant, Race, entries, run
 
 
@@ -33,6 +34,21 @@ def problem(
     if dtype[0] == "i":
         x, y = 20 * x, 20 * y
     return peers.Problem(x.astype(dtype, order), y.astype(dtype), degree, weights, gaps)
+
+
+def too_few_rows() -> peers.Problem:
+    """Many solutions fit every row, so the answer is the fitted values."""
+    data = problem(100, 2000)
+    data.expected = data.y
+    return data
+
+
+def our_fitted(data: peers.Problem) -> peers.Call:
+    return lambda: sf.fit(data.x, data.y).predict(data.x)
+
+
+def fitted_by_lstsq(data: peers.Problem) -> peers.Call:
+    return lambda: (design := peers.with_ones(data.x)) @ np.linalg.lstsq(design, data.y)[0]
 
 
 LINE: dict[str, Entrant] = {
@@ -67,6 +83,7 @@ FAST_SEVERAL = without(SEVERAL, "lstsq", "scikit-learn")
 GOALS = [
     Race("line, 100 rows", partial(problem, 100), LINE, 5, headline=True),
     Race("line, 1e4 rows", partial(problem, 10**4), LINE, 6),
+    Race("line, 12,000 rows", partial(problem, 12_000), LINE, 6),
     Race(
         "line, 1e6 rows",
         partial(problem, 10**6),
@@ -93,6 +110,8 @@ GOALS = [
     Race("degree 10, 5e6 rows", partial(problem, 5 * 10**6, degree=10), POLYNOMIAL | READ, 30),
     Race("5e5 x 100", partial(problem, 500_000, 100), FAST_SEVERAL, 2, headline=True),
     Race("5e4 x 1,000", partial(problem, 50_000, 1000), FAST_SEVERAL, 1.2, headline=True),
+    Race("45,000 x 950", partial(problem, 45_000, 950), FAST_SEVERAL, 1.3),
+    Race("100 x 2,000", too_few_rows, {OURS: our_fitted, "lstsq": fitted_by_lstsq}, 0.2),
 ]
 
 wide = partial(problem, 300_007, 77)
@@ -119,7 +138,12 @@ NEIGHBOURS = [
     Race("3e5 x 77, condition 1e3", partial(wide, twins=2e-3), FAST_SEVERAL),
 ]
 SWEEP = [
-    Race(f"{rows:,} x {p}", partial(problem, rows, p), FAST_SEVERAL)
+    Race(
+        f"{rows:,} x {p}",
+        partial(problem, rows, p),
+        FAST_SEVERAL,
+        1.5 if size == "small" and p >= 12 else None,
+    )
     for size in ("small", "large")
     for p in (1, 2, 4, 7, 12, 15, 16, 24, 40, 64, 128, 200)
     for rows in [2000 if size == "small" else 15_000_000 // p]

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pytest
 import sigmafit as sf
+from report import Cost
 
 PEAK = """
 def peak_megabytes():
@@ -51,7 +52,7 @@ before = peak_megabytes()
 assert sf.fit(x, y, {options}).n == len(y) * 0.99
 print(peak_megabytes() - before)
 """)
-    record_property(f"extra memory: {name}", (f"{megabytes:.1f} MB", "16 MB"))
+    record_property(f"extra memory: {name}", Cost.at_most(megabytes, 16, "MB"))
 
 
 def test_import_time(record_property: Any) -> None:
@@ -62,7 +63,7 @@ import sigmafit
 print(time.perf_counter() - start)
 """
     seconds = statistics.median(measure(script) for _ in range(9))
-    record_property("`import sigmafit`, beyond numpy", (f"{seconds * 1e3:.1f} ms", "15 ms"))
+    record_property("`import sigmafit`, beyond numpy", Cost.at_most(seconds * 1e3, 15, "ms"))
 
 
 @linux_only
@@ -90,7 +91,7 @@ print(peak_megabytes())
     record_property(
         f"whole process: {megabytes:,} MB of CSV, {columns} columns"
         + ", a formula with HC1" * is_robust,
-        (f"{peak:.0f} MB", "150 MB"),
+        Cost.at_most(peak, 150, "MB"),
     )
 
 
@@ -114,7 +115,7 @@ print(peak_megabytes())
     record_property(
         "whole process: 1e8 rows of Parquet, 1e6 workers and 1e5 firms in 3e6 pairs, clustered by "
         "both",
-        (f"{peak:.0f} MB", "1,000 MB"),
+        Cost.at_most(peak, 1000, "MB"),
     )
 
 
@@ -131,7 +132,7 @@ print([(peak_megabytes() - before) * 2**20 / rows, len(pickle.dumps(fit)) / rows
 """)
     record_property(
         "bytes a row: 3e6 workers in 10 years, 2 predictors",
-        (f"{extra:.0f} in memory, {saved:.0f} saved", "32"),
+        Cost(f"{extra:.0f} in memory, {saved:.0f} saved", "32", max(extra, saved) <= 32),
     )
 
 
@@ -155,7 +156,10 @@ print(sm.OLS(frame["price"], sm.add_constant(frame[["area", "age"]])).fit().para
         seconds("-c", script),
     )
     goal = f"half of pandas and statsmodels' {theirs * 1e3:,.0f} ms"
-    record_property("whole process: `sigmafit fit` of a small file", (f"{ours * 1e3:.0f} ms", goal))
+    record_property(
+        "whole process: `sigmafit fit` of a small file",
+        Cost(f"{ours * 1e3:.0f} ms", goal, ours <= theirs / 2),
+    )
 
 
 @linux_only
@@ -171,7 +175,7 @@ def test_memory_of_parquet(record_property: Any, tmp_path: Path, group_rows: int
     path.unlink()
     record_property(
         f"whole process: 720 MB of Parquet, row groups of {group_rows:,}",
-        (f"{peak:.0f} MB", "400 MB"),
+        Cost.at_most(peak, 400, "MB"),
     )
 
 
@@ -186,7 +190,9 @@ def test_two_threads_against_one(record_property: Any, name: str, shape: Any, de
     rng = np.random.default_rng(0)
     call = partial(sf.fit, rng.normal(size=shape), rng.normal(size=shape[0]), degree=degree)
     one, two = (least_seconds(partial(call, threads=threads)) for threads in (1, 2))
-    record_property(f"two threads against one: {name}", (f"{one / two:.2f}x", "1.8x"))
+    record_property(
+        f"two threads against one: {name}", Cost(f"{one / two:.2f}x", "1.8x", one / two >= 1.8)
+    )
 
 
 @linux_only
@@ -215,4 +221,5 @@ print([min(timeit.repeat(lambda: {call}, number=1, repeat=5)), peak_megabytes() 
     (seconds, megabytes), (more_seconds, more_megabytes) = costs(rows), costs(10 * rows)
     measured = f"{more_seconds / seconds:.1f}x the time; "
     measured += f"{megabytes:.0f} MB extra, then {more_megabytes:.0f} MB"
-    record_property(f"ten times the rows: {name}", (measured, "10x; no growth"))
+    is_met = round(more_seconds / seconds) <= 10 and more_megabytes <= 1.25 * megabytes + 1
+    record_property(f"ten times the rows: {name}", Cost(measured, "10x; no growth", is_met))

@@ -104,8 +104,13 @@ PEERS = {OURS: ours, "fixest": with_fixest, "pyfixest": with_pyfixest}
 LSMR = {"pyfixest LSMR": partial(with_pyfixest, solver="LsmrDemeaner")}
 MODELS = [
     ("200,000 workers absorbed", "worker", "random", 10),
-    ("and 10 years, and 8,700 random firms", "worker + firm + year", "random", 5),
-    ("the same, poorly connected", "worker + firm + year", "neighbours", 10),
+    ("workers, years and random firms absorbed", "worker + firm + year", "random", 5),
+    (
+        "workers, years and poorly connected firms absorbed",
+        "worker + firm + year",
+        "neighbours",
+        10,
+    ),
 ]
 RACES = [
     Race(
@@ -115,6 +120,7 @@ RACES = [
         {OURS: ours, **LSMR} if firms == "neighbours" else PEERS,
         goal,
         tolerance=1e-4,
+        headline=factors == "worker" and not is_messy,
         shows_digits=firms == "neighbours",
     )
     for name, factors, firms, goal in MODELS

@@ -117,7 +117,7 @@ FIXEST = {"fixest, absorbing": with_fixest} if RSCRIPT else {}
 THREE = (12, 16, 100)
 RACES = [
     Race(
-        "2e6 rows, 4 columns, categoricals of 12, 16 and 100 levels",
+        "a formula with 3 categoricals, 2e6 rows",
         partial(Factors, 2_000_000, THREE),
         LARGE | FIXEST,
         10,
@@ -133,8 +133,8 @@ RACES = [
             tolerance=1e-4,
         )
         for name, levels, holder, goal in (
-            ("the same with text", THREE, "str", 10),
-            ("the same from CSV, which polars reads for the peers", THREE, "CSV", 5),
+            ("a formula with 3 text factors, 2e6 rows", THREE, "str", 10),
+            ("a formula with 3 factors, 2e6 rows of CSV", THREE, "CSV", 5),
             ("one categorical of 2 levels", (2,), "category", None),
             ("one categorical of 4,000 levels", (4000,), "category", None),
             ("two categoricals of 1,000 levels", (1000, 1000), "category", None),
@@ -142,7 +142,7 @@ RACES = [
         )
     ),
     Race(
-        "200 rows, one factor",
+        "a formula with a factor, 200 rows",
         partial(Factors, 200, (5,), "str"),
         {OURS: ours, "statsmodels": with_statsmodels} | ({"R's lm": with_lm} if RSCRIPT else {}),
         2,

@@ -125,6 +125,10 @@ RACES = [
         Race(f"{rows:,} x {p}, {k:,} targets", partial(with_targets, rows, p, k), TARGETS)
         for rows, p, k in ((500_000, 5, 20), (100_000, 50, 20), (2000, 3, 5000), (2000, 100, 5000))
     ),
+    *(
+        Race(f"2,500 x {p}, 4,000 targets", partial(with_targets, 2500, p, 4000), TARGETS, 1.2)
+        for p in (3, 80)
+    ),
     Race(
         "`corr`, 3e5 x 40",
         correlated,
@@ -144,8 +148,9 @@ RACES = [
             f"`predict`, {size}",
             partial(fitted, *shape),
             {OURS: our_predict, "numpy": lambda d: lambda: (d.x @ d.params[1:] + d.params[0])[-3:]},
+            1 if size == "3e5 x 50" else None,
         )
-        for size, shape in SIZES.items()
+        for size, shape in (SIZES | {"3e5 x 50": (300_000, 50)}).items()
     ),
 ]
 

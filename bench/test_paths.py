@@ -66,6 +66,7 @@ RACES = [
         LASSO | {"glmnet": partial(in_r_with, GLMNET)},
         20,
         tolerance=0.05,
+        headline=True,
     ),
     Race("lasso, 500 x 50", partial(Sparse, 500, 50), LASSO, 1, tolerance=0.05),
     Race("lasso, 2e4 x 1,000", partial(Sparse, 20_000, 1000), LASSO, 1, tolerance=0.05),

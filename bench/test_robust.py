@@ -77,7 +77,7 @@ def with_pyfixest(case: Errors) -> Call:
 NUMPY = {OURS: ours, "numpy": by_hand}
 ALL = NUMPY | {"statsmodels": with_statsmodels, "pyfixest": with_pyfixest}
 RACES = [
-    Race("HC1, 2e6 x 10", partial(Errors, "HC1"), ALL, 3),
+    Race("HC1, 2e6 x 10", partial(Errors, "HC1"), ALL, 3, headline=True),
     Race("10,000 clusters, 2e6 x 10", partial(Errors, "cluster", 10_000), ALL, 5),
     *(
         Race(

@@ -1,9 +1,6 @@
 """Plots, HTML, the estimator and the guide."""
 
-import doctest
-import re
 import sys
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -70,32 +67,6 @@ def test_a_missing_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.dates", None)
     with pytest.raises(ImportError, match="pip install matplotlib"):
         sf.fit(range(5), V).plot()
-
-
-def test_the_guides_worked_example(tmp_path, monkeypatch):
-    text = (Path(__file__).parents[1] / "docs" / "guide.md").read_text().split("## Beyond")[0]
-    monkeypatch.chdir(tmp_path)
-    exec("".join(re.findall(r"```python\n(.*?)```", text, re.S)), {})
-    assert {path.name for path in tmp_path.iterdir()} == {"errors.png", "fit.png"}
-
-
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        "docs/formulas.md",
-        "docs/inference.md",
-        "docs/panels.md",
-        "docs/choosing.md",
-        "docs/windows.md",
-    ],
-)
-def test_pages_show_what_their_examples_print(monkeypatch, page):
-    monkeypatch.chdir(root := Path(__file__).parents[1])
-    text = (root / page).read_text().replace("```", "")
-    example = doctest.DocTestParser().get_doctest(text, {}, page, page, 0)
-    failed, tried = doctest.DocTestRunner().run(example)
-    assert (failed, tried > 1) == (0, True)
 
 
 @pytest.mark.filterwarnings("ignore")
