@@ -38,6 +38,8 @@ class Buffer {
     return data_;
   }
 
+  [[nodiscard]] T* data() const { return data_; }
+
  private:
   std::unique_ptr<std::byte[]> storage_;
   T* data_ = nullptr;

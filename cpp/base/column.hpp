@@ -18,12 +18,19 @@ enum class Quantity : std::uint8_t {
 /// Times are held as nanoseconds, which keeps them exact, and reported as seconds.
 constexpr double nanoseconds_per_second = 1e9;
 
+/// That is this mantissa times 2^30. Results keep the two apart.
+constexpr double second_mantissa = nanoseconds_per_second * 0x1p-30;
+
 struct ColumnType {
   Quantity quantity;
   double roundoff;  ///< the unit roundoff of the column's storage; 0 for integers and times
 
   [[nodiscard]] SIGMAFIT_INLINE bool is_time() const {
     return quantity == Quantity::time_stamp || quantity == Quantity::duration;
+  }
+  /// How many of its held units make one that is reported.
+  [[nodiscard]] SIGMAFIT_INLINE double ticks() const {
+    return is_time() ? nanoseconds_per_second : 1;
   }
 };
 

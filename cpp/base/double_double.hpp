@@ -95,6 +95,15 @@ SIGMAFIT_INLINE void add_term(Pair<T>& total, Pair<T> a, Pair<T> b) {
   total = {sum.hi, total.lo + (sum.lo + product.lo)};
 }
 
+/// The low word gathers the errors, and is not folded back.
+template <class T>
+SIGMAFIT_INLINE void add_loosely(T& hi, T& lo, T other_hi, T other_lo) {
+  const T sum = hi + other_hi;
+  const T part = sum - hi;
+  lo += ((hi - (sum - part)) + (other_hi - part)) + other_lo;
+  hi = sum;
+}
+
 /// a - b to full precision even where they nearly cancel, as a value and its origin do.
 template <class T>
 SIGMAFIT_INLINE Pair<T> difference(Pair<T> a, Pair<T> b) {

@@ -49,6 +49,11 @@ auto tabulate(std::size_t count, Value value) {
   return frozen(std::move(array));
 }
 
+template <class T>
+auto array_of(const std::vector<T>& values) {
+  return tabulate(values.size(), [&](std::size_t i) { return values[i]; });
+}
+
 /// The array with element (i, j) set to value(i, j).
 template <class Value>
 auto tabulate(std::size_t rows, std::size_t columns, Value value) {

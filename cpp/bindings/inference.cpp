@@ -16,10 +16,6 @@ namespace {
 
 using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 
-py::array_t<double> array_of(const std::vector<double>& values) {
-  return tabulate(values.size(), [&](std::size_t i) { return values[i]; });
-}
-
 std::vector<Sandwich> sandwiches(py::handle rows, std::size_t threads, py::handle watcher,
                                  const Solution& solution, unsigned leverage_power,
                                  std::optional<std::vector<std::size_t>> lags,

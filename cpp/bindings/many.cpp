@@ -129,7 +129,8 @@ void bind_many(py::module_& module) {
       .def_property_readonly("predictors",
                              [](const MemberPlan& plan) { return plan.layout.predictors; })
       .def_property_readonly("targets", &MemberPlan::targets)
-      .def("factors", [](const MemberPlan& plan) { return factors_of(*plan.basis, plan.model); });
+      .def("monomials",
+           [](const MemberPlan& plan) { return monomials_of(*plan.basis, plan.model); });
   module.def("fit_batch", fit_series);
   def_pass(module, "predict_in_turn", predict_in_turn, "plan", "results", "rows_each", "chosen");
 }

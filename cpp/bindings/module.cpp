@@ -98,7 +98,7 @@ py::array_t<double> validate_models(const std::shared_ptr<Moments>& training, co
       }
     }
   }
-  return tabulate(errors.size(), [&](std::size_t i) { return errors[i]; });
+  return array_of(errors);
 }
 
 Moments residual_moments_of(py::handle rows, std::size_t threads, py::handle watcher,

@@ -14,11 +14,6 @@ namespace {
 
 using FactorCodes = std::vector<std::vector<std::shared_ptr<Codes>>>;
 
-template <class T>
-auto array_of(const std::vector<T>& values) {
-  return tabulate(values.size(), [&](std::size_t i) { return values[i]; });
-}
-
 PanelSums accumulate_rows(py::handle rows, std::size_t threads, py::handle watcher,
                           const FactorCodes& factors, Missing missing) {
   const Pass pass(rows, threads, watcher);
@@ -28,9 +23,9 @@ PanelSums accumulate_rows(py::handle rows, std::size_t threads, py::handle watch
   });
 }
 
-py::tuple solve_sums(const std::shared_ptr<PanelSums>& sums, std::size_t endogenous,
-                     std::size_t instruments, const Model& model, bool flat, std::size_t threads,
-                     py::handle watcher) {
+py::tuple solve_absorbed(const std::shared_ptr<PanelSums>& sums, std::size_t endogenous,
+                         std::size_t instruments, const Model& model, bool flat,
+                         std::size_t threads, py::handle watcher) {
   std::atomic<std::uint64_t> percent = 0;
   Solution solution = [&] {
     const WithoutGil released;
@@ -128,7 +123,7 @@ void bind_fits(py::module_& module) {
     if (!solution.panel) throw py::value_error("the solution is not that of a panel");
     return *solution.panel;
   };
-  module.def("solve_panel", solve_sums);
+  module.def("solve_panel", solve_absorbed);
   def_pass(module, "predict_with_effects", predict_rows, "solution");
   module.def("panel_targets", [=](const Solution& it) { return fit_of(it).targets; });
   module.def("first_stage", [=](const Solution& it) {

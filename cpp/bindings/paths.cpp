@@ -28,10 +28,8 @@ py::tuple candidates_of(const Search& search, const Moments& all, const Pairs& p
     const auto beat = [&] { report(watcher, progress * 100 / whole_search / (1 + folds.size())); };
     return find_candidates(all, folds, intercept, search, {threads, beat}, progress);
   }();
-  return py::make_tuple(
-      matrix_of(found.params, all.basis().term_count),
-      tabulate(found.errors.size(), [&](std::size_t i) { return found.errors[i]; }),
-      matrix_of(found.held_errors, found.errors.size()));
+  return py::make_tuple(matrix_of(found.params, all.basis().term_count), array_of(found.errors),
+                        matrix_of(found.held_errors, found.errors.size()));
 }
 
 void bind_folds(py::module_& module) {

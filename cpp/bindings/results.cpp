@@ -188,14 +188,14 @@ py::list covariance_roots(const Solution& solution) {
 
 }  // namespace
 
-std::vector<std::vector<std::uint32_t>> factors_of(const Basis& basis, const Model& model) {
-  std::vector<std::vector<std::uint32_t>> factors(basis.below_degree[model.degree + 1]);
-  for (std::size_t t = 1; t < factors.size(); ++t) {
-    factors[t] = factors[basis.terms[t].parent];
-    factors[t].push_back(basis.terms[t].predictor);
+std::vector<std::vector<std::uint32_t>> monomials_of(const Basis& basis, const Model& model) {
+  std::vector<std::vector<std::uint32_t>> monomials(basis.below_degree[model.degree + 1]);
+  for (std::size_t t = 1; t < monomials.size(); ++t) {
+    monomials[t] = monomials[basis.terms[t].parent];
+    monomials[t].push_back(basis.terms[t].predictor);
   }
-  if (!model.intercept) factors.erase(factors.begin());
-  return factors;
+  if (!model.intercept) monomials.erase(monomials.begin());
+  return monomials;
 }
 
 std::vector<Quantity> quantities_of(const std::vector<ColumnType>& types) {
@@ -272,7 +272,7 @@ void bind_solution(py::module_& module) {
       .def_property_readonly(
           "moments", [](const Solution& s) { return std::const_pointer_cast<Moments>(s.moments); })
       .def_property_readonly("model", [](const Solution& s) { return s.model; })
-      .def("factors", [](const Solution& s) { return factors_of(s.moments->basis(), s.model); })
+      .def("monomials", [](const Solution& s) { return monomials_of(s.moments->basis(), s.model); })
       .def("outcomes", outcomes_of)
       .def("with_errors", solve_again)
       .def("unit_errors", unit_errors)

@@ -14,7 +14,7 @@ void bind_moments(py::module_& module);
 void bind_solution(py::module_& module);
 
 /// Each term's predictors, with repeats.
-std::vector<std::vector<std::uint32_t>> factors_of(const Basis& basis, const Model& model);
+std::vector<std::vector<std::uint32_t>> monomials_of(const Basis& basis, const Model& model);
 
 std::vector<Quantity> quantities_of(const std::vector<ColumnType>& types);
 

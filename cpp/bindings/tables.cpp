@@ -24,7 +24,6 @@ void bind_arrow(py::module_& module) {
       .def_readonly("name", &ArrowField::name)
       .def_readonly("format", &ArrowField::format)
       .def_readonly("is_text", &ArrowField::is_text)
-      .def_readonly("is_ordered", &ArrowField::is_ordered)
       .def_property_readonly("holds_values",
                              [](const ArrowField& field) { return field.encoding.has_value(); })
       .def_readonly("width", &ArrowField::width)

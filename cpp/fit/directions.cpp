@@ -124,10 +124,9 @@ Coordinates coordinates_of(const Solution& solution, std::size_t target) {
     if (a == 0) with_constant[b] = with_constant[b] + part;
   });
   const Scaling& scaling = assembly.moments().scalings.back();
-  const bool is_time =
-      solution.moments->types[solution.moments->basis().predictors + target].is_time();
-  const double unit = power_of_two(scaling.exponent - solution.outcomes[target].exponent) /
-                      (is_time ? nanoseconds_per_second : 1);
+  const double unit =
+      power_of_two(scaling.exponent - solution.outcomes[target].exponent) /
+      solution.moments->types[solution.moments->basis().predictors + target].ticks();
   Coordinates result{{}, {}, -locate_zero(scaling).hi * unit};
   for (std::size_t first = 0; first < directions.size(); first += terms) {
     const auto dot = kernel().solve.dot;

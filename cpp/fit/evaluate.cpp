@@ -160,6 +160,25 @@ bool Evaluator::needs_screening(const Block& block, const double* output, std::s
   return false;
 }
 
+/// A row that is 1e308 times as far out as the fitted ones overflows in their scaling, although its
+/// fitted value may not. So far out, the coefficients themselves lose nothing.
+void Evaluator::mend_overflows(const Block& block, double* output, std::size_t stride) const {
+  const std::vector<ColumnType>& types = solution_.moments->types;
+  for (std::size_t k = 0; k < solution_.outcomes.size(); ++k) {
+    const double* const params = &solution_.params[k * solution_.terms];
+    for (std::size_t row = 0; row < block.rows; ++row) {
+      if (std::isfinite(output[k * stride + row])) continue;
+      double sum = params[0];
+      for (std::size_t v = 0; v + 1 < solution_.terms && !std::isnan(sum); ++v) {
+        if (!std::isnan(params[1 + v]))
+          sum += params[1 + v] * (block.columns[v].hi[row] / types[v].ticks());
+      }
+      if (std::isfinite(sum) && solution_.outcomes[k].out_of_range == 0)
+        output[k * stride + row] = sum;
+    }
+  }
+}
+
 void Evaluator::evaluate(const Block& block, double* output, std::size_t stride) {
   const Moments& moments = *solution_.moments;
   const Basis& basis = moments.basis();
@@ -179,7 +198,7 @@ void Evaluator::evaluate(const Block& block, double* output, std::size_t stride)
           .coefficients = &solution_.shifted[targets[place] * solution_.terms],
           .origin = scaling.origin,
           .scale = power_of_two(scaling.exponent),
-          .divisor = moments.types[column].is_time() ? nanoseconds_per_second : 1,
+          .divisor = moments.types[column].ticks(),
           .observed = panel_rows_   ? panel_rows_->target_of(c)
                       : has_targets ? block.columns[inputs + targets[place]]
                                     : Column{},
@@ -196,6 +215,8 @@ void Evaluator::evaluate(const Block& block, double* output, std::size_t stride)
   }
 
   if (!needs_screening(block, output, stride)) return;
+  if (!design_rows_ && !panel_rows_ && !has_targets && solution_.model.degree == 1)
+    mend_overflows(block, output, stride);
   for (const auto row : screen_.unusable_rows(block, Missing::drop)) {
     const auto lacks = [&](Column column) { return std::isnan(column.hi[row]); };
     if (std::ranges::none_of(block.columns.first(inputs), lacks)) continue;

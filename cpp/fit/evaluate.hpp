@@ -57,6 +57,7 @@ class Evaluator {
   void add_squares(const Block& block, const Uncertainty& uncertainty, double* sums);
   void run(const Block& block, std::size_t cohort, Upcoming upcoming);
   std::size_t probe(const Block& block, std::size_t cohort, double* marks);
+  void mend_overflows(const Block& block, double* output, std::size_t stride) const;
   bool needs_screening(const Block& block, const double* output, std::size_t stride);
 
   const Solution& solution_;

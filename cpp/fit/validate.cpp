@@ -73,8 +73,7 @@ std::vector<double> rms_errors(const Solution& solution, const Moments& rows) {
     const DD* first = &solution.shifted[k * solution.terms];
     const double error =
         rms_error({first, first + solution.terms}, solution.model.degree, fitted, held[k]);
-    const bool is_time = own.types[own.basis().predictors + k].is_time();
-    errors[k] = times_power_of_two(is_time ? error / nanoseconds_per_second : error,
+    errors[k] = times_power_of_two(error / own.types[own.basis().predictors + k].ticks(),
                                    fitted.scaling().exponent);
   });
   return errors;

@@ -25,6 +25,13 @@ struct Sums {
 
   [[nodiscard]] std::size_t targets() const { return scalings.size() - basis->predictors; }
   [[nodiscard]] DD weight() const { return values[0]; }
+  /// Of a column's coordinates, in float64.
+  [[nodiscard]] double mean(std::size_t column) const {
+    return values[basis->column_sum(column)].hi / weight().hi;
+  }
+  [[nodiscard]] double variance(std::size_t column) const {
+    return values[basis->column_square(column)].hi / weight().hi - mean(column) * mean(column);
+  }
   [[nodiscard]] SumsView<const double> view() const {
     return {targets(), &weight_sums, scalings.data(), values.data()};
   }

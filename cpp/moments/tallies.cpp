@@ -15,12 +15,10 @@ TallyScalings TallyScalings::around(const Sums& sums, const TallyScalings& old,
   const auto strictness = static_cast<double>(degree <= 2 ? 4 : 16 * degree * degree);
   for (std::size_t v = 0; sums.rows > 0 && v < result.variables.size(); ++v) {
     Scaling& scaling = result.variables[v];
-    const double mean = sums.values[sums.basis->column_sum(v)].hi / sums.weight().hi;
-    const double variance =
-        sums.values[sums.basis->column_square(v)].hi / sums.weight().hi - mean * mean;
+    const double mean = sums.mean(v);
     const auto is_near = [&](DD origin) {
       const double miss = locate(scaling, origin).hi - mean;
-      return miss * miss * strictness <= variance;
+      return miss * miss * strictness <= sums.variance(v);
     };
     DD origin = scaled(widened(mean) - locate_zero(scaling), power_of_two(scaling.exponent));
     if (is_near({origin.hi, 0})) origin.lo = 0;

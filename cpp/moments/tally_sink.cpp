@@ -1,103 +1,19 @@
-// Two terms' products are summed per cell of all their factors. Each term's own factors make a
-// grouping, so such a cell is one of a grouping, or a pair of two.
 #include "moments/tally_sink.hpp"
 
 #include <bit>
-#include <set>
 #include <stdexcept>
 #include <utility>
 
 #include "base/machine.hpp"
 #include "moments/block_sums.hpp"
+#include "moments/tally_plan.hpp"
 
 namespace sigmafit {
 namespace {
 
-using Factors = std::vector<std::uint32_t>;
-
 /// Two codes as one whole number, which a float64 holds.
 constexpr unsigned code_bits = 26;
 constexpr std::uint64_t code_mask = (std::uint64_t{1} << code_bits) - 1;
-
-/// One factor, or an earlier grouping and one more factor.
-struct Grouping {
-  Factors factors;
-  std::size_t parent = 0;
-  std::shared_ptr<Codes> pairs;
-};
-
-struct TablePlan {
-  Factors factors;
-  std::vector<std::size_t> groupings;  ///< none, one or two
-  std::shared_ptr<const Products> products;
-};
-
-class Plan {
- public:
-  Plan(const std::vector<TermShape>& terms, std::size_t variables, std::size_t factor_count) {
-    for (std::uint32_t f = 0; f < factor_count; ++f) groupings.push_back({{f}, 0, {}});
-    std::map<Factors, std::set<Monomial>> shapes{
-        {{}, {{}, {static_cast<std::uint32_t>(variables)}}}};
-    for (const auto& [monomial, factors] : terms) {
-      const auto is_within = [](const auto& all, std::size_t bound) {
-        return std::ranges::is_sorted(all) && (all.empty() || all.back() < bound);
-      };
-      if (!is_within(monomial, variables) || !is_within(factors, factor_count))
-        throw std::invalid_argument("no such term");
-      shapes[factors].insert(monomial);
-    }
-    std::map<Factors, std::pair<std::vector<std::size_t>, std::vector<Monomial>>> wanted;
-    for (auto a = shapes.begin(); a != shapes.end(); ++a) {
-      for (auto b = a; b != shapes.end(); ++b) {
-        Factors both;
-        std::ranges::set_union(a->first, b->first, std::back_inserter(both));
-        auto& [served_by, monomials] = wanted[both];
-        if (served_by.empty() && !both.empty()) {
-          served_by = shapes.contains(both)
-                          ? std::vector{grouping_of(both)}
-                          : std::vector{grouping_of(a->first), grouping_of(b->first)};
-        }
-        for (const Monomial& one : a->second) {
-          for (const Monomial& other : b->second) {
-            // The Moments hold the rest.
-            if (!both.empty() || one.size() + other.size() > 2)
-              monomials.push_back(product_of(one, other));
-          }
-        }
-      }
-    }
-    for (auto& [factors, needs] : wanted) {
-      if (!needs.second.empty()) add_table(factors, needs.first, std::move(needs.second));
-    }
-  }
-
-  std::vector<Grouping> groupings;
-  std::vector<TablePlan> tables;
-  std::vector<std::vector<std::size_t>> alike;  ///< tables with cells and the same products
-  std::size_t degree = 0, products_per_row = 0;
-
- private:
-  std::size_t grouping_of(const Factors& factors) {  // NOLINT(misc-no-recursion)
-    const auto found = std::ranges::find(groupings, factors, &Grouping::factors);
-    if (found != groupings.end()) return found - groupings.begin();
-    const std::size_t parent = grouping_of({factors.begin(), factors.end() - 1});
-    groupings.push_back({factors, parent, std::make_shared<Codes>()});
-    return groupings.size() - 1;
-  }
-
-  void add_table(const Factors& factors, const std::vector<std::size_t>& served_by,
-                 std::vector<Monomial> monomials) {
-    auto products = std::make_shared<const Products>(std::move(monomials));
-    degree = std::max(degree, products->monomials().back().size());
-    products_per_row += 8 + 2 * products->size();
-    auto set = std::ranges::find_if(alike, [&](const auto& members) {
-      const TablePlan& first = tables[members[0]];
-      return !first.factors.empty() && first.products->monomials() == products->monomials();
-    });
-    (set == alike.end() ? alike.emplace_back() : *set).push_back(tables.size());
-    tables.push_back({factors, served_by, std::move(products)});
-  }
-};
 
 /// The sums of one target over some rows. A cell's key holds its code in each grouping.
 struct Partial {
@@ -106,7 +22,7 @@ struct Partial {
     CellSums sums;
   };
 
-  Partial(const Plan& plan, const std::shared_ptr<const Basis>& basis) : moments(basis, 1) {
+  Partial(const TallyPlan& plan, const std::shared_ptr<const Basis>& basis) : moments(basis, 1) {
     for (const TablePlan& table : plan.tables) tables.push_back({{}, CellSums(table.products)});
   }
 
@@ -156,7 +72,7 @@ class TallySink : public TermSink {
 
   const Layout& layout_;
   std::size_t variables_;
-  Plan plan_;
+  TallyPlan plan_;
   std::shared_ptr<const Basis> basis_;
   Missing missing_;
   std::vector<Partial> totals_;
@@ -180,9 +96,7 @@ class TallySink::Tallier : public Sink::Worker {
   void consume(const Block& block) override {
     const std::size_t predictors = sink_.layout_.predictors;
     for (const Gaps& gaps : screen_.find_gaps(block, predictors, sink_.missing_)) {
-      const Block clean = gaps.rows.empty() && gaps.targets.size() == pieces_.size()
-                              ? block
-                              : screen_.close_gaps(block, predictors, gaps);
+      const Block clean = screen_.close_gaps(block, predictors, gaps);
       if (clean.rows > 0) read_codes(clean);
       for (std::size_t place = 0; place < gaps.targets.size(); ++place) {
         pieces_[gaps.targets[place]].moments.dropped += gaps.missing;
@@ -217,7 +131,7 @@ class TallySink::Tallier : public Sink::Worker {
       const double* values = block.columns[sink_.variables_ + grouping.factors.back()].hi;
       if (grouping.pairs) {
         double* const pairs = pairs_.reserve(2 * rows);
-        const std::uint32_t* const parents = codes_[grouping.parent].reserve(rows);
+        const std::uint32_t* const parents = codes_[grouping.parent].data();
         for (std::size_t i = 0; i < rows; ++i)
           pairs[i] = static_cast<std::int32_t>(parents[i]) * double{code_mask + 1} + values[i];
         coders_[g]->code({{pairs, nullptr}}, rows, pairs + rows);
@@ -238,8 +152,8 @@ class TallySink::Tallier : public Sink::Worker {
     const auto& groupings = plan_.tables[t].groupings;
     if (groupings.empty()) return keys.insert(0), nullptr;
     std::uint32_t* const cells = cells_[t].reserve(rows);
-    const std::uint32_t* const high = codes_[groupings.front()].reserve(rows);
-    const std::uint32_t* const low = codes_[groupings.back()].reserve(rows);
+    const std::uint32_t* const high = codes_[groupings.front()].data();
+    const std::uint32_t* const low = codes_[groupings.back()].data();
     const auto key_at = [&](std::size_t i) { return std::uint64_t{high[i]} << code_bits | low[i]; };
     const unsigned shift = groupings.size() == 2 ? bounds_[groupings.back()] : 0;
     const unsigned bits = shift + bounds_[groupings.front()];
@@ -288,7 +202,7 @@ class TallySink::Tallier : public Sink::Worker {
   }
 
   TallySink& sink_;
-  const Plan& plan_;
+  const TallyPlan& plan_;
   Screen screen_;
   BlockSummer summer_;
   std::vector<Partial> pieces_;  ///< by target

@@ -134,7 +134,7 @@ Sums TileSums::take() {
   sums.weight_sums = weight_sums_;
   sums.scalings = scalings_;
   for_each_share([&](const TileJob& job, Buffer<std::byte>& workspace) {
-    kernel().sums.collect_tiles(job, workspace.reserve(0), *basis_, sums.values.data());
+    kernel().sums.collect_tiles(job, workspace.data(), *basis_, sums.values.data());
   });
   return sums;
 }

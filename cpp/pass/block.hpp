@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -119,6 +120,12 @@ struct BadValue : Fault {
   /// column is then one that it comes from.
   std::size_t expression = 0;
 };
+
+/// For key j in a row of the block, which is infinite or else missing.
+inline BadValue bad_key(const Block& block, std::size_t row, std::size_t j, double value) {
+  return {std::isinf(value) ? BadValue::Problem::infinite : BadValue::Problem::missing,
+          block.first_row + row, block.columns.size() + (block.weights ? 1 : 0) + j, value};
+}
 
 /// A column holds numbers where it held times before, or the like.
 struct WrongQuantity : Fault {

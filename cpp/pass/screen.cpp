@@ -74,6 +74,7 @@ std::vector<Gaps> Screen::find_gaps(const Block& block, std::size_t predictors, 
 }
 
 Block Screen::close_gaps(const Block& block, std::size_t predictors, const Gaps& gaps) {
+  if (gaps.rows.empty() && predictors + gaps.targets.size() == block.columns.size()) return block;
   const std::size_t kept = block.rows - gaps.rows.size();
   const std::size_t stride = column_stride(block.rows);
   columns_.assign(block.columns.begin(), block.columns.begin() + std::ptrdiff_t(predictors));

@@ -103,9 +103,7 @@ class GroupKeys::Coder : public Stage::Worker {
     for (std::size_t i = 0; i < block.rows; ++i) {
       const double value = key.is_text() ? std::nan("") : key.numbers.hi[i];
       if (words[i] != key_word::missing || !(refuses_missing || std::isinf(value))) continue;
-      throw BadValue(std::isinf(value) ? BadValue::Problem::infinite : BadValue::Problem::missing,
-                     block.first_row + i, block.columns.size() + (block.weights ? 1 : 0) + j,
-                     value);
+      throw bad_key(block, i, j, value);
     }
   }
 

@@ -31,9 +31,7 @@ class KeyChecker : public Stage::Worker {
     const auto note = [&](std::uint32_t row, double value) {
       const bool counts = !block.weights || block.weights[row] != 0;
       if (std::isinf(value) || (missing_ == Missing::raise && counts)) {
-        throw BadValue(std::isinf(value) ? BadValue::Problem::infinite : BadValue::Problem::missing,
-                       block.first_row + row, block.columns.size() + (block.weights ? 1 : 0) + j,
-                       value);
+        throw bad_key(block, row, j, value);
       }
       lacking_.push_back(row);
     };

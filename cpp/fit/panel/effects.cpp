@@ -6,7 +6,7 @@
 #include <cmath>
 #include <deque>
 
-#include "fit/panel/system.hpp"
+#include "fit/panel/preconditioner.hpp"
 
 namespace sigmafit {
 namespace {
@@ -43,6 +43,7 @@ class EffectSolver {
         schedule_(schedule),
         percent_(percent),
         system_(panel, schedule),
+        preconditioner_(panel, system_),
         stride_(system_.stride()),
         wanted_error_(wanted_error * least_relative_weight(panel)),
         squares_(squares.begin(), squares.end()),
@@ -92,9 +93,9 @@ class EffectSolver {
  private:
   /// Takes the next better preconditioner, if there is one.
   bool escalate() {
-    if (system_.can_strengthen()) return system_.strengthen(), true;
-    if (std::isinf(system_.cost_of_factoring())) return false;
-    system_.factor_whole();
+    if (preconditioner_.can_strengthen()) return preconditioner_.strengthen(), true;
+    if (std::isinf(preconditioner_.cost_of_factoring())) return false;
+    preconditioner_.factor_whole();
     return true;
   }
 
@@ -116,7 +117,7 @@ class EffectSolver {
   }
 
   Lanes sizes_of_residual() {
-    system_.precondition(residual_, guess_);
+    preconditioner_.apply(residual_, guess_);
     return dot(residual_, guess_);
   }
 
@@ -159,11 +160,11 @@ class EffectSolver {
       const double done = std::log(std::min(error, 1.0)) / std::log(wanted_error_);
       percent_ = std::max<std::uint64_t>(percent_, static_cast<std::uint64_t>(100 * done));
       if (errors.size() > window) {
-        if (error > least_gain * errors.front() && system_.can_strengthen()) return false;
+        if (error > least_gain * errors.front() && preconditioner_.can_strengthen()) return false;
         errors.pop_front();
       }
 
-      if (++products_ > 100 + system_.cost_of_factoring()) return false;
+      if (++products_ > 100 + preconditioner_.cost_of_factoring()) return false;
       system_.multiply(direction_, product_);
       const Lanes curvatures = dot(direction_, product_);
       for (std::size_t m = 0; m < stride_; ++m) {
@@ -232,6 +233,7 @@ class EffectSolver {
   const Schedule& schedule_;
   std::atomic<std::uint64_t>& percent_;
   EffectSystem system_;
+  Preconditioner preconditioner_;
   std::size_t stride_;
   double wanted_error_, products_ = 0;
   Lanes squares_, left_;

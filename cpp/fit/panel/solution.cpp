@@ -11,16 +11,16 @@ namespace {
 /// Multiples of the lanes: the constant, the predictors, and one target.
 using Combination = std::vector<DD>;
 
-/// The columns that a stage regresses, as combinations, with the scalings and types of these lanes.
+/// One column of a regression: a lane, or its first-stage fit in that lane's scaling.
 struct Regressor {
   std::size_t lane;
   Combination fitted{};  ///< empty for the lane itself
 };
 
 /// Solves the stages of one target.
-class Stages {
+class TwoStageSolver {
  public:
-  Stages(const Within& within, std::size_t place, Roles roles, const Model& model)
+  TwoStageSolver(const Within& within, std::size_t place, Roles roles, const Model& model)
       : within_(within),
         roles_(roles),
         model_(model),
@@ -137,8 +137,7 @@ class Stages {
 
   /// From the unit of the target's scaling to that of its outcome, squared.
   [[nodiscard]] static double squared_unit(const Solution& solution) {
-    const double second = nanoseconds_per_second * 0x1p-30;
-    return solution.moments->types.back().is_time() ? 1 / (second * second) : 1;
+    return solution.moments->types.back().is_time() ? 1 / (second_mantissa * second_mantissa) : 1;
   }
 
   [[nodiscard]] Combination unit(std::size_t lane) const {
@@ -257,7 +256,7 @@ Solution solve_panel(const std::shared_ptr<const PanelSums>& sums, Roles roles, 
   std::vector<Solution> first_stages;
   std::vector<Solution> parts;
   for (PanelFit::Target& target : fit.targets) {
-    const Stages stages(*target.within, target.column - predictors, roles, model);
+    const TwoStageSolver stages(*target.within, target.column - predictors, roles, model);
     for (std::size_t e = 0; e < roles.endogenous; ++e) {
       first_stages.push_back(stages.first_stage(e));
       first_fit.targets.push_back({target.within, target.cohort, target.source, e});
@@ -290,7 +289,7 @@ std::vector<double> effects_of(const Solution& solution, std::size_t target, std
     if (factor == 0) constant = add_product(constant, -multiple, locate_zero(scalings[column]));
     multiple = scaled(multiple, within.units[column] * power_of_two(-scalings[column].exponent));
   }
-  const double divisor = within.types[own.column].is_time() ? nanoseconds_per_second : 1;
+  const double divisor = within.types[own.column].ticks();
   for (std::size_t level = 0; level < values.size(); ++level) {
     if (within.kept.rows[factor][level] == 0) continue;
     DD sum = constant;

@@ -4,8 +4,6 @@
 
 #include <optional>
 
-#include "fit/active_factor.hpp"
-#include "fit/panel/laplacian.hpp"
 #include "moments/panel/sums.hpp"
 
 namespace sigmafit {
@@ -22,6 +20,10 @@ class EffectSystem {
   [[nodiscard]] std::size_t largest() const { return largest_; }
   [[nodiscard]] std::size_t rest() const { return offsets_.back(); }
   [[nodiscard]] std::size_t offset_of(std::size_t factor) const { return offsets_[factor]; }
+  /// The levels and links that one product visits.
+  [[nodiscard]] std::size_t work() const { return work_; }
+  /// As many as that is worth.
+  [[nodiscard]] std::size_t threads() const { return shares_ > 1 ? schedule_.threads : 1; }
 
   /// In double-double, given the effects of the rest: writes those of the largest factor, and what
   /// the equations of the rest then miss by. Returns the squares that all explain, roughly.
@@ -29,25 +31,12 @@ class EffectSystem {
 
   void multiply(const LevelValues& input, LevelValues& output);
 
-  /// An approximate solution: by the diagonal, or after `strengthen` by each pair of factors.
-  void precondition(const LevelValues& input, LevelValues& output);
-  [[nodiscard]] bool can_strengthen() const {
-    return !whole_ && blocks_.empty() && !wanted_blocks_.empty();
+  /// The same for any number of lanes.
+  void multiply_by_all_links(std::size_t stride, const double* input, double* output) {
+    sweep(all_, stride, input, output);
   }
-  void strengthen();
-  /// The last resort, for three factors or more that no two explain the trouble of: the whole
-  /// matrix. Returns how many products cost as much as that does, or infinity if it is not to be
-  /// had.
-  [[nodiscard]] double cost_of_factoring() const;
-  void factor_whole();
 
  private:
-  /// Any two factors' equations are those of a graph, once one's effects change their sign.
-  struct Block {
-    const Links* links;
-    LaplacianFactor factor;
-  };
-
   /// Some of the links.
   struct Tables {
     std::vector<LinkTable> eliminated;
@@ -56,9 +45,7 @@ class EffectSystem {
 
   [[nodiscard]] Tables tables_among(const std::vector<bool>& factors) const;
   void sweep(const Tables& tables, std::size_t stride, const double* input, double* output);
-  void write_out_small_factors();
-  void find_diagonal(const Links& links);
-  [[nodiscard]] LaplacianFactor factored(const Links& links) const;
+  Tables write_out_small_factors();
   /// Calls work(share, so many zeros per level) on all threads. The shares depend on the data
   /// alone.
   void in_shares(std::size_t words, const std::function<void(std::size_t, double*)>& work);
@@ -73,14 +60,8 @@ class EffectSystem {
   Tables all_;
   std::optional<Tables> swept_;  ///< all but those of factors whose columns are written out
   std::vector<std::size_t> small_levels_;
-  LevelValues small_columns_;  ///< by level of the rest, padded to a multiple of four
-  std::vector<double> inverse_diagonal_;
-  std::vector<const Links*> wanted_blocks_;
-  std::vector<Block> blocks_;
-  std::optional<ActiveFactor> whole_;  ///< of the matrix times `whole_scales_` on both sides
-  std::vector<double> whole_scales_;
+  LevelValues small_columns_;            ///< by level of the rest, padded to a multiple of four
   std::vector<Buffer<double>> outputs_;  ///< by share
-  LevelValues scratch_;
 };
 
 }  // namespace sigmafit

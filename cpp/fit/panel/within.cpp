@@ -53,7 +53,8 @@ void allow_for_noise(const Sums& raw, Within& within) {
     const double zero = locate_zero(sums.scalings[v]).hi;
     const double stored = (roundoff > 0x1p-53 ? 1.5 : 16) * roundoff * roundoff *
                           (square - 2 * zero * sum + zero * zero * weight);
-    const double cap = roundoff > 0x1p-53 ? (square - sum * sum / weight) / 4096 : HUGE_VAL;
+    const double cap =
+        roundoff > 0x1p-53 ? (square - sum * sum / weight) * coarse_noise_cap : HUGE_VAL;
     is_explained.push_back(left <= noise + (v < basis.predictors ? std::min(stored, cap) : 0));
     if (!is_explained.back())
       roundoff = std::sqrt((stored + 4 * noise) / (left + zero * zero * sums.weight().hi));

@@ -24,8 +24,9 @@ Gram::Gram(const Moments& moments, bool intercept)
     const double roundoff = j < columns() ? moments.types[j].roundoff : 0;
     const double stored = roundoff * roundoff * (variance + distance * distance);
     // As in kernels/solve/aliasing.hpp.
-    noise_.push_back(0x1p-90 * (variance + means_[j].hi * means_[j].hi) +
-                     (roundoff > 0x1p-53 ? std::min(2 * stored, variance / 4096) : 16 * stored));
+    noise_.push_back(
+        solve_rounding * (variance + means_[j].hi * means_[j].hi) +
+        (roundoff > 0x1p-53 ? std::min(2 * stored, variance * coarse_noise_cap) : 16 * stored));
     is_void_.push_back(variance + (intercept ? 0 : distance * distance) <= noise_[j]);
   }
 }
@@ -47,9 +48,7 @@ double Gram::spread(std::size_t column) const {
   return std::sqrt(variance > noise_[column] ? variance : at(column, column).hi);
 }
 
-double Gram::ticks(std::size_t column) const {
-  return moments_.types[column].is_time() ? nanoseconds_per_second : 1;
-}
+double Gram::ticks(std::size_t column) const { return moments_.types[column].ticks(); }
 
 double Gram::in_units(double value, std::size_t column) const {
   return times_power_of_two(value / ticks(column), sums_.scalings[column].exponent);

@@ -51,7 +51,7 @@ Solution solve_linear(const Moments& moments, bool intercept, const Choice& choi
   const Sums& sums = gram.sums();
   Outcome<double>& outcome = solution.outcomes[0];
   const double error = rms_error(solution.shifted, 1, {&sums, 0}, {&sums, 0});
-  const double unit = moments.types.back().is_time() ? 0x1p30 / nanoseconds_per_second : 1;
+  const double unit = moments.types.back().is_time() ? 1 / second_mantissa : 1;
   outcome.residual =
       columns.empty() ? outcome.residual : error * unit * error * unit * sums.weight().hi;
   outcome.regression = outcome.total - outcome.residual;

@@ -28,8 +28,8 @@ class Lasso {
       correlations_.push_back(correlation(j, size_));
       const double factor = penalty.standardizes ? gram.spread(j) * inverse_norms_[j]
                                                  : 1 / gram.in_units(1 / inverse_norms_[j], j);
-      factors_.push_back(inverse_norms_[j] > 0 ? factor : 1);
-      greatest_ = std::max(greatest_, pull(correlations_[j]) / factors_[j]);
+      penalty_scales_.push_back(inverse_norms_[j] > 0 ? factor : 1);
+      greatest_ = std::max(greatest_, pull(correlations_[j]) / penalty_scales_[j]);
     }
     gradient_ = correlations_;
   }
@@ -79,10 +79,10 @@ class Lasso {
     return penalty_.is_positive ? gradient : std::abs(gradient);
   }
   [[nodiscard]] double ridge_of(std::size_t j, double l2) const {
-    return l2 == 0 ? 0 : std::min(l2 * factors_[j] * factors_[j], 1e300);
+    return l2 == 0 ? 0 : std::min(l2 * penalty_scales_[j] * penalty_scales_[j], 1e300);
   }
   [[nodiscard]] double tolerance(std::size_t j) const {
-    return std::min(1e-13 * greatest_ * factors_[j], 1e-13) + rounding_;
+    return std::min(1e-13 * greatest_ * penalty_scales_[j], 1e-13) + rounding_;
   }
 
   /// Only columns that join ever need theirs.
@@ -97,7 +97,8 @@ class Lasso {
     misfits_.clear();
     double greatest = 0;
     for (const auto [j, sign] : active_) {
-      const double misfit = gradient_[j] - sign * l1_ * factors_[j] - ridge_of(j, l2_) * slopes_[j];
+      const double misfit =
+          gradient_[j] - sign * l1_ * penalty_scales_[j] - ridge_of(j, l2_) * slopes_[j];
       greatest = std::max(greatest, std::abs(misfit) / tolerance(j));
       // Noise, magnified by a bad condition, could turn a joining column the wrong way.
       misfits_.push_back(std::abs(misfit) > tolerance(j) ? misfit : 0);
@@ -131,7 +132,7 @@ class Lasso {
     std::vector<bool> is_active(size_);
     for (const Active own : active_) is_active[own.column] = true;
     for (std::size_t j = 0; j < size_; ++j) {
-      const double excess = pull(gradient_[j]) - l1_ * factors_[j];
+      const double excess = pull(gradient_[j]) - l1_ * penalty_scales_[j];
       if (!is_active[j] && excess > 8 * tolerance(j)) offenders.emplace_back(-excess, j);
     }
     std::ranges::sort(offenders);
@@ -187,8 +188,8 @@ class Lasso {
   std::size_t size_;
   std::vector<std::vector<double>> rows_;  ///< of the correlations between the columns
   std::vector<double> inverse_norms_, correlations_;
-  std::vector<double>
-      factors_;  ///< turn a slope here into the one that is penalised, but for `target_norm_`
+  std::vector<double> penalty_scales_;  ///< turn a slope here into the one that is penalised, but
+                                        ///< for `target_norm_`
   double target_norm_ = 0, greatest_ = 0;
   double l1_ = 0, l2_ = 0, factored_l2_ = 0, rounding_ = 0x1p-50;
   std::vector<double> slopes_, gradient_, misfits_;

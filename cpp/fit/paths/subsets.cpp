@@ -24,7 +24,7 @@ class Stepwise {
   }
 
   [[nodiscard]] bool is_independent(std::size_t j) const {
-    return left_[j].hi > std::min(floors_[j], gram_.at(j, j).hi / 4096) &&
+    return left_[j].hi > std::min(floors_[j], gram_.at(j, j).hi * coarse_noise_cap) &&
            order_.size() + (gram_.has_intercept() ? 1 : 0) < gram_.sums().rows;
   }
 

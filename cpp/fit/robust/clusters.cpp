@@ -1,10 +1,10 @@
 // Sums the scores within each cluster, and then the products of those sums as if they were rows.
 #include <cmath>
 #include <deque>
-#include <mutex>
 #include <stdexcept>
 #include <utility>
 
+#include "base/pool.hpp"
 #include "base/zeroed_array.hpp"
 #include "fit/accumulate.hpp"
 #include "fit/robust/middle.hpp"
@@ -73,15 +73,12 @@ class ClustersMiddle : public Middle {
  private:
   class Grouper;
 
-  /// Pieces are used again, since fresh pages would cost more than filling them does.
-  ClusteredPiece spare_piece() {
-    const std::scoped_lock lock(mutex_);
-    if (spares_.empty()) return {std::vector<std::vector<std::uint64_t>>(levels_.size()), {}, {}};
-    ClusteredPiece piece = std::move(spares_.back());
-    spares_.pop_back();
-    for (auto& words : piece.words) words.clear();
-    piece.dense.clear();
-    piece.sparse.clear();
+  std::shared_ptr<ClusteredPiece> spare_piece() {
+    auto piece = spares_.take();
+    piece->words.resize(levels_.size());
+    for (auto& words : piece->words) words.clear();
+    piece->dense.clear();
+    piece->sparse.clear();
     return piece;
   }
 
@@ -107,8 +104,7 @@ class ClustersMiddle : public Middle {
   std::vector<std::uint32_t> columns_;  ///< at each place in a cluster's sums; the dense ones first
   std::vector<std::uint32_t> places_;   ///< of each column
   std::size_t dense_ = 0;
-  std::mutex mutex_;
-  std::vector<ClusteredPiece> spares_;
+  Pool<ClusteredPiece> spares_;
 };
 
 class ClustersMiddle::Grouper : public Middle::Worker {
@@ -121,7 +117,7 @@ class ClustersMiddle::Grouper : public Middle::Worker {
     const std::size_t count = rows.block.rows;
     const std::uint32_t* const used = rows.are_all_used ? nullptr : find_used(rows);
     const std::size_t kept = used ? used_count_ : count;
-    const std::size_t before = piece_.words[0].size();
+    const std::size_t before = piece_->words[0].size();
     const std::uint32_t* const cells = find_cells(rows.block, used, kept);
 
     const Design& design = middle_.job_.fit.design;
@@ -136,31 +132,29 @@ class ClustersMiddle::Grouper : public Middle::Worker {
       for (std::size_t i = 0; columns && i < kept; ++i) {
         const std::size_t row = used ? used[i] : i;
         if (columns[row] >= 0)
-          piece_.sparse.push_back({cells[i], middle_.places_[columns[row]], own[row]});
+          piece_->sparse.push_back({cells[i], middle_.places_[columns[row]], own[row]});
       }
     }
-    piece_.dense.resize((is_grouping_ ? piece_.words[0].size() : before + count) * dense);
+    piece_->dense.resize((is_grouping_ ? piece_->words[0].size() : before + count) * dense);
     double* const by_row =
-        is_grouping_ ? by_row_.reserve(dense * count) : &piece_.dense[before * dense];
+        is_grouping_ ? by_row_.reserve(dense * count) : &piece_->dense[before * dense];
     const auto bytes = static_cast<std::ptrdiff_t>(stride * sizeof(double));
     kernel().convert.to_columns(
         {reinterpret_cast<const char*>(scores), bytes, dense, count, Scalar::f64}, by_row, dense);
     for (std::size_t i = 0; used && i < kept; ++i) {
       if (used[i] != i) std::copy_n(by_row + used[i] * dense, dense, by_row + i * dense);
     }
-    if (!is_grouping_) return piece_.dense.resize((before + kept) * dense);
-    kernel().scores.add_to_rows(by_row, dense, cells, kept, piece_.dense.data(), dense);
+    if (!is_grouping_) return piece_->dense.resize((before + kept) * dense);
+    kernel().scores.add_to_rows(by_row, dense, cells, kept, piece_->dense.data(), dense);
     // Where a piece starts with few repeats, looking each key up twice would gain nothing.
-    is_grouping_ = before > 0 || 4 * piece_.words[0].size() <= 3 * kept;
+    is_grouping_ = before > 0 || 4 * piece_->words[0].size() <= 3 * kept;
   }
 
   Sink::Commit finish_piece() override {
     for (KeyIndex& index : indexes_) index.clear();
     is_grouping_ = true;
-    return [&middle = middle_, piece = std::exchange(piece_, middle_.spare_piece())]() mutable {
-      middle.commit(piece);
-      const std::scoped_lock lock(middle.mutex_);
-      middle.spares_.push_back(std::move(piece));
+    return [&middle = middle_, piece = std::exchange(piece_, middle_.spare_piece())] {
+      middle.commit(*piece);
     };
   }
 
@@ -185,8 +179,8 @@ class ClustersMiddle::Grouper : public Middle::Worker {
       coders_[j].code(block.keys[j], block.rows, words);
       for (std::size_t i = 0; used && i < kept; ++i) words[i] = words[used[i]];
       if (!is_grouping_) {
-        std::iota(cells, cells + kept, piece_.words[j].size());
-        piece_.words[j].insert(piece_.words[j].end(), words, words + kept);
+        std::iota(cells, cells + kept, piece_->words[j].size());
+        piece_->words[j].insert(piece_->words[j].end(), words, words + kept);
         continue;
       }
       indexes_[j].insert_words(words, 1, kept, cells);
@@ -195,9 +189,9 @@ class ClustersMiddle::Grouper : public Middle::Worker {
     }
     if (!is_grouping_) return cells;
     if (keys == 2) indexes_[2].insert_words(pairs, 1, kept, cells);
-    for (std::size_t i = 0; piece_.words[0].size() < indexes_.back().size(); ++i) {
-      const bool is_new = cells[i] == piece_.words[0].size();
-      for (std::size_t j = 0; is_new && j < keys; ++j) piece_.words[j].push_back(words_of(j)[i]);
+    for (std::size_t i = 0; piece_->words[0].size() < indexes_.back().size(); ++i) {
+      const bool is_new = cells[i] == piece_->words[0].size();
+      for (std::size_t j = 0; is_new && j < keys; ++j) piece_->words[j].push_back(words_of(j)[i]);
     }
     return cells;
   }
@@ -205,7 +199,7 @@ class ClustersMiddle::Grouper : public Middle::Worker {
   ClustersMiddle& middle_;
   std::vector<KeyCoder> coders_;
   std::vector<KeyIndex> indexes_;
-  ClusteredPiece piece_ = middle_.spare_piece();
+  std::shared_ptr<ClusteredPiece> piece_ = middle_.spare_piece();
   bool is_grouping_ = true;
   std::size_t used_count_ = 0;
   Buffer<std::uint32_t> used_, cells_;

@@ -209,15 +209,14 @@ std::vector<Sandwich> sandwiches_of(const Solution& solution, const SandwichOpti
                                     Source& source, const Schedule& schedule) {
   check_layout(solution, source.layout());
   if (source.layout().targets() == 0) throw std::invalid_argument("residuals need the targets");
-  std::deque<SandwichSink> stages;
-  stages.emplace_back(solution, options, source.layout(), schedule);
+  std::deque<SandwichSink> each;
+  each.emplace_back(solution, options, source.layout(), schedule);
   if (solution.panel && solution.panel->first_stage)
-    stages.emplace_back(*solution.panel->first_stage, options, source.layout(), schedule);
-  Sinks sinks(stages);
+    each.emplace_back(*solution.panel->first_stage, options, source.layout(), schedule);
+  Sinks sinks(each);
   drive(source, sinks, schedule);
   std::vector<Sandwich> all;
-  for (SandwichSink& stage : stages)
-    std::ranges::move(stage.take(schedule), std::back_inserter(all));
+  for (SandwichSink& stage : each) std::ranges::move(stage.take(schedule), std::back_inserter(all));
   return all;
 }
 

@@ -1,6 +1,7 @@
 // Compiled once per instruction set; see base/lanes.hpp.
 #include "kernels/formula/operations.hpp"
 #include "kernels/formula/sparse.hpp"
+#include "kernels/formula/tally.hpp"
 
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {

@@ -71,9 +71,9 @@ struct TallyJob {
 
 /// Columns of a design that are one product of variables, each within its own cell.
 struct SparseTerm {
-  const Column* factors;
+  const Column* variables;
   const Shift* shifts;
-  std::size_t factor_count;
+  std::size_t variable_count;
   DD offset;                    ///< is subtracted from the product
   std::uint32_t first_column;   ///< the only one, if there are no `columns`
   const std::int32_t* columns;  ///< of each row; -1 where all are 0

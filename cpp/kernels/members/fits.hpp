@@ -103,7 +103,7 @@ inline std::size_t predict_members(const MemberModel& model, const Column* predi
     const Vec* scaling = models + (layout.scalings - layout.shifted) + layout.scaling_size * column;
     return ScalingOf<Vec>{VecPair{scaling[0], scaling[1]}, VecPair{}, VecPair{}, scaling[2]};
   };
-  const double divisor = model.types[basis.predictors].is_time() ? nanoseconds_per_second : 1;
+  const double divisor = model.types[basis.predictors].ticks();
   const Vec* const probe = models + (layout.probe - layout.shifted);
   const double slack = probe_slack(model.types, basis.predictors);
   std::size_t failures = 0;

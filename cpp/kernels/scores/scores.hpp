@@ -35,11 +35,11 @@ inline void multiply_term(const SparseTerm& term, const double* factors, std::si
       store(output + row, count, value_at(row, count) * load(factors + row, count, 0));
     });
   };
-  if (term.factor_count != 1 || term.offset.hi != 0 || term.factors[0].lo) {
+  if (term.variable_count != 1 || term.offset.hi != 0 || term.variables[0].lo) {
     return write([&](std::size_t row, std::size_t count)
                      SIGMAFIT_LAMBDA { return value_of(term, row, count).hi; });
   }
-  const double* const values = term.factors[0].hi;
+  const double* const values = term.variables[0].hi;
   const Vec scale = splat(term.shifts[0].scale);
   const VecPair origin = scaled(splat(term.shifts[0].origin), scale);
   write([&](std::size_t row, std::size_t count) SIGMAFIT_LAMBDA {

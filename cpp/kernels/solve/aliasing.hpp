@@ -25,7 +25,7 @@ class AliasTest {
         divisor_factor_(arena, lesser(lower_terms_, std::size_t{1} << job.degree), 0) {}
 
   /// The solve's own share, given size = sum(|c[k]| * |term[k]|).
-  static T solve_noise(T size) { return 0x1p-90 * size * size; }
+  static T solve_noise(T size) { return solve_rounding * size * size; }
 
   /// `remainder` holds c for the terms up to and including t, and `pivot` is |r|^2.
   Mask<T> is_noise(std::size_t t, const Number* remainder, T pivot, T size) {
@@ -53,7 +53,7 @@ class AliasTest {
 
     // A float32 may well be exact, so its noise counts only up to 1/64 of the term's own spread.
     const auto [fine, coarse] = storage_noise(t, remainder, pivot, true);
-    const T cap = any(coarse > 0) ? own_squares() / 4096 : T{};
+    const T cap = any(coarse > 0) ? own_squares() * coarse_noise_cap : T{};
     return pivot <= own + fine + lesser(coarse, cap);
   }
 

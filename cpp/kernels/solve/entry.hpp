@@ -11,6 +11,10 @@ namespace sigmafit {
 /// From so many terms on, standard errors take milliseconds in double-double, so float64 is tried.
 constexpr std::size_t many_terms = 200;
 
+/// The rule for aliasing; see docs/accuracy.md. The solve's rounding may leave this share of a
+/// squared size, and the noise of short floats counts up to this share of a term's own squares.
+constexpr double solve_rounding = 0x1p-90, coarse_noise_cap = 0x1p-12;
+
 /// What rounded sums are good for.
 enum class Soundness : std::uint8_t {
   sound,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/arena.hpp"
+#include "kernels/rows.hpp"
 #include "kernels/scaling.hpp"
 #include "kernels/solve/entry.hpp"
 
@@ -59,7 +60,7 @@ class ShiftedTerms {
       const auto [parent, v] = basis.terms[t];
       units_[t] = {units_[parent].factor, units_[parent].exponent - job_.sums.scalings[v].exponent};
       if (job_.types[v].is_time()) {
-        units_[t] = {units_[t].factor * widened(T{} + second), units_[t].exponent + 30};
+        units_[t] = {units_[t].factor * widened(T{} + second_mantissa), units_[t].exponent + 30};
       }
     }
   }
@@ -87,7 +88,7 @@ class ShiftedTerms {
     const Number one = widened(T{} + 1);
     const T exponent = job_.sums.scalings[column].exponent;
     if (!job_.types[column].is_time()) return {one, exponent};
-    return {one / widened(T{} + second), exponent - 30};
+    return {one / widened(T{} + second_mantissa), exponent - 30};
   }
 
   /// The squared norm of a combination of the first `length` terms.
@@ -95,10 +96,8 @@ class ShiftedTerms {
     Number total{};
     for (std::size_t t = 0; t < length; ++t) {
       if (!any(coefficients[t].hi != 0)) continue;
-      Number earlier{};
-      for (std::size_t k = 0; k < t; ++k)
-        earlier = add_product(earlier, coefficients[k], gram(t, k));
-      const Number row = add_product(scaled(earlier, T{} + 2), coefficients[t], gram(t, t));
+      const Number others = scaled(half_of_row(t, coefficients, length), T{} + 2);
+      const Number row = add_product(others, coefficients[t], gram(t, t));
       total = add_product(total, coefficients[t], row);
     }
     return total;
@@ -130,7 +129,18 @@ class ShiftedTerms {
   const std::size_t count;
 
  private:
-  static constexpr double second = nanoseconds_per_second * 0x1p-30;
+  /// Term t's products with a combination of the terms on one side of it: whichever lie in a row.
+  [[nodiscard]] Number half_of_row(std::size_t t, const Number* coefficients,
+                                   std::size_t length) const {
+    if constexpr (sizeof(T) == sizeof(double)) {
+      if (is_tiled(basis))
+        return dot(job_.sums.values + linear_place(basis.term_count, t, t) + 1,
+                   coefficients + t + 1, length - t - 1);
+    }
+    Number sum{};
+    for (std::size_t k = 0; k < t; ++k) sum = add_product(sum, coefficients[k], gram(t, k));
+    return sum;
+  }
 
   const SolveJob<T>& job_;
   T* norms_;

@@ -1,4 +1,4 @@
-// Fetches the next block from memory while the arithmetic on this one ranges.
+// Fetches the next block from memory while the arithmetic on this one runs.
 #pragma once
 
 #include "base/lanewise.hpp"

@@ -54,7 +54,7 @@ class GroupTable::Router : public Sink {
 
     Slabs slabs;
     Shard summed;
-    std::vector<std::unique_ptr<RoutedRows>> routed;
+    std::vector<std::shared_ptr<RoutedRows>> routed;
     std::uint64_t rows = 0, without_key = 0;
   };
 
@@ -71,7 +71,7 @@ class GroupTable::Router : public Sink {
       if (has_few_keys(keys_)) {
         piece_->summed.add(block, keys_, worker_);
       } else {
-        piece_->routed.emplace_back(router_.table_.spare_batch())
+        piece_->routed.emplace_back(router_.table_.spares_.take())
             ->fill(block, keys_, *router_.table_.row_slabs_, worker_.ids);
       }
     }
@@ -149,14 +149,6 @@ void GroupTable::count_rows(std::uint64_t seen, std::uint64_t without_key) {
   rows_without_key_ += without_key;
 }
 
-std::unique_ptr<RoutedRows> GroupTable::spare_batch() {
-  const std::scoped_lock lock(spare_mutex_);
-  if (spare_.empty()) return std::make_unique<RoutedRows>();
-  auto batch = std::move(spare_.back());
-  spare_.pop_back();
-  return batch;
-}
-
 void GroupTable::flush(const Schedule& schedule) {
   if (waiting_.empty()) return;
   std::vector<const RoutedRows*> batches;
@@ -175,14 +167,12 @@ void GroupTable::flush(const Schedule& schedule) {
   const std::size_t wanted =
       plan().is_wide() ? ample_round_bytes : round_bytes_per_member * round_bytes_;
   round_bytes_ = std::max(round_bytes_, std::min(wanted, ample_round_bytes));
-  const std::scoped_lock lock(spare_mutex_);
-  std::ranges::move(waiting_, std::back_inserter(spare_));
   waiting_.clear();
 }
 
 void GroupTable::finish(const Schedule& schedule) {
   flush(schedule);
-  spare_.clear();
+  spares_.clear();
   row_slabs_ = std::make_unique<Slabs>();
   first_group_ = {0};
   for (const Shard& shard : shards_)

@@ -7,9 +7,9 @@
 // spot.
 #pragma once
 
-#include <mutex>
 #include <optional>
 
+#include "base/pool.hpp"
 #include "many/groups/shard.hpp"
 #include "pass/row_sink.hpp"
 #include "stages/group_keys.hpp"
@@ -72,7 +72,6 @@ class GroupTable {
   class Router;
 
   void flush(const Schedule& schedule);
-  std::unique_ptr<RoutedRows> spare_batch();
 
   Model model_;
   std::size_t most_groups_;
@@ -84,10 +83,9 @@ class GroupTable {
   std::uint64_t rows_seen_ = 0, rows_without_key_ = 0;
 
   std::unique_ptr<Slabs> row_slabs_ = std::make_unique<Slabs>();
-  std::vector<std::unique_ptr<RoutedRows>> waiting_;
+  Pool<RoutedRows> spares_;
+  std::vector<std::shared_ptr<RoutedRows>> waiting_;
   std::size_t waiting_bytes_ = 0, round_bytes_ = 0;
-  std::mutex spare_mutex_;
-  std::vector<std::unique_ptr<RoutedRows>> spare_;  ///< kept, since fresh pages are slow
 };
 
 }  // namespace sigmafit

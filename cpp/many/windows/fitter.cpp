@@ -1,6 +1,6 @@
-// A sliding window's core is some whole tiles of rows, and two ends. Other windows carry one set of
-// sums per group. Under a half-life, later rows of a run get greater weights in place of its core
-// getting a smaller one, and each window's sums are scaled back once before they are solved.
+// A sliding window's core is some whole chunks of rows, and two ends. Other windows carry one set
+// of sums per group. Under a half-life, later rows of a run get greater weights in place of its
+// core getting a smaller one, and each window's sums are scaled back once before they are solved.
 #include "many/windows/fitter.hpp"
 
 #include <cmath>
@@ -11,15 +11,15 @@
 namespace sigmafit {
 namespace {
 
-constexpr std::uint32_t tile_rows = 128;
+constexpr std::uint32_t chunk_rows = 128;
 constexpr std::size_t task_rows = 2048;
 /// A multiple of any number of lanes.
 constexpr std::size_t runs_at_once = 8;
 
-/// The whole tiles in a run's core, or none if it is short enough to be summed as it is.
-std::pair<std::uint32_t, std::uint32_t> tiles_of(const Run& run) {
-  if (run.entering - run.core <= 5 * tile_rows / 2) return {0, 0};
-  return {(run.core + tile_rows - 1) / tile_rows, run.entering / tile_rows};
+/// The whole chunks in a run's core, or none if it is short enough to be summed as it is.
+std::pair<std::uint32_t, std::uint32_t> chunks_of(const Run& run) {
+  if (run.entering - run.core <= 5 * chunk_rows / 2) return {0, 0};
+  return {(run.core + chunk_rows - 1) / chunk_rows, run.entering / chunk_rows};
 }
 
 double as_double(Time span) {
@@ -45,8 +45,8 @@ WindowFitter::WindowFitter(const MemberPlan& plan, const Reach& reach, MemberCou
     growth_by_row_.push_back(std::exp2(age / reach.halflife - most_halflives));
 }
 
-void WindowFitter::run(const std::vector<std::size_t>& bounds, const Schedule& schedule,
-                       const Task& task) const {
+void WindowFitter::in_tasks(const std::vector<std::size_t>& bounds, const Schedule& schedule,
+                            const Task& task) const {
   const auto make_task = [&] {
     return [&, workspace = std::make_shared<Workspace>(plan_)](std::size_t number) {
       task(*workspace, bounds[number], bounds[number + 1]);
@@ -74,13 +74,13 @@ void WindowFitter::add(double* to, const double* from, std::vector<double>& spar
   plan_.merge(to, spare.data());
 }
 
-/// Both ends only move forward, so the tiles of a core are a suffix of those before `middle`, plus
+/// Both ends only move forward, so the chunks of a core are a suffix of those before `middle`, plus
 /// all that have come since.
 void WindowFitter::find_long_cores(const Schedule& schedule) {
   std::vector<std::uint32_t> wanted;
   std::size_t count = 0;
   for (const Run& own : runs_.runs) {
-    const auto [first, end] = tiles_of(own);
+    const auto [first, end] = chunks_of(own);
     for (auto t = std::max(first, wanted.empty() ? 0 : wanted.back() + 1); t < end; ++t)
       wanted.push_back(t);
     count += first < end ? 1 : 0;
@@ -89,15 +89,15 @@ void WindowFitter::find_long_cores(const Schedule& schedule) {
   const std::size_t size = plan_.member_size();
   check_memory("the sums of the windows",
                sizeof(double) * static_cast<double>(size * (count + wanted.back())));
-  tiles_.assign((wanted.back() + 1) * size, 0);
+  chunks_.assign((wanted.back() + 1) * size, 0);
   cores_.assign(count * size, 0);
   std::vector<std::size_t> bounds;
   for (std::size_t t = 0; t < wanted.size(); t += plan_.is_wide() ? 1 : 64) bounds.push_back(t);
   bounds.push_back(wanted.size());
-  run(bounds, schedule, [&](Workspace& workspace, std::size_t first, std::size_t end) {
+  in_tasks(bounds, schedule, [&](Workspace& workspace, std::size_t first, std::size_t end) {
     workspace.heads.clear();
     for (const std::size_t t : std::span(wanted).subspan(first, end - first))
-      workspace.heads.add(t * tile_rows, tile_rows, record(tiles_, t));
+      workspace.heads.add(t * chunk_rows, chunk_rows, record(chunks_, t));
     workspace.worker.sum(block_, workspace.heads);
   });
 
@@ -105,18 +105,18 @@ void WindowFitter::find_long_cores(const Schedule& schedule) {
   std::vector<double> since(size), spare;
   std::uint32_t middle = 0, next = 0;
   for (std::size_t r = 0, used = 0; r < runs_.runs.size(); ++r) {
-    const auto [first, end] = tiles_of(runs_.runs[r]);
+    const auto [first, end] = chunks_of(runs_.runs[r]);
     if (first == end) continue;
     if (first >= middle) {
       middle = next = end;
       std::ranges::fill(since, 0);
       for (std::size_t t = end - 1; t > first; --t)
-        add(record(tiles_, t - 1), record(tiles_, t), spare);
+        add(record(chunks_, t - 1), record(chunks_, t), spare);
     }
-    for (; next < end; ++next) add(since.data(), record(tiles_, next), spare);
+    for (; next < end; ++next) add(since.data(), record(chunks_, next), spare);
     core_of_[r] = record(cores_, used++);
     std::ranges::copy(since, core_of_[r]);
-    add(core_of_[r], record(tiles_, first), spare);
+    add(core_of_[r], record(chunks_, first), spare);
   }
 }
 
@@ -170,7 +170,7 @@ void WindowFitter::carry(const std::vector<std::size_t>& bounds, const Schedule&
     factors_.resize(block_.rows);
     block_.weights = weights_.data();
   }
-  run(bounds, schedule, [&](Workspace& workspace, std::size_t first, std::size_t end) {
+  in_tasks(bounds, schedule, [&](Workspace& workspace, std::size_t first, std::size_t end) {
     std::fill_n(record(cores_, first), (end - first) * size, 0);
     workspace.heads.clear();
     for (std::size_t r = first; r < end; ++r) {
@@ -179,7 +179,7 @@ void WindowFitter::carry(const std::vector<std::size_t>& bounds, const Schedule&
     }
     workspace.worker.sum(block_, workspace.heads);
   });
-  run(bounds, schedule, [&](Workspace& workspace, std::size_t first, std::size_t end) {
+  in_tasks(bounds, schedule, [&](Workspace& workspace, std::size_t first, std::size_t end) {
     for (std::size_t r = first; r < end; ++r) {
       if (r == 0 || runs[r].group != runs[r - 1].group) carry_through(r, workspace.cores);
     }
@@ -200,9 +200,9 @@ void WindowFitter::roll(Workspace& workspace, std::size_t first, std::size_t end
   for (const std::uint32_t r : order) {
     const Run& own = runs[r];
     double* const core = core_of_[first + r] ? core_of_[first + r] : record(cores, r);
-    const auto [first_tile, end_tile] = tiles_of(own);
-    const std::uint32_t head_end = end_tile > 0 ? first_tile * tile_rows : own.entering;
-    const std::uint32_t tail = end_tile > 0 ? end_tile * tile_rows : own.entering;
+    const auto [first_chunk, end_chunk] = chunks_of(own);
+    const std::uint32_t head_end = end_chunk > 0 ? first_chunk * chunk_rows : own.entering;
+    const std::uint32_t tail = end_chunk > 0 ? end_chunk * chunk_rows : own.entering;
     leaving.add(own.leaving, own.core - own.leaving, nullptr);
     heads.add(own.core, head_end - own.core, core);
     tails.add(tail, own.entering - tail, core);
@@ -226,7 +226,7 @@ void WindowFitter::fit(SortedRows& rows, double* results, const Schedule& schedu
   core_of_.assign(runs_.runs.size(), nullptr);
   const std::vector<std::size_t> bounds = task_bounds();
   reach_.window > 0 ? find_long_cores(schedule) : carry(bounds, schedule);
-  run(bounds, schedule, [&](Workspace& workspace, std::size_t first, std::size_t end) {
+  in_tasks(bounds, schedule, [&](Workspace& workspace, std::size_t first, std::size_t end) {
     roll(workspace, first, end, results);
   });
 }

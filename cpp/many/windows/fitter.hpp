@@ -18,8 +18,8 @@ class WindowFitter {
   using Task = std::function<void(Workspace&, std::size_t first, std::size_t end)>;
 
   /// Each task gets the items between two bounds.
-  void run(const std::vector<std::size_t>& bounds, const Schedule& schedule,
-           const Task& task) const;
+  void in_tasks(const std::vector<std::size_t>& bounds, const Schedule& schedule,
+                const Task& task) const;
   [[nodiscard]] std::vector<std::size_t> task_bounds() const;
   [[nodiscard]] double* record(std::vector<double>& records, std::size_t i) const {
     return &records[i * plan_.member_size()];
@@ -44,7 +44,7 @@ class WindowFitter {
   const SortedRows* rows_ = nullptr;
   Block block_;  ///< its rows, with the weights that they have in their runs
   Runs runs_;
-  std::vector<double> cores_, tiles_;
+  std::vector<double> cores_, chunks_;
   std::vector<double*> core_of_;  ///< by run: the part of its core that is summed already, if any
   std::vector<double> carried_;   ///< by group
   std::vector<Clock> clocks_;

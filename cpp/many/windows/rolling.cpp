@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/pool.hpp"
 #include "many/windows/fitter.hpp"
 #include "pass/key_index.hpp"
 #include "stages/group_keys.hpp"
@@ -98,17 +99,10 @@ class RollingSink : public Sink {
     std::shared_ptr<RowPiece> piece_ = sink_.spare_piece();
   };
 
-  /// Pieces come back when they are done with, since fresh memory costs more than the copy does.
   std::shared_ptr<RowPiece> spare_piece() {
-    const std::scoped_lock lock(spare_mutex_);
-    std::unique_ptr<RowPiece> piece =
-        spare_.empty() ? std::make_unique<RowPiece>() : std::move(spare_.back());
-    if (!spare_.empty()) spare_.pop_back();
-    return {piece.release(), [this](RowPiece* used) {
-              used->clear();
-              const std::scoped_lock lock(spare_mutex_);
-              spare_.emplace_back(used);
-            }};
+    auto piece = spares_.take();
+    piece->clear();
+    return piece;
   }
 
   /// A batch moves the rows that are held, and starts a run in each group, so it must repay both.
@@ -194,8 +188,7 @@ class RollingSink : public Sink {
   const RollingOptions& options_;
   const RollingOutput& output_;
   std::size_t threads_, stride_, held_ = 0;
-  std::mutex spare_mutex_;
-  std::vector<std::unique_ptr<RowPiece>> spare_;  ///< outlives the batch
+  Pool<RowPiece> spares_;  ///< outlives the batch
   Batch batch_;
   SortedRows rows_;
   WindowFitter fitter_;

@@ -3,10 +3,10 @@
 #include "moments/panel/sink.hpp"
 
 #include <array>
-#include <mutex>
 #include <stdexcept>
 #include <utility>
 
+#include "base/pool.hpp"
 #include "moments/block_sums.hpp"
 
 namespace sigmafit {
@@ -67,15 +67,6 @@ class PanelSink : public Sink {
     std::vector<std::size_t> counts(counters_.size());
     std::ranges::transform(counters_, counts.begin(), &LevelCounter::size);
     return counts;
-  }
-
-  /// Batches are used again, since fresh pages would cost more than filling them does.
-  std::shared_ptr<Batch> spare_batch() {
-    const std::scoped_lock lock(mutex_);
-    if (spares_.empty()) return std::make_shared<Batch>();
-    auto batch = std::move(spares_.back());
-    spares_.pop_back();
-    return batch;
   }
 
   void link(std::size_t cohort) {
@@ -180,8 +171,7 @@ class PanelSink : public Sink {
   std::vector<PendingRows> pending_;  ///< by cohort
   std::vector<const std::uint32_t*> levels_;
   std::array<std::vector<double>, 2> narrow_rows_;
-  std::mutex mutex_;
-  std::vector<std::shared_ptr<Batch>> spares_;
+  Pool<Batch> spares_;
 };
 
 class PanelSink::Keeper : public Sink::Worker {
@@ -192,9 +182,7 @@ class PanelSink::Keeper : public Sink::Worker {
     const std::size_t predictors = sink_.layout_.predictors;
     Moments moments{types_, {}};
     for (Gaps& gaps : screen_.find_gaps(block, predictors, sink_.missing_)) {
-      const Block clean = gaps.rows.empty() && gaps.targets.size() == sink_.layout_.targets()
-                              ? block
-                              : screen_.close_gaps(block, predictors, gaps);
+      const Block clean = screen_.close_gaps(block, predictors, gaps);
       columns_.assign(clean.columns.begin(), clean.columns.end());
       columns_.erase(columns_.begin() + std::ptrdiff_t(sink_.basis_->predictors),
                      columns_.begin() + std::ptrdiff_t(predictors));
@@ -212,14 +200,13 @@ class PanelSink::Keeper : public Sink::Worker {
             batches = std::exchange(batches_, {})]() mutable {
       sink.add_moments(std::move(moments));
       for (const auto& batch : batches) sink.commit(*batch);
-      const std::scoped_lock lock(sink.mutex_);
-      std::ranges::move(batches, std::back_inserter(sink.spares_));
+      batches.clear();
     };
   }
 
  private:
   void keep(const Block& block, const std::vector<std::uint32_t>& targets) {
-    Batch& batch = *batches_.emplace_back(sink_.spare_batch());
+    Batch& batch = *batches_.emplace_back(sink_.spares_.take());
     const std::size_t rows = batch.rows = block.rows;
     const std::size_t room = (rows + 8) * tally_stride(1 + columns_.size());
     const bool has_low = std::ranges::any_of(columns_, &Column::lo);

@@ -19,10 +19,8 @@ bool will_do(const TallyScalings& own, const Sums& sums) {
   constexpr double most_deviations = 8;
   constexpr double most_exponent = 40;
   const auto is_near = [&](std::size_t v) {
-    const double mean = sums.values[sums.basis->column_sum(v)].hi / sums.weight().hi;
-    const double square = sums.values[sums.basis->column_square(v)].hi / sums.weight().hi;
-    const double miss = (locate(sums.scalings[v], own.variables[v].origin).hi - mean);
-    return miss * miss <= most_deviations * most_deviations * std::max(square - mean * mean, 0.0) &&
+    const double miss = locate(sums.scalings[v], own.variables[v].origin).hi - sums.mean(v);
+    return miss * miss <= most_deviations * most_deviations * std::max(sums.variance(v), 0.0) &&
            std::abs(own.variables[v].exponent - sums.scalings[v].exponent) <= most_exponent;
   };
   return std::abs(own.weight_exponent - sums.weight_sums.weight_exponent) <= most_exponent &&

@@ -205,7 +205,7 @@ std::size_t Records::take_usual_rows(std::uint32_t first, std::uint32_t limit,
 }
 
 void Records::find_rows(const RowShape& shape) {
-  std::uint32_t* const rows = row_storage_.reserve(0);
+  std::uint32_t* const rows = row_storage_.data();
   std::size_t found = 0;
   const std::uint32_t runaway = first_runaway_quote();
   std::span multiline(index_.multiline, index_.multiline_count);
