@@ -3,6 +3,7 @@
 import contextlib
 import io
 import math
+import pickle
 
 import mpmath
 import numpy as np
@@ -173,3 +174,32 @@ def test_an_undefined_value_does_not_matter_in_a_row_that_is_left_out():
     with pytest.warns(sf.MissingWarning):
         fit = sf.fit("y ~ log(x)", data=data, weights="w")
     assert (fit.n, fit.n_dropped) == (3, 1)
+
+
+@pytest.mark.parametrize("terms", ["pi", "log(pi)", "x + pi"])
+def test_a_column_named_pi_is_needed_again(rng, terms):
+    table = dict(zip(["x", "pi", "y"], rng.uniform(1, 2, (3, 30)), strict=True))
+    fit = pickle.loads(pickle.dumps(sf.fit(f"y ~ {terms}", data=table)))
+    renamed = {"x": table["x"], "e": table["pi"], "y": table["y"]}
+    expected = sf.fit(f"y ~ {terms.replace('pi', 'e')}", data=renamed).predict(data=renamed)
+    assert fit.predict(data=table).tolist() == expected.tolist()
+    with pytest.raises(sf.DataError, match="no column 'pi'"):
+        fit.predict(data=renamed)
+    assert sf.fit("pi ~ .", data=table).terms == ("intercept", "x", "y")
+
+
+def test_the_constant_pi_stays_one_beside_a_new_column_of_that_name():
+    table = {"x": [0.5, 1.5, 2.5, 0.5], "y": [1, -1, 1, 1]}
+    fit = sf.fit("y ~ sin(pi * x)", data=table)
+    assert fit.predict(data=table | {"pi": [0] * 4}) == pytest.approx(table["y"])
+
+
+def test_text_in_a_column_named_pi_and_negative_durations_compare():
+    table = {"pi": list("aabb"), "t": np.array([-100, -80, -40, 20], "m8[m]"), "y": [1, 2, 4, 3]}
+    conditions = ["pi == 'a'", "t > '-1:30:00'", "t < '-0:30:00'"]
+    assert [sf.fit("y ~ 1", data=table, where=where).n for where in conditions] == [2, 3, 3]
+
+
+def test_a_term_is_found_however_its_power_is_spelt():
+    fit = sf.fit("y ~ I(x**2)", data={"x": [0, 1, 2], "y": [0, 3, 12]})
+    assert [fit.term(name).estimate for name in ("I(x ** 2)", "I(x^2)")] == [3, 3]

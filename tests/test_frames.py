@@ -1,5 +1,6 @@
 """pandas, polars and pyarrow tables, and mappings."""
 
+import io
 from decimal import Decimal
 
 import numpy as np
@@ -150,3 +151,29 @@ def test_a_level_of_a_pandas_index_answers_to_its_name(rng):
     ):
         assert call(indexed).tolist() == call(frame).tolist()
     assert sf.fit(y="y", data=indexed, where="year > 2").x_names == ("x",)
+
+
+def test_a_frame_with_repeated_names_predicts_by_position(rng):
+    x, y = rng.normal(size=(9, 2)), rng.normal(size=9)
+    frame = pd.DataFrame(x, columns=["a", "a"])
+    assert sf.fit(frame, y).predict(frame).tolist() == sf.fit(x, y).predict(x).tolist()
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"cluster": pd.Series(list("pqrpqr"))}, "names of their columns"),
+        ({"cluster": pd.Series([2019, 2020] * 3)}, "names of their columns"),
+        ({"weights": "1/x"}, "not an expression"),
+        ({"x": "y ~ (x > 2)"}, r"inside I\(\)"),
+        ({"x": "y ~ C(x, Treatment(2))"}, "base="),
+    ],
+)
+def test_habits_from_other_libraries_get_advice(options, words):
+    with pytest.raises(sf.Error, match=words):
+        sf.fit(**{"x": "y ~ x"} | options, data={"x": range(6), "y": [1, 3, 2, 5, 4, 7]})
+
+
+def test_keys_reach_csv_as_they_are():
+    fits = sf.fit_groups([0, 1] * 2, [1, 2, 3, 5], by=["a\xa0b"] * 2 + ["c\td"] * 2)
+    assert pd.read_csv(io.StringIO(fits.to_csv())).iloc[:, 0].tolist() == ["a\xa0b", "c\td"]

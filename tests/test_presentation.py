@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import sigmafit as sf
 from numpy.testing import assert_allclose
-from sigmafit._results.picture import SAMPLE_SIZE
+from sigmafit._results.plots.fit import SAMPLE_SIZE
 from sigmafit.sklearn import ElasticNet, ElasticNetCV, LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline

@@ -205,3 +205,10 @@ def test_errors_of_two_large_factors_are_those_of_their_dummies(rng, spread):
     back[2:261, 1] = -spread * np.arange(1, 260)
     variances = np.diagonal(back @ np.linalg.inv(design.T @ design) @ back.T)
     assert_allclose(fit.stderr, fit.sigma * np.sqrt(variances), rtol=1e-10)
+
+
+def test_a_row_that_overflows_in_the_fitted_scale_is_predicted():
+    x = np.array([1.0, 2, 3, 5]) * 1e-170
+    assert sf.fit(x, 2 * x).predict([1e140, np.nan, -1e300]) == pytest.approx(
+        [2e140, np.nan, -2e300], nan_ok=True
+    )

@@ -62,5 +62,5 @@ def fit_batch(
         bar.advance(count)
     fits = BatchFits(*found, columns, stack.index_of(y))
     fits._stack = stack
-    fits._warn_of_independent()
+    fits._warn_of_rows_and_members()
     return fits

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sigmafit import _core
+from sigmafit._api.members import as_members
 from sigmafit._base.errors import DataError, OptionError
 from sigmafit._base.options import MAX_FOLDS, whole_number
 from sigmafit._core import FEW_FOLDS, Missing, Model, TermSums
@@ -17,7 +18,7 @@ from sigmafit._data.faults import explained, no_rows, warn_of_dropped, warn_of_m
 from sigmafit._data.keys import KeyType, sorted_keys
 from sigmafit._data.roles import Request
 from sigmafit._model.columns import listing
-from sigmafit._results.contents import Contents, as_members
+from sigmafit._results.contents import Contents
 
 _TRUTHS = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
 _WIDE = 16

@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from sigmafit._api.members import as_members
 from sigmafit._base.errors import OptionError
 from sigmafit._base.options import MissingOption, checked_model, missing_policy
 from sigmafit._base.settings import thread_limit
 from sigmafit._data.gather import gather
 from sigmafit._data.roles import Request
-from sigmafit._results.contents import as_members
 from sigmafit._results.groups import GroupFits, GroupSums
-from sigmafit._results.saved import Origin
+from sigmafit._results.saved import Provenance
 
 
 def fit_groups(
@@ -43,9 +43,9 @@ def fit_groups(
         sums = GroupSums.of_rows(
             rows, model, missing_policy(missing), thread_limit(threads), progress
         )
-        fits = GroupFits(sums, rows.columns, Origin.of(rows), threads)
+        fits = GroupFits(sums, rows.columns, Provenance.of(rows), threads)
         if not fits._counts.used.any():
             raise rows.why_no_rows(int(fits._counts.dropped.max()) + fits.n_without_key)
     fits._warn_of_missing_keys()
-    fits._warn_of_independent()
+    fits._warn_of_rows_and_members()
     return fits

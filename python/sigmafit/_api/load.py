@@ -9,7 +9,7 @@ from sigmafit._results.fit import Fit
 from sigmafit._results.format import CHECKSUM_BYTES, MAGIC, decode, validating
 from sigmafit._results.groups import GroupFits
 from sigmafit._results.moments import Moments
-from sigmafit._results.saved import Origin
+from sigmafit._results.saved import Provenance
 
 _CLASSES: dict[str, Any] = {kind._kind: kind for kind in (Moments, Fit, GroupFits)}
 
@@ -30,7 +30,7 @@ def load(path: Path) -> Any:
         loaded = kind.__new__(kind)
         with validating():
             loaded._restore(
-                saved, Origin.restored(saved, {os.path.realpath(path): state[-CHECKSUM_BYTES:]})
+                saved, Provenance.restored(saved, {os.path.realpath(path): state[-CHECKSUM_BYTES:]})
             )
     except DataError as error:
         raise DataError(f"{os.fspath(path)}: {error}") from None

@@ -11,7 +11,7 @@ from sigmafit._data.gather import gather
 from sigmafit._data.roles import Request
 from sigmafit._results.contents import Contents, check_degree_beside_formula
 from sigmafit._results.path import Path
-from sigmafit._results.saved import Origin
+from sigmafit._results.saved import Provenance
 from sigmafit._results.searches import Lasso, Subsets, Validation, check_searchable, path_of
 from sigmafit._results.validation import Rule, checked_rule
 
@@ -49,7 +49,7 @@ def _search(
         else:
             contents = Contents.of_rows(rows, model.degree, policy, limit, progress)
             contents.check_usable(rows)
-    return path_of(method, contents, model, Origin.of(rows), validation, threads, progress)
+    return path_of(method, contents, model, Provenance.of(rows), validation, threads, progress)
 
 
 def lasso(

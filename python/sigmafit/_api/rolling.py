@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sigmafit import _core
+from sigmafit._api.members import as_members
 from sigmafit._base.arrays import Array
 from sigmafit._base.durations import is_duration, nanoseconds_of
 from sigmafit._base.errors import DataError, OptionError, RankWarning, warn
@@ -20,10 +21,9 @@ from sigmafit._data.memory import is_frame
 from sigmafit._data.roles import Request
 from sigmafit._data.rows import Rows
 from sigmafit._model.columns import is_selector
-from sigmafit._results.contents import as_members
 from sigmafit._results.fits import distinct
 from sigmafit._results.per_row import Delivery, Predicted
-from sigmafit._results.saved import Origin
+from sigmafit._results.saved import Provenance
 from sigmafit._results.windows import RollingFits
 
 _MOST_ROWS = 2**62
@@ -239,7 +239,7 @@ def fit_rolling(
             )
         except _NoUsableRows as error:
             raise rows.why_no_rows(*error.args) from None
-        fits._index, fits._origin = rows.table.index, Origin.of(rows)
+        fits._index, fits._provenance = rows.table.index, Provenance.of(rows)
     warn_of_missing_keys(without_key, any(key and key.from_file for key in rows.key_types))
     fits._warn_of_windows(count)
     if out is not None and count < job.min_rows:

@@ -22,7 +22,7 @@ from sigmafit._data.gather import gather
 from sigmafit._data.roles import Request
 from sigmafit._results.choice import as_columns
 from sigmafit._results.fit import Fit
-from sigmafit._results.saved import Origin
+from sigmafit._results.saved import Provenance
 from sigmafit._results.selection import Selection
 from sigmafit._results.statistics import checked_range
 from sigmafit._results.validation import (
@@ -125,7 +125,7 @@ def select(
             for relative in (*means, standard_errors(errors[:, :, 1]))
         )
     checked_range(validation, np.moveaxis(means[1][places], -1, 0), "validation_mse")
-    fit = Fit._of(contents, models[chosen], Origin.of(rows), True, threads)
+    fit = Fit._of(contents, models[chosen], Provenance.of(rows), True, threads)
     train, validation, error = (t[0] if columns.single else t for t in (train, validation, error))
     return Selection(
         fit.degree,

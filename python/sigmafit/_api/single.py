@@ -1,4 +1,4 @@
-"""The functions that take data and return results."""
+"""One fit, its sums, and correlations."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ from sigmafit._data.rows import Rows
 from sigmafit._results.contents import Contents
 from sigmafit._results.fit import Fit
 from sigmafit._results.moments import Moments, refuse_robust_errors
-from sigmafit._results.saved import Origin
+from sigmafit._results.saved import Provenance
 
 if TYPE_CHECKING:
     from sigmafit._results.correlations import Correlations
@@ -101,7 +101,7 @@ def fit(
         contents.check_usable(rows)
         if cluster is not None:
             contents = contents._replace(columns=contents.columns._replace(by=()))
-        result = Fit._of(contents, model, Origin.of(rows), True, threads, progress)
+        result = Fit._of(contents, model, Provenance.of(rows), True, threads, progress)
         return errors.applied(result, rows, data is not None, limit, progress) if errors else result
 
 

@@ -3,6 +3,7 @@
 import fcntl
 import io
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -45,6 +46,14 @@ def writing_csv(out: Any) -> Iterator[Any]:
                 yield compressed
         else:
             yield file
+
+
+def write_text(file: Any, text: bytes) -> None:
+    """A terminal gets no control characters."""
+    is_terminal = hasattr(file, "isatty") and file.isatty()
+    file.write(
+        re.sub(rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]", b"?", text) if is_terminal else text
+    )
 
 
 def _is_stream(path: Path) -> bool:

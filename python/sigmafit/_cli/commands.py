@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 import sigmafit as sf
-from sigmafit._cli.inputs import data_of, find_among, is_saved, merged_fit, merged_moments
+from sigmafit._cli.inputs import data_of, find_among, is_saved
+from sigmafit._cli.merging import merged_fit, merged_moments
 
 
 def _report(result: Any, args: argparse.Namespace) -> Any:

@@ -297,7 +297,7 @@ def _make_parser() -> argparse.ArgumentParser:
         type=float,
         action="append",
         metavar="A",
-        help="one to try; repeat for more (default: 100)",
+        help="one to try; repeat for more (default: a grid of 100)",
     )
     add("--no-standardize", action="store_true", help="penalise the terms in their own units")
     add("--positive", action="store_true", help="allow no negative coefficient")

@@ -22,7 +22,8 @@ from sigmafit._model.columns import Columns, listing
 from sigmafit._model.compiler import program_of
 from sigmafit._model.design import share_of_numbers, too_many_levels
 from sigmafit._model.expressions import parse_expression, unquoted
-from sigmafit._model.formula import Factor, Formula, Shape, name_of_term
+from sigmafit._model.formula import Factor, Formula, Shape
+from sigmafit._model.syntax import name_of_term
 
 
 class _Findings(NamedTuple):
@@ -87,7 +88,7 @@ class DerivedRows(Rows):
         self._base.make_rereadable()
 
     @property
-    def choice(self) -> str:
+    def filter_key(self) -> str:
         from hashlib import blake2b
 
         if self._mask is not None:

@@ -22,7 +22,7 @@ from sigmafit._data.recipe import (
     recipe_for_filter,
     recipe_for_formula,
 )
-from sigmafit._data.roles import Request
+from sigmafit._data.roles import Request, no_values
 from sigmafit._data.rows import Rows
 from sigmafit._data.sample import sample_of
 from sigmafit._model.columns import Columns, is_same_name, listing, selectors
@@ -137,8 +137,9 @@ def like_fitted(rows: Rows, request: Request, fitted: Columns) -> Rows:
 def inputs_for(request: Request, formula: Formula) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The columns that more rows of a formula must have: for its terms, and the rest."""
     x = inputs_of(formula, with_targets=False)
-    rest = [*inputs_of(formula, request.needs_target), *names_in_where(request.where)]
-    return x, tuple(name for name in dict.fromkeys(rest) if name not in x and name != "pi")
+    in_condition = (name for name in names_in_where(request.where) if name != "pi")
+    rest = [*inputs_of(formula, request.needs_target), *in_condition]
+    return x, tuple(name for name in dict.fromkeys(rest) if name not in x)
 
 
 def check_named_as_fitted(request: Request, formula: Formula) -> None:
@@ -183,5 +184,5 @@ def as_named_values(
     if not y_names:
         return request._replace(x=x, y=None)
     if request.y is None and not is_table:
-        raise OptionError("y is required, or data= with named columns")
+        raise no_values("y", is_fitted=True)
     return request._replace(x=x, y=x if request.y is None else named(request.y, y_names))

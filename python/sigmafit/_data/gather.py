@@ -15,7 +15,7 @@ from sigmafit._data.csv.options import CSV
 from sigmafit._data.faults import explain
 from sigmafit._data.memory import MemoryTable, common_index, is_frame, memory_table
 from sigmafit._data.rereadable import Rereadable
-from sigmafit._data.roles import Request, element_names
+from sigmafit._data.roles import Request, element_names, no_values
 from sigmafit._data.rows import Rows
 from sigmafit._data.table import Table, Wanted
 from sigmafit._model.columns import (
@@ -146,7 +146,7 @@ def _gather_for_formula(data: Any, request: Request, fitted: Columns) -> Rows:
         check_named_as_fitted(request, fitted.formula)
         rows = _plain_rows(data, request._replace(x=(), y=None, needs_target=False), None, x + y)
     elif request.x is None:
-        raise OptionError("x is required, or data= with named columns")
+        raise no_values("x", is_fitted=True)
     else:
         inputs = Columns(x, y, single=False, x_named=True, y_named=True)
         request = as_named_values(request, x, y, absorbed_inputs_of(fitted.formula))
@@ -167,9 +167,7 @@ def _plain_rows(
         y = fitted.y if request.y is None and request.needs_target else request.y
         request = request._replace(x=fitted.x if request.x is None else request.x, y=y)
     if data is None and (request.x is None or (request.y is None and request.needs_target)):
-        raise OptionError(
-            f"{'x' if request.x is None else 'y'} is required, or data= with named columns"
-        )
+        raise no_values("x" if request.x is None else "y", fitted is not None)
     if data is None and request.keep:
         raise OptionError("keep= names columns of data=")
     in_condition = []
@@ -267,7 +265,9 @@ def _side(
         assert isinstance(frame, MemoryTable)
         frame.place = stem
         everything = list(range(len(frame.names)))
-        chosen = Request(fitted, needs_target=False).resolve(frame)[0].x if fitted else everything
+        # Names that repeat can be matched only by their places.
+        is_alike = not fitted or list(fitted) == frame.names
+        chosen = everything if is_alike else Request(fitted, needs_target=False).resolve(frame)[0].x
         for j in filter(frame.is_category, chosen):
             frame.column(j).is_category = True
         return (

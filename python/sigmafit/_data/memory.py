@@ -111,7 +111,10 @@ class MemoryTable(Table):
                 else column_of(value, f"column {self.names[j]!r}")
             )
             if not 0 < len(column.shape) < 3:
-                raise DataError(f"{column.name} must be a vector, not of shape {column.shape}")
+                hint = "; put a single value in a list" * (not column.shape)
+                raise DataError(
+                    f"{column.name} must be a vector, not of shape {column.shape}{hint}"
+                )
             self._columns[j], self.count = column, column.shape[0]
         return column
 

@@ -65,9 +65,8 @@ def _names_of(texts: Sequence[str]) -> tuple[str, ...]:
 def inputs_of(formula: Formula, with_targets: bool) -> tuple[str, ...]:
     texts = [atom.text for term in formula.read_terms for atom in term]
     texts += [factor.text for columns in formula.absorbed for factor in columns]
-    return tuple(
-        name for name in _names_of([*texts, *formula.targets * with_targets]) if name != "pi"
-    )
+    names = _names_of([*texts, *formula.targets * with_targets])
+    return tuple(name for name in names if name != "pi" or formula.pi == "column")
 
 
 def absorbed_inputs_of(formula: Formula) -> tuple[str, ...]:
@@ -81,7 +80,7 @@ def formula_of(text: str, table: Table, taken: Sequence[int]) -> Formula:
         named = [*targets, *(atom.text for term in _parsed(text).behind_bars for atom in term)]
         excluded = {
             *taken,
-            *(column_named(name, table) for name in _names_of(named) if name != "pi"),
+            *(column_named(name, table) for name in _among(_names_of(named), table)),
         }
         free = [
             j
@@ -94,7 +93,7 @@ def formula_of(text: str, table: Table, taken: Sequence[int]) -> Formula:
         parsed = parse_formula(text, lambda name: table.names[column_named(name, table)], others)
     else:
         parsed = _parsed(text)
-    return _formula(
+    formula = _formula(
         text,
         parsed,
         factors_among(
@@ -102,6 +101,17 @@ def formula_of(text: str, table: Table, taken: Sequence[int]) -> Formula:
             lambda name: table.is_factor(column_named(name, table)),
         ),
     )
+    if "pi" not in table.names and "pi" not in names_in_formula(text):
+        return formula
+    as_column = replace(formula, pi="column")
+    if "pi" not in inputs_of(as_column, with_targets=True):
+        return formula
+    return as_column if "pi" in table.names else replace(formula, pi="constant")
+
+
+def _among(names: Sequence[str], table: Table) -> list[str]:
+    """Those that stand for columns."""
+    return [name for name in names if name != "pi" or name in table.names]
 
 
 _parsed = lru_cache(maxsize=64)(parse_formula)
@@ -122,7 +132,8 @@ def formula_for(x: Sequence[str], y: Sequence[str], is_factor: Callable[[str], b
         raise DataError("beside a factor, the predictors and targets must have distinct names")
     terms, targets = tuple((Atom(quoted(name)),) for name in x), tuple(map(quoted, y))
     text = f"{' + '.join(targets)} ~ {' + '.join(map(quoted, x))}"
-    return Formula(text, targets, terms, True, terms, factors_among(terms, is_factor))
+    pi = "column" * ("pi" in (*x, *y))
+    return Formula(text, targets, terms, True, terms, factors_among(terms, is_factor), pi=pi)
 
 
 def _input_of(name: str, table: Table) -> Input:
@@ -147,7 +158,7 @@ def _finder(inputs: Sequence[tuple[str, Input]]) -> Callable[[str], Input]:
 
 
 def _inputs(names: Sequence[str], table: Table) -> tuple[tuple[str, Input], ...]:
-    return tuple((n, _input_of(n, table)) for n in names if n != "pi" or n in table.names)
+    return tuple((n, _input_of(n, table)) for n in names)
 
 
 def _condition(compiler: Compiler, where: str | None) -> int | None:
@@ -161,14 +172,9 @@ def names_in_where(where: object) -> list[str]:
 def recipe_for_formula(
     formula: Formula, where: str | None, table: Table, with_targets: bool, is_new: bool
 ) -> Recipe:
-    inputs = _inputs(
-        [
-            *inputs_of(formula, with_targets),
-            *["pi"] * ("pi" in table.names),
-            *names_in_where(where),
-        ],
-        table,
-    )
+    # Where the formula does not say what pi is, the table does.
+    others = _among([*names_in_where(where), *["pi"] * (not formula.pi)], table)
+    inputs = _inputs([*inputs_of(formula, with_targets), *others], table)
     recipe = _compiled(formula, tuple(formula.knots.items()), where, inputs, with_targets)
     for name, found in () if is_new else inputs:
         fitted = next(
@@ -244,7 +250,9 @@ def recipe_for_filter(
     """The source starts with these columns, which pass through. Its `values` are any others."""
     own = [*x, *y]
     absent = [name for name in names_in_where(where) if name in own and name not in table.names]
-    named = _inputs([name for name in names_in_where(where) if name not in absent], table)
+    named = _inputs(
+        _among([name for name in names_in_where(where) if name not in absent], table), table
+    )
     compiler = Compiler(
         _finder([*named, *((name, Input(name, Quantity.NUMBER)) for name in absent)]), own
     )

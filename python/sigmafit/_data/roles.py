@@ -97,16 +97,12 @@ class Request(NamedTuple):
             raise OptionError(
                 f"with data=, {'yerr' if self.yerr else 'weights'} must name one column"
             )
+        if self._has_labels_for_names(len(table.names)):
+            raise OptionError("with data=, keys and labels are given by the names of their columns")
         weights = next(iter(find(self.weights)), None)
         x, y, keys = find(self.x), find(self.y), find(self.by)
         if self.y is not None and not y and self.needs_target:
             raise OptionError("y names no column")
-        # An array of labels would otherwise pass for a list of positions.
-        is_labels = getattr(getattr(self.by, "dtype", None), "kind", "-") in "iufb"
-        if (is_labels and not is_selector(self.by)) or (
-            len(set(keys)) < len(keys) and not all(isinstance(k, str) for k in self.by)
-        ):
-            raise OptionError("with data=, keys and labels are given by the names of their columns")
         keys += find(self.on)
 
         left_out: list[int] = []
@@ -129,6 +125,18 @@ class Request(NamedTuple):
             weights=None if weights is None else table.names[weights],
             left_out=tuple(map(table.names.__getitem__, left_out)),
             by=tuple(map(table.names.__getitem__, keys)),
+        )
+
+    def _has_labels_for_names(self, columns: int) -> bool:
+        """An array of them would otherwise pass for a list of names or positions."""
+        if self.by is None or is_selector(self.by):
+            return False
+        given = selectors(self.by)
+        positions = [own for own in given[: columns + 1] if isinstance(own, Integral)]
+        return (
+            getattr(getattr(self.by, "dtype", None), "kind", "-") in "iufbMm"
+            or len(given) > columns
+            or len(set(positions)) < len(positions)
         )
 
     def _complete(
@@ -158,6 +166,11 @@ class Request(NamedTuple):
                 f"{listing(table.names)}"
             )
         return numbers or times, y
+
+
+def no_values(name: str, is_fitted: bool) -> OptionError:
+    note = "; a fit keeps no rows, so pass them again" * is_fitted
+    return OptionError(f"{name} is required, or data= with named columns{note}")
 
 
 def is_row_labels(table: Table, column: int) -> bool:

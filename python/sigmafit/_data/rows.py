@@ -11,7 +11,7 @@ from sigmafit._data.faults import no_rows
 from sigmafit._data.keys import KeyType
 from sigmafit._data.rereadable import SpooledTable
 from sigmafit._data.table import Result, Table, Wanted, Work
-from sigmafit._model.columns import Columns, listing
+from sigmafit._model.columns import Columns, folded, listing
 
 
 class Rows:
@@ -48,7 +48,7 @@ class Rows:
         return 0
 
     @property
-    def choice(self) -> str:
+    def filter_key(self) -> str:
         """What `where` is, in one spelling."""
         return ""
 
@@ -112,9 +112,7 @@ class Rows:
 
     def order_keys_as(self, names: Sequence[str]) -> None:
         """If the keys have these names, in any order."""
-        own, wanted = (
-            [name.strip().casefold() for name in side] for side in (self.columns.by, names)
-        )
+        own, wanted = ([folded(name) for name in side] for side in (self.columns.by, names))
         if own != wanted and sorted(own) == sorted(wanted):
             order, keys = list(map(own.index, wanted)), self.wanted
             self.columns = self.columns._replace(by=tuple(names))

@@ -100,10 +100,7 @@ class Columns(NamedTuple):
     def comparable(self) -> tuple[list[str], list[str]]:
         """The predictors and the targets. An unnamed vector is a matrix of one column."""
         x, y = (
-            [
-                name.strip().casefold() if named else name + "0" * (name in ("x", "y"))
-                for name in names
-            ]
+            [folded(name) if named else name + "0" * (name in ("x", "y")) for name in names]
             for names, named in ((self.x, self.x_named), (self.y, self.y_named))
         )
         return x, y
@@ -139,8 +136,13 @@ def listing(names: Sequence[object], limit: int = 12) -> str:
     return ", ".join(map(repr, names[:limit])) + more if names else "none"
 
 
+def folded(name: str) -> str:
+    """Names match whatever their case and outer spaces."""
+    return name.strip().casefold()
+
+
 def is_same_name(one: str, other: str) -> bool:
-    return one.strip().casefold() == other.strip().casefold()
+    return folded(one) == folded(other)
 
 
 def find_column(wanted: Selector, names: Sequence[str], place: str, note: str = "") -> int:
@@ -153,7 +155,7 @@ def find_column(wanted: Selector, names: Sequence[str], place: str, note: str = 
         raise DataError(f"{place} has no column {wanted}: its {len(names)} columns count from 0")
     if not isinstance(wanted, str):
         raise _not_a_selector(wanted)
-    plain = wanted.strip().casefold()
+    plain = folded(wanted)
     found = [j for j, name in enumerate(names) if name == wanted] or [
         j for j, name in enumerate(names) if is_same_name(name, wanted)
     ]
@@ -165,10 +167,12 @@ def find_column(wanted: Selector, names: Sequence[str], place: str, note: str = 
         return int(wanted)
     from difflib import get_close_matches
 
-    by_plain = {name.strip().casefold(): name for name in names}
+    by_plain = {folded(name): name for name in names}
     near = [by_plain[match] for match in get_close_matches(plain, by_plain)]
     near += [name for key, name in by_plain.items() if plain in key and name not in near]
     hint = f"did you mean {listing(near, 4)}?" if near else f"it has {listing(names)}"
+    if any(sign in wanted and sign not in "".join(names) for sign in "+*/:(^"):
+        hint = f"a name is needed here, not an expression, and it has {listing(names)}"
     raise DataError(f"{place} has no column {wanted!r}; {note and note + ', and '}{hint}")
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from sigmafit import _core
 from sigmafit._base.errors import DataError, OptionError
 from sigmafit._core import CalendarPart, Operation, Quantity
-from sigmafit._model.expressions import CALENDAR, MATHEMATICS, called
+from sigmafit._model.expressions import CALENDAR, MATHEMATICS, WHOLE_TERMS, called
 from sigmafit._model.splines import pieces_of
 
 Step: TypeAlias = tuple[Any, ...]
@@ -110,13 +110,17 @@ class Compiler:
         self.keys += [column.name] * (key not in self._key_places)
         return self._key_places.setdefault(key, len(self._key_places))
 
-    def _column(self, name: str) -> Value:
+    def _is_pi(self, name: str) -> bool:
+        """A column of that name comes first."""
         try:
-            column = self._find(name)
+            return name == "pi" and not self._find(name)
         except DataError:
-            if name != "pi":
-                raise
+            return True
+
+    def _column(self, name: str) -> Value:
+        if self._is_pi(name):
             return self.constant(math.pi)
+        column = self._find(name)
         self.values += [column.name] * (column.name not in self.values)
         quantity = column.quantity or Quantity.NUMBER
         if is_time := quantity in (Quantity.TIME_STAMP, Quantity.DURATION):
@@ -152,7 +156,7 @@ class Compiler:
                 return self._all(Operation.BOTH, list(pairs))
             case ast.BinOp():
                 return self._arithmetic(node)
-            case ast.Call() if called(node) not in ("C", "ns", "poly"):
+            case ast.Call() if called(node) not in WHOLE_TERMS:
                 return self._call(called(node), node.args)
         raise OptionError(
             f"expected a number, but found {ast.unparse(node)}"
@@ -233,7 +237,7 @@ class Compiler:
 
     def _text_column(self, node: ast.expr, others: Sequence[ast.expr]) -> Input | None:
         """The column that is to be compared with the others as text, if it is one."""
-        if not isinstance(node, ast.Name) or node.id == "pi":
+        if not isinstance(node, ast.Name) or self._is_pi(node.id):
             return None
         column = self._find(node.id)
         could_be_text = column.quantity == Quantity.UNKNOWN or (
@@ -315,7 +319,8 @@ def _nanoseconds(text: str, quantity: Quantity, zone: str) -> int:
     try:
         if quantity == Quantity.DURATION:
             hours, minutes, seconds = text.split(":")
-            return (int(hours) * 60 + int(minutes)) * 60 * _SECOND + round(float(seconds) * _SECOND)
+            whole = (abs(int(hours)) * 60 + int(minutes)) * 60 * _SECOND
+            return (whole + round(float(seconds) * _SECOND)) * (-1 if "-" in hours else 1)
         time = dt.datetime.fromisoformat(
             text + "-01-01"[len(text) - 4 :] if len(text) in (4, 7) else text
         )

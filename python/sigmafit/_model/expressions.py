@@ -136,6 +136,7 @@ def _checked(node: ast.AST, names: dict[str, str], depth: int) -> Iterator[tuple
             known = [*ARGUMENTS, *WHOLE_TERMS]
             near = get_close_matches(name.rpartition(".")[2], known) or ["C"] * ("factor" in name)
             hint = f"did you mean {' or '.join(near)}?" if near else f"there are {', '.join(known)}"
+            hint = 'write C(x, base="level")' if name in ("Treatment", "relevel") else hint
             yield node, f"there is no function {name!r} ({hint})"
 
 

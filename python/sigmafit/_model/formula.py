@@ -9,20 +9,16 @@ from itertools import combinations_with_replacement, product
 from typing import Any, NamedTuple, TypeAlias
 
 from sigmafit._base.errors import DataError, OptionError
-from sigmafit._core import MAX_DEGREE, MAX_TERMS, Quantity
+from sigmafit._core import MAX_DEGREE, Quantity
 from sigmafit._model.columns import listing
 from sigmafit._model.expressions import called, parse_expression, unquoted
 from sigmafit._model.splines import Spline
-from sigmafit._model.syntax import Atom, Parsed, Term, parse_formula
+from sigmafit._model.syntax import Atom, Parsed, Term, check_term_count, name_of_term, parse_formula
 
 MAX_FACTORS_IN_TERM = 8
 
 Shape: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
 """A term's variables, with repeats, and its factors."""
-
-
-def name_of_term(term: Term) -> str:
-    return ":".join(unquoted(a.text) + f"^{a.power}" * (a.power > 1) for a in term)
 
 
 class Factor(NamedTuple):
@@ -98,10 +94,12 @@ class Formula:
     absorbed: tuple[tuple[Factor, ...], ...] = ()
     """Each is the product of some columns."""
     endogenous: int = 0
-    """So many first terms."""
+    """How many leading terms are endogenous."""
     instruments: tuple[Term, ...] = ()
     is_for_new_rows: bool = False
-    """Those need no instruments."""
+    """Predictions do not read the instruments."""
+    pi: str = ""
+    """Whether that name was a "column" or the "constant" when it was fitted, if it is known."""
 
     @classmethod
     def of(cls, text: str, parsed: Parsed, factors: tuple[Factor, ...]) -> "Formula":
@@ -137,8 +135,7 @@ class Formula:
             math.prod(self.splines[a.text].df for a in term if a.text in self.splines)
             for term in self.terms + self.instruments
         )
-        if 1 + sum(widths) > MAX_TERMS:
-            raise OptionError(f"the formula expands to more than {MAX_TERMS:,} terms")
+        check_term_count(1 + sum(widths))
 
     @cached_property
     def factor_places(self) -> dict[str, int]:

@@ -11,7 +11,7 @@ from sigmafit._base.arrays import Array
 from sigmafit._base.errors import DataError, OptionError
 from sigmafit._model.columns import Columns, find_column
 from sigmafit._model.expressions import Place, unquoted
-from sigmafit._model.formula import name_of_term
+from sigmafit._model.syntax import name_of_term
 
 MAX_HYPOTHESIS = 200_000
 _NUMBER = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
@@ -43,6 +43,17 @@ def whole_terms(columns: Columns, monomials: Sequence[Sequence[int]]) -> dict[st
 
 def _plain(name: str) -> str:
     return "".join(name.split()).replace("**", "^")
+
+
+def find_term(name: str, terms: Sequence[str]) -> int:
+    """Spaces do not count, and `**` is `^`."""
+    plain = list(map(_plain, terms))
+    if name not in terms and plain.count(_plain(str(name))) == 1:
+        return plain.index(_plain(str(name)))
+    try:
+        return find_column(name, terms, "the fit")
+    except DataError as error:
+        raise OptionError(str(error).replace("column", "term", 1)) from None
 
 
 class Hypothesis(NamedTuple):
@@ -89,10 +100,7 @@ class _Parser:
         if not (word := _WORD.match(self._text, self._at)):
             raise self._error("expected a term or a number")
         self._at, names = word.end(), list(self._by_plain)
-        try:
-            return self._by_plain[names[find_column(unquoted(word[0]), names, "the fit")]]
-        except DataError as error:
-            raise OptionError(str(error).replace("column", "term", 1)) from None
+        return self._by_plain[names[find_term(unquoted(word[0]), names)]]
 
     def _product(self) -> tuple[float, list[int] | None]:
         factor, columns, operator = 1.0, None, "*"

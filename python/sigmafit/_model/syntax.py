@@ -50,12 +50,20 @@ class Parsed(NamedTuple):
         return self.absorbed + self.endogenous + self.instruments
 
 
+def name_of_term(term: Term) -> str:
+    return ":".join(unquoted(a.text) + f"^{a.power}" * (a.power > 1) for a in term)
+
+
+def check_term_count(count: int) -> None:
+    if count > MAX_TERMS:
+        raise OptionError(f"the formula expands to more than {MAX_TERMS:,} terms")
+
+
 def _as_set(terms: Iterable[Term]) -> _Terms:
     found: _Terms = {}
     for term in terms:
         found.setdefault(frozenset(term), term)
-        if len(found) > MAX_TERMS:
-            raise OptionError(f"the formula expands to more than {MAX_TERMS:,} terms")
+        check_term_count(len(found))
     return found
 
 
@@ -95,7 +103,9 @@ class _Parser:
 
     def _unexpected(self, wanted: str) -> OptionError:
         found = repr(self._token) if self._token else "the end of the formula"
-        return self._error(f"expected {wanted} but found {found}")
+        is_comparison = self._token[:1] in ("<", ">", "=", "!")
+        hint = "; a comparison goes inside I(), as in I(age > 60)" * is_comparison
+        return self._error(f"expected {wanted} but found {found}{hint}")
 
     def formula(self) -> Parsed:
         while not self._targets or self._take("+"):
@@ -122,7 +132,7 @@ class _Parser:
             )
         if shared := next((term for key, term in endogenous.items() if key in terms), None):
             raise OptionError(
-                f"{':'.join(unquoted(atom.text) for atom in shared)} cannot be both exogenous and "
+                f"{name_of_term(shared)} cannot be both exogenous and "
                 "endogenous; leave it out before the first |"
             )
         if any(atom.text in self._targets for term in (*endogenous, *instruments) for atom in term):
@@ -176,8 +186,7 @@ class _Parser:
             else:
                 for key, term in self._product().items():
                     terms.setdefault(key, term) if sign == "+" else terms.pop(key, None)
-            if len(terms) > MAX_TERMS:
-                raise OptionError(f"the formula expands to more than {MAX_TERMS:,} terms")
+            check_term_count(len(terms))
             sign = self._take("+", "-")
         return terms
 

@@ -84,11 +84,15 @@ def cells_of(values: Array, float_style: str = "") -> list[str]:
     return [format(v, float_style) if isinstance(v, float) else str(v) for v in values.tolist()]
 
 
+def _encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
 def as_csv(columns: list[tuple[str, Array]]) -> str:
     def cells(name: str, values: Array) -> list[str]:
         if values.dtype.kind == "O":
-            return [_core.csv_cell(printable(str(cell))) for cell in (name, *values)]
-        return [_core.csv_cell(printable(name)), *cells_of(values)]
+            return [_core.csv_cell(_encodable(str(cell))) for cell in (name, *values)]
+        return [_core.csv_cell(_encodable(name)), *cells_of(values)]
 
     rows = zip(*(cells(*column) for column in columns), strict=True)
     return "".join(",".join(row) + "\n" for row in rows)

@@ -14,7 +14,7 @@ from sigmafit._data.series import Stack, joined, parts_of
 from sigmafit._report.tables import Section
 from sigmafit._results.format import Saved
 from sigmafit._results.header import checked
-from sigmafit._results.saved import Origin
+from sigmafit._results.saved import Provenance
 from sigmafit._results.solved_fits import SolvedFits
 
 
@@ -89,8 +89,8 @@ class BatchFits(SolvedFits):
         saved.model["stack"] = {"shape": self._stack.shape, "axis": self._stack.axis}
         return saved
 
-    def _restore(self, saved: Saved, origin: Origin) -> None:
-        super()._restore(saved, origin)
+    def _restore(self, saved: Saved, provenance: Provenance) -> None:
+        super()._restore(saved, provenance)
         fields = saved.model["stack"]
         self._stack = Stack(tuple(checked(size, int) for size in fields["shape"]), fields["axis"])
         if math.prod(self._stack.shape) != len(self):

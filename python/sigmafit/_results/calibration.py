@@ -1,9 +1,7 @@
-"""A fit of one predictor as a curve: its inverse, and its polynomial."""
+"""A fit of one predictor as a curve, and its inverse."""
 
 import math
-import re
 from collections.abc import Callable
-from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,10 +13,8 @@ from sigmafit._core import Quantity
 from sigmafit._data.arrays import as_array, is_one_value
 from sigmafit._data.column import column_of
 from sigmafit._data.faults import explained
-from sigmafit._data.roles import Request
 from sigmafit._model.columns import Columns, listing
-from sigmafit._model.expressions import quoted
-from sigmafit._results.picture import from_seconds
+from sigmafit._results.plots.fit import from_seconds
 
 if TYPE_CHECKING:
     from sigmafit._results.fit import Fit
@@ -38,7 +34,7 @@ class Inverse(NamedTuple):
     upper: Any
 
 
-def _refusal(call: str, fit: "Fit") -> OptionError:
+def refusal(call: str, fit: "Fit") -> OptionError:
     return OptionError(
         f"{call} needs one target, and one predictor in {_FORMS[call]}; "
         f"this fit of {listing(fit.y_names, 3)} has {listing(fit.terms, 6)}"
@@ -47,7 +43,7 @@ def _refusal(call: str, fit: "Fit") -> OptionError:
     )
 
 
-def _predictor_of(fit: "Fit", call: str) -> tuple[int, Quantity]:
+def predictor_of(fit: "Fit", call: str) -> tuple[int, Quantity]:
     """Its place among the variables, and what it holds."""
     columns, sums = fit._columns, fit._solution.moments
     names: tuple[str, ...] = columns.x
@@ -57,7 +53,7 @@ def _predictor_of(fit: "Fit", call: str) -> tuple[int, Quantity]:
         has_factor = any(factor.text in formula.used for factor in formula.factors)
         names = () if has_factor else inputs_of(formula, with_targets=False)
     if len(names) != 1 or names[0] not in columns.x or len(columns.y) != 1:
-        raise _refusal(call, fit)
+        raise refusal(call, fit)
     place = columns.x.index(names[0])
     return place, formula.quantities.get(names[0], Quantity.NUMBER) if formula else sums.quantities[
         0
@@ -78,7 +74,7 @@ def _span_of(fit: "Fit") -> tuple[float, float, Quantity, Callable[[Array], Arra
     columns, sums = fit._columns, fit._solution.moments
     least, greatest = sums.least()[0], sums.greatest()[0]
     try:
-        place, quantity = _predictor_of(fit, "inverse")
+        place, quantity = predictor_of(fit, "inverse")
         return least[place], greatest[place], quantity, lambda x: x
     except OptionError:
         formula = columns.formula
@@ -124,9 +120,12 @@ def noise_of(fit: "Fit", weights: Any, yerr: Any) -> Any:
     s = fit._statistics
     if weights is None and yerr is None:
         # Only equal weights have the same arithmetic and geometric mean.
-        mean = s.scaled_sums[0][0] * 2.0 ** s._weight_exponent[0] / s.n[0]
+        mean = s.scaled_weight[0] * 2.0 ** s._weight_exponent[0] / s.n[0]
         if abs(math.log(mean) - s._log_weights[0] / s.n[0]) > 1e-12:
-            fit._check_has_weights(Request(), "the inverse")
+            option = "yerr" if fit._columns.yerr else "weights"
+            raise OptionError(
+                f"for the inverse of a weighted fit, pass the new reading's {option}="
+            )
         return 1 / mean
     if weights is not None and yerr is not None:
         raise OptionError("give either weights= or yerr=")
@@ -206,45 +205,3 @@ def inverse_of(fit: "Fit", readings: Any, level: float, noise: Any) -> Inverse:
         return undo(points).reshape(shape) if shape else float(undo(points)[0])
 
     return Inverse(shaped(x), shaped(bound(-1)), shaped(bound(1)))
-
-
-def polynomial_of(fit: "Fit") -> np.polynomial.Polynomial:
-    """Its domain covers the fitted range, and maps to its window without rounding."""
-    place = _predictor_of(fit, "to_polynomial")[0]
-    formula, sums = fit._columns.formula, fit._solution.moments
-    if formula and not (formula.is_plain and len(fit.x_names) == 1):
-        name = re.escape(quoted(fit.x_names[place]))
-        pattern = re.compile(rf"{name}|I\({name}(?:\*\*|\^)([0-9]{{1,2}})\)")
-        powers = [0] * fit.has_intercept
-        for atom, *others in formula.terms:
-            if others or not (match := pattern.fullmatch(atom.text)):
-                raise _refusal("to_polynomial", fit)
-            powers.append(atom.power * int(match[1] or 1))
-        return np.polynomial.Polynomial(np.bincount(powers, np.nan_to_num(fit.params.ravel())))
-
-    if fit.chosen_by and sums.degree > 1:  # whose terms keep their own zero
-        return np.polynomial.Polynomial(np.r_[[0.0] * (not fit.has_intercept), fit.params.ravel()])
-
-    def exact(pair: tuple[float, float]) -> Fraction:
-        return Fraction(pair[0]) + Fraction(pair[1])
-
-    least, greatest = sums.least()[0, place], sums.greatest()[0, place]
-    half = 2.0 ** math.ceil(math.log2(0.51 * (greatest - least) or abs(least) or 1))
-    middle = round((least / 2 + greatest / 2) / half * 256) * half / 256
-    coefficients, ((x_origin, x_exponent), (y_origin, y_exponent)) = _core.shifted_form(
-        fit._solution, 0
-    )
-    x_unit, y_unit = (1 if q == Quantity.NUMBER else 10**9 for q in sums.quantities)
-    # The core's variable is start + slope * t, for t in the window.
-    start = (Fraction(middle) * x_unit - exact(x_origin)) / Fraction(2) ** x_exponent
-    slope = Fraction(half) * x_unit / Fraction(2) ** x_exponent
-    result = [Fraction(0)] * len(coefficients)
-    for power, coefficient in enumerate(map(exact, coefficients)):
-        for k in range(power + 1):
-            result[k] += coefficient * math.comb(power, k) * start ** (power - k) * slope**k
-    result = [
-        c * Fraction(2) ** y_exponent + exact(y_origin) * (k == 0) for k, c in enumerate(result)
-    ]
-    return np.polynomial.Polynomial(
-        [float(c / y_unit) for c in result], [middle - half, middle + half]
-    )

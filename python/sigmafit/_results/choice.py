@@ -50,7 +50,7 @@ class Choice(NamedTuple):
         sums, columns = contents.terms or TermSums(contents.sums, b""), contents.columns
         if contents.terms and columns.formula:
             model = Model(1, columns.formula.intercept, 0)
-        with explained(columns), contents.serving():
+        with explained(columns), contents.explaining_missing_products():
             design = _design_for(contents, sums, model)
             return _core.solve_chosen(
                 sums, design, model, self.slopes.tolist(), self.alpha is None, columns.single
@@ -82,6 +82,6 @@ def as_columns(contents: Contents, sums: _core.Moments | TermSums, model: Model)
         if contents.terms and sums.degree == 1:
             return sums
         sums = TermSums(sums, b"")
-    with contents.serving():
+    with contents.explaining_missing_products():
         design = _design_for(contents, sums, model)
         return _core.columns_of(sums, design) if design else sums.moments

@@ -43,6 +43,8 @@ class Comparison(Reported):
         more = len(terms) - _MOST_TERMS
         rows += [[f"... {more:,} more", *[""] * len(fits)]] * (more > 0)
         rows.append(["errors", *(fit.vcov for fit in fits)])
+        if any(fit.cluster_names for fit in fits):
+            rows.append(["clustered by", *(", ".join(fit.cluster_names) for fit in fits)])
         for name in dict.fromkeys(name for fit in fits for name in fit.absorbed):
             rows.append([f"effects of {name}", *("yes" * (name in fit.absorbed) for fit in fits)])
         for label, name, style in _FIGURES:
@@ -65,8 +67,8 @@ _FIGURES = (
     ("rows", "n", ","),
     ("R²", "r2", ".4f"),
     ("adjusted R²", "adj_r2", ".4f"),
-    ("AIC", "aic", ".6g"),
-    ("BIC", "bic", ".6g"),
+    ("AIC", "aic", ".2f"),
+    ("BIC", "bic", ".2f"),
 )
 
 
@@ -104,7 +106,7 @@ def _terms_of(fit: Fit, variables: list[int]) -> list[Hashable]:
     columns = fit._columns
     if not columns.formula or columns.is_dense:
         return [
-            (tuple(sorted(variables[v] for v in m)), frozenset()) for m in fit._solution.factors()
+            (tuple(sorted(variables[v] for v in m)), frozenset()) for m in fit._solution.monomials()
         ]
     design, factors = columns.design, columns.formula.factors
     terms: list[Hashable] = [((), frozenset())] * fit.has_intercept

@@ -144,7 +144,7 @@ class Contents(NamedTuple):
         return _core.Design(coded, orders, design.formula.intercept)
 
     @contextmanager
-    def serving(self) -> Iterator[None]:
+    def explaining_missing_products(self) -> Iterator[None]:
         """For work on a model that may be too much for the sums."""
         try:
             yield
@@ -158,7 +158,7 @@ class Contents(NamedTuple):
 
     def _solve_design(self, model: Model, threads: int) -> tuple[_core.Solution, Array, bool]:
         assert self.terms
-        with self.serving():
+        with self.explaining_missing_products():
             solved = _core.solve_terms(
                 self.terms,
                 self.core_design(self.terms),
@@ -220,40 +220,3 @@ def check_degree_beside_formula(degree: object) -> None:
             "degree= does not go with a formula, a factor or absorb=; write x^2 or poly(x, 3) in "
             "a formula"
         )
-
-
-def as_members(
-    rows: Any, degree: int, intercept: bool, missing: Missing, threads: int
-) -> tuple[int, bool, Contents | None]:
-    """Makes a formula's rows give the columns of a model that needs none, for groups and windows.
-
-    Returns that model's degree and intercept, and any sums that finding the levels took.
-    """
-    formula = rows.columns.formula
-    if formula is None:
-        return degree, intercept, None
-    if formula.has_bar:
-        raise OptionError(
-            "absorbed factors and instruments are for sf.fit and sf.moments; here, add a factor "
-            "with + C(name)"
-        )
-    check_degree_beside_formula(degree)
-    contents = Contents(None, rows.columns)  # type: ignore[arg-type]
-    if formula.factors:
-        rows.make_rereadable()
-        contents = Contents.of_rows(rows, 1, missing, threads, None)
-        if not contents.sums.rows().any():
-            raise rows.why_no_rows(int(contents.sums.dropped().max()))
-    columns = contents.with_levels(intercept).columns
-    assert columns.formula
-    intercept = columns.formula.intercept
-    rows.columns = (
-        columns
-        if formula.is_plain
-        else columns._replace(x=columns.design.names[intercept:], is_dense=True)
-    )
-    return (
-        formula.plain_degree if formula.is_plain else 1,
-        intercept,
-        contents if formula.factors else None,
-    )

@@ -115,10 +115,14 @@ class FitStatistics(Statistics):
                 found[k] = Directions(live, len(whole), root)
         return found
 
-    @cached_property
-    def scaled_sums(self) -> tuple[Array, Array, Array]:
-        """The weight, the residual sum of squares and the total one, in the core's units."""
-        return self._weight, self._residual, self._total
+    @statistic
+    def scaled_weight(self) -> Any:
+        """In the core's units, as is the next."""
+        return self._weight
+
+    @statistic
+    def scaled_rss(self) -> Any:
+        return self._residual
 
     @statistic
     def slack_of_squares(self) -> Any:
@@ -131,7 +135,7 @@ class FitStatistics(Statistics):
             return 2.0 ** -(2 * self._exponent + self._weight_exponent) * np.where(
                 self.n, 1, np.nan
             )
-        return self._error_variance * (np.nan if self.is_penalized else 1)
+        return self._classical_variance
 
     @statistic
     def df_inference(self) -> Any:

@@ -21,7 +21,7 @@ def standardized(found: Array, s: FitStatistics) -> tuple[Array, Array]:
     """From the core's `influence`: the leverages, and the residuals over their deviations."""
     leverage, residuals = np.hsplit(found, 2)
     with np.errstate(all="ignore"):
-        variance = s.scaled_sums[1] / s.df_resid * np.where(leverage < 1, 1 - leverage, np.nan)
+        variance = s.scaled_rss / s.df_resid * np.where(leverage < 1, 1 - leverage, np.nan)
         return leverage, residuals / np.sqrt(np.where(variance > 0, variance, np.nan))
 
 
@@ -30,8 +30,8 @@ def _check_are_fitted(rows: Array, squares: Array, s: FitStatistics) -> None:
     slack = s.slack_of_squares
     if np.any(
         (rows > s.n)
-        | (squares > s.scaled_sums[1] + slack)
-        | ((rows == s.n) & (squares < s.scaled_sums[1] - slack))
+        | (squares > s.scaled_rss + slack)
+        | ((rows == s.n) & (squares < s.scaled_rss - slack))
     ):
         raise DataError(
             f"these {rows.max():,.0f} usable rows are not the {s.n.max():,} that were fitted; pass "
@@ -43,7 +43,7 @@ def durbin_watson_of(sums: list[list[float]], s: FitStatistics) -> Array:
     rows, squares, steps = np.array(sums).T
     _check_are_fitted(rows, squares, s)
     with np.errstate(all="ignore"):
-        return np.where(s.scaled_sums[1] > 0, steps / squares, np.nan)
+        return np.where(s.scaled_rss > 0, steps / squares, np.nan)
 
 
 def influence_of(found: Array, s: FitStatistics) -> Influence:

@@ -11,7 +11,7 @@ from sigmafit._base.errors import OptionError
 from sigmafit._core import Model
 from sigmafit._model.columns import Columns
 from sigmafit._report.tables import Reported
-from sigmafit._results.saved import Origin
+from sigmafit._results.saved import Provenance
 from sigmafit._results.statistics import Statistics, Variance
 
 _REPORTED = (
@@ -28,7 +28,7 @@ class Named:
     __slots__ = ()
 
     _columns: Columns
-    _origin: Origin
+    _provenance: Provenance
 
     @property
     def formula(self) -> str | None:
@@ -48,7 +48,7 @@ class Named:
     @property
     def n_filtered(self) -> int:
         """The number of rows that `where` rejected."""
-        return self._origin.n_filtered
+        return self._provenance.n_filtered
 
     @property
     def x_names(self) -> tuple[str, ...]:
@@ -110,7 +110,7 @@ class Estimates(Named, Reported):
         """The names of the terms, with "intercept" first if there is one."""
         if self._columns.formula:
             return self._columns.design.names
-        return tuple(map(self._columns.term, self._fitted.factors()))
+        return tuple(map(self._columns.term, self._fitted.monomials()))
 
     @property
     def params(self) -> Any:

@@ -7,7 +7,14 @@ import numpy as np
 
 from sigmafit import _core
 from sigmafit._base.arrays import Array, plain
-from sigmafit._base.errors import DataError, OptionError, RangeWarning, RankWarning, extra, warn
+from sigmafit._base.errors import (
+    MissingWarning,
+    OptionError,
+    RangeWarning,
+    RankWarning,
+    extra,
+    warn,
+)
 from sigmafit._base.output import Path
 from sigmafit._base.settings import thread_limit
 from sigmafit._core import Model
@@ -17,7 +24,7 @@ from sigmafit._data.gather import gather, plain_columns
 from sigmafit._data.roles import Request
 from sigmafit._data.rows import Rows
 from sigmafit._data.table import Work
-from sigmafit._model.columns import Columns, find_column, listing
+from sigmafit._model.columns import Columns, listing
 from sigmafit._report.tables import Section
 from sigmafit._results.contents import Contents
 from sigmafit._results.covariance import FitStatistics, Robust
@@ -26,7 +33,7 @@ from sigmafit._results.format import Saved, fields_of
 from sigmafit._results.maketables import Tabulated
 from sigmafit._results.panel_fit import PANEL_FIGURES, PanelResults, check_has_leverage
 from sigmafit._results.per_row import Delivery, Predicted
-from sigmafit._results.saved import UNKNOWN_ORIGIN, Origin, Saveable
+from sigmafit._results.saved import NO_PROVENANCE, Provenance, Saveable
 from sigmafit._results.statistics import checked_range
 
 if TYPE_CHECKING:
@@ -69,8 +76,8 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
         "_columns",
         "_effects_once",
         "_least_norm_once",
-        "_origin",
         "_params",
+        "_provenance",
         "_solution",
         "_statistics_once",
         "_term_sums",
@@ -82,14 +89,14 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
         solution: _core.Solution,
         params: Array,
         columns: Columns,
-        origin: Origin = UNKNOWN_ORIGIN,
+        provenance: Provenance = NO_PROVENANCE,
         term_sums: _core.TermSums | _core.PanelSums | None = None,
         choice: "Choice | None" = None,
     ) -> None:
         self._solution = solution
         self._params = params
         self._columns = columns
-        self._origin = origin
+        self._provenance = provenance
         self._term_sums = term_sums
         self._choice = choice
         self._statistics_once: FitStatistics | None = None
@@ -101,7 +108,7 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
         cls,
         contents: Contents,
         model: Model,
-        origin: Origin = UNKNOWN_ORIGIN,
+        provenance: Provenance = NO_PROVENANCE,
         warns: bool = False,
         threads: int | None = None,
         progress: bool | None = None,
@@ -124,7 +131,7 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
                 else contents.solve(model, thread_limit(threads))
             )
             columns = contents.columns
-        fit = cls(solution, params, columns, origin, contents.terms or contents.panel, choice)
+        fit = cls(solution, params, columns, provenance, contents.terms or contents.panel, choice)
         if warns and noteworthy:
             fit._warn_of_terms()
         return fit
@@ -253,7 +260,7 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
 
     def to_polynomial(self) -> "np.polynomial.Polynomial":
         """The curve of one predictor, with a domain that keeps its digits. Times are in seconds."""
-        from sigmafit._results.calibration import polynomial_of
+        from sigmafit._results.polynomial import polynomial_of
 
         return polynomial_of(self)
 
@@ -327,8 +334,8 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
         """The sufficient statistics behind the fit. Updating them leaves the fit as it is."""
         from sigmafit._results.moments import Moments
 
-        origin = self._origin.plus(UNKNOWN_ORIGIN)
-        return Moments._of(self._contents, self.degree, origin)
+        provenance = self._provenance.plus(NO_PROVENANCE)
+        return Moments._of(self._contents, self.degree, provenance)
 
     def predict(
         self,
@@ -375,6 +382,20 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
             ["predicted"],
         )
         return found and found[0]
+
+    def _predict(self, source: Any, threads: int, watcher: Any) -> tuple[Array, int]:
+        """The pass of `predict` and `residuals`."""
+        if not self.absorbed:
+            return _core.predict(source, threads, watcher, self._solution)
+        predicted, count = _core.predict_with_effects(source, threads, watcher, self._solution)
+        if count:
+            warn(
+                f"{count:,} {'row has' if count == 1 else 'rows have'} a level of "
+                f"{listing(self.absorbed)} that the fit has not seen, or only among singletons; "
+                "the result there is NaN",
+                MissingWarning,
+            )
+        return predicted
 
     def residuals(
         self,
@@ -520,7 +541,7 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
             self.n_filtered,
             self._choice,
         )
-        return [*summary.sections(), list(self._origin.remarks)]
+        return [*summary.sections(), list(self._provenance.remarks)]
 
     def plot(
         self,
@@ -544,7 +565,7 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
                 `"terms"` for the estimates with their intervals.
             out: Also save the picture.
         """
-        from sigmafit._results.picture import plot_of
+        from sigmafit._results.plots.fit import plot_of
 
         return plot_of(
             self, kind, Request(x, y, weights, where=where, absorb=absorb), data, yerr, ax, out
@@ -552,13 +573,9 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
 
     def term(self, name: str) -> "TermEstimate":
         """One term's `estimate`, `stderr`, `t`, `p`, and the `lower` and `upper` 95% bounds."""
-        terms = [term.replace(" ", "") for term in self.terms]
-        plain_name = str(name).replace(" ", "").replace("**", "^")
-        is_spaced = name not in self.terms and terms.count(plain_name) == 1
-        try:
-            t = terms.index(plain_name) if is_spaced else find_column(name, self.terms, "the fit")
-        except DataError as error:
-            raise OptionError(str(error).replace("column", "term", 1)) from None
+        from sigmafit._model.hypotheses import find_term
+
+        t = find_term(name, self.terms)
         return TermEstimate(*(self._shaped(values[:, t]) for values in self._term_table()))
 
     def _term_table(self) -> list[Array]:
@@ -603,7 +620,7 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
 
     def _saved(self) -> Saved:
         contents = self._contents
-        rows = self._origin.fields(contents.sums.is_rounded)
+        rows = self._provenance.fields(contents.sums.is_rounded)
         model, sections = fields_of(self._model), contents.sections()
         if robust := self._statistics.robust:
             model["covariance"], sections["covariance"] = robust.fields(), robust.section()
@@ -611,14 +628,16 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
             model["choice"], sections["choice"] = self._choice.fields(), self._choice.section()
         return Saved(self._kind, model, contents.columns, sections, rows)
 
-    def _restore(self, saved: Saved, origin: Origin) -> None:
+    def _restore(self, saved: Saved, provenance: Provenance) -> None:
         choice = None
         if fields := saved.model.get("choice"):
             from sigmafit._results.choice import Choice
 
             choice = Choice.restored(fields, saved.sections["choice"])
         fit = Fit._of(Contents.restored(saved), saved.fitted_model(), choice=choice)
-        Fit.__init__(self, fit._solution, fit._params, fit._columns, origin, fit._term_sums, choice)
+        Fit.__init__(
+            self, fit._solution, fit._params, fit._columns, provenance, fit._term_sums, choice
+        )
         if fields := saved.model.get("covariance"):
             s, section = self._statistics, saved.sections.get("covariance", b"")
             s.robust = Robust.restored(fields, section, [len(own.root) for own in s.directions])

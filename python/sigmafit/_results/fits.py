@@ -14,12 +14,12 @@ from sigmafit._base.errors import (
     extra,
     warn,
 )
-from sigmafit._base.output import Path, writing_csv
+from sigmafit._base.output import Path, write_text, writing_csv
 from sigmafit._data.faults import no_rows, warn_of_dropped
 from sigmafit._model.columns import Columns, listing
 from sigmafit._report.tables import Section, as_csv, as_text, cells_of
 from sigmafit._results.estimates import Estimates
-from sigmafit._results.saved import UNKNOWN_ORIGIN, Origin
+from sigmafit._results.saved import NO_PROVENANCE, Provenance
 from sigmafit._results.statistics import Statistics
 
 
@@ -32,7 +32,7 @@ class MemberCounts(NamedTuple):
 
 class MemberStatistics(Statistics):
     def __init__(self, plan: _core.MemberPlan, results: Array) -> None:
-        terms = len(plan.factors())
+        terms = len(plan.monomials())
         params, self._errors = (results[..., at : at + terms] for at in plan.result_places[:2])
         super().__init__(plan.model, results, params)
 
@@ -83,10 +83,10 @@ class Fits(Estimates):
         counts: tuple[Array, Array, int, bool],
         columns: Columns,
         index: Any = None,
-        origin: Origin = UNKNOWN_ORIGIN,
+        provenance: Provenance = NO_PROVENANCE,
     ) -> None:
         """`index` holds pandas' label of each member, if there are any."""
-        self._index, self._origin = index, origin
+        self._index, self._provenance = index, provenance
         self._counts = MemberCounts(*counts)
         if columns.levels:
             _hide_contrasts_without_base(plan, results, columns)
@@ -153,7 +153,7 @@ class Fits(Estimates):
         if out is None:
             return text
         with writing_csv(out) as file:
-            file.write(text.encode())
+            write_text(file, text.encode())
         return None
 
     def summary(self, max_rows: int | None = 40) -> str:
@@ -169,7 +169,7 @@ class Fits(Estimates):
             [f"and {more:,} more rows"] * (more > 0),
         ]
 
-    def _warn_of_independent(self, known: MemberCounts | None = None) -> None:
+    def _warn_of_rows_and_members(self, known: MemberCounts | None = None) -> None:
         """For members that share no rows. The `known` rows have been warned of."""
         used, dropped = self._counts[:2]
         if known:

@@ -19,7 +19,7 @@ from sigmafit._data.gather import gather
 from sigmafit._data.keys import KeyType, joined_types, range_of, sorted_keys
 from sigmafit._data.roles import Request
 from sigmafit._data.rows import Rows
-from sigmafit._model.columns import Columns, listing
+from sigmafit._model.columns import Columns, folded, listing
 from sigmafit._report.tables import Section, cells_of
 from sigmafit._results.contents import Contents
 from sigmafit._results.fit import Fit
@@ -27,7 +27,7 @@ from sigmafit._results.fits import Fits
 from sigmafit._results.format import Saved, fields_of
 from sigmafit._results.header import checked
 from sigmafit._results.per_row import Delivery
-from sigmafit._results.saved import UPDATING, Origin, Saveable
+from sigmafit._results.saved import UPDATING, Provenance, Saveable
 
 
 class GroupSums(NamedTuple):
@@ -92,7 +92,7 @@ class GroupFits(Saveable, Fits):
     _kind, _noun = "groups", "groups"
 
     def __init__(
-        self, sums: GroupSums, columns: Columns, origin: Origin, threads: int | None = None
+        self, sums: GroupSums, columns: Columns, provenance: Provenance, threads: int | None = None
     ) -> None:
         self._sums = sums
         self._keys, self._order = sorted_keys(*sums)
@@ -103,7 +103,7 @@ class GroupFits(Saveable, Fits):
             *sums.table.solve(self._places, thread_limit(threads)),
             columns,
             None,
-            origin,
+            provenance,
         )
 
     @cached_property
@@ -211,7 +211,7 @@ class GroupFits(Saveable, Fits):
         Up to 10 groups with one predictor and one target are a curve each, over any rows that are
         given. Otherwise it shows each group's estimate of `term`, by default the first slope.
         """
-        from sigmafit._results.group_picture import plot_of_groups
+        from sigmafit._results.plots.groups import plot_of_groups
 
         return plot_of_groups(self, Request(x, y), data, term, ax, out)
 
@@ -237,7 +237,7 @@ class GroupFits(Saveable, Fits):
             where=self.where if where is None else where
         )
         with gather(data, request, self._columns) as rows:
-            self._origin.plus(Origin.of(rows))  # refuses a file before it is read
+            self._provenance.plus(Provenance.of(rows))  # refuses a file before it is read
             self._check_columns(self._columns.with_names_of(rows.columns))
             joined_types(self._sums.key_types, rows.key_types, self._columns.by)
             sums = GroupSums.of_rows(
@@ -245,12 +245,12 @@ class GroupFits(Saveable, Fits):
             )
             rows.refuse_unseen_levels()
         with UPDATING:
-            total = self._with(self._model, [sums], Origin.of(rows), threads)._chosen_like(
+            total = self._with(self._model, [sums], Provenance.of(rows), threads)._chosen_like(
                 rows.columns
             )
             # Before the change, since a warning may be set to raise.
             total._warn_of_missing_keys(self.n_without_key)
-            total._warn_of_independent(self._counts)
+            total._warn_of_rows_and_members(self._counts)
             self.__dict__ = vars(total)
         return self
 
@@ -261,12 +261,14 @@ class GroupFits(Saveable, Fits):
         if name := next((name for name in mine if mine[name] != theirs[name]), None):
             raise DataError(f"groups with {name} {mine[name]} and {theirs[name]} cannot be added")
         self._check_columns(other._columns)
-        return self._with(self._model, [other._sums], other._origin)._chosen_like(other._columns)
+        return self._with(self._model, [other._sums], other._provenance)._chosen_like(
+            other._columns
+        )
 
     def __radd__(self, other: int) -> "GroupFits":
         """`sum` starts from 0."""
         return (
-            self._with(self._model, [], Origin())
+            self._with(self._model, [], Provenance())
             if type(other) is int and other == 0
             else NotImplemented
         )
@@ -279,16 +281,20 @@ class GroupFits(Saveable, Fits):
         model = checked_model(
             self._model.degree, intercept, self.ridge if ridge is None else ridge, len(self.x_names)
         )
-        fits = self._with(model, [], Origin())
+        fits = self._with(model, [], Provenance())
         fits._warn_of_members()
         return fits
 
     def _with(
-        self, model: Model, more: list[GroupSums], origin: Origin, threads: int | None = None
+        self,
+        model: Model,
+        more: list[GroupSums],
+        provenance: Provenance,
+        threads: int | None = None,
     ) -> "GroupFits":
         with explained(self._columns):
             sums = GroupSums.added([self._sums, *more], model, self._columns.by)
-        return GroupFits(sums, self._columns, self._origin.plus(origin), threads)
+        return GroupFits(sums, self._columns, self._provenance.plus(provenance), threads)
 
     def _chosen_like(self, other: Columns) -> "GroupFits":
         """A condition stands only if it has chosen all the rows."""
@@ -302,7 +308,7 @@ class GroupFits(Saveable, Fits):
             own.formula.plus(other.formula)
 
         # Keys that came without names go by position.
-        mine, theirs = ([name.strip().casefold() for name in side.by] for side in (own, other))
+        mine, theirs = ([folded(name) for name in side.by] for side in (own, other))
         is_unnamed = any(side[0] in ("key", "key0") for side in (mine, theirs))
         if own.comparable() != other.comparable() or (mine != theirs and not is_unnamed):
             raise DataError(
@@ -330,10 +336,10 @@ class GroupFits(Saveable, Fits):
             fields_of(self._model) | {"keys": keys},
             self._columns,
             sections,
-            self._origin.fields(False),
+            self._provenance.fields(False),
         )
 
-    def _restore(self, saved: Saved, origin: Origin) -> None:
+    def _restore(self, saved: Saved, provenance: Provenance) -> None:
         keys = saved.model["keys"]
         types = [
             KeyType(
@@ -348,7 +354,7 @@ class GroupFits(Saveable, Fits):
             t.dtype is None or t.dtype.kind in "biufMmO" for t in types
         ):
             raise ValueError("its keys do not match their types")
-        GroupFits.__init__(self, sums, columns, origin)
+        GroupFits.__init__(self, sums, columns, provenance)
 
     def __getstate__(self) -> Any:
         """A pickle can hold the keys that a file cannot."""
@@ -364,14 +370,14 @@ class GroupFits(Saveable, Fits):
                 for key, objects in pairs
             ]
             GroupFits.__init__(
-                self, self._sums._replace(key_types=types), self._columns, self._origin
+                self, self._sums._replace(key_types=types), self._columns, self._provenance
             )
 
     def _key_columns(self) -> list[tuple[str, Array]]:
         return list(zip(self._columns.by, self._keys, strict=True))
 
     def _sections(self, max_rows: int | None = 40) -> list[Section]:
-        return [*super()._sections(max_rows), list(self._origin.remarks)]
+        return [*super()._sections(max_rows), list(self._provenance.remarks)]
 
     def to_dict(self) -> dict[str, Any]:
         keys = {

@@ -91,6 +91,7 @@ def _fields_of_formula(formula: "Formula") -> dict[str, Any]:
         "summed": terms(formula.summed),
         "factors": factors(formula.factors),
         **({"bar": bar} if formula.has_bar else {}),
+        **({"pi": formula.pi} if formula.pi else {}),
         "times": [[name, words[quantity]] for name, quantity in formula.quantities.items()],
         "knots": [[text, knots] for text, knots in formula.knots.items()],
     }
@@ -125,6 +126,7 @@ def _formula_from(fields: Any) -> "Formula":
         absorbed=tuple(map(factors, bar["absorbed"])),
         endogenous=checked(bar["endogenous"], int),
         instruments=terms(bar["instruments"]),
+        pi=checked(fields.get("pi", ""), str),
         quantities={checked(name, str): _TIMES[word] for name, word in fields["times"]},
         knots={text: tuple(map(float, knots)) for text, knots in fields["knots"]},
     )

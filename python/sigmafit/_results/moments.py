@@ -15,7 +15,7 @@ from sigmafit._results.contents import Contents, check_degree_beside_formula
 from sigmafit._results.estimates import Named
 from sigmafit._results.fit import Fit, for_targets
 from sigmafit._results.format import Saved
-from sigmafit._results.saved import UNKNOWN_ORIGIN, UPDATING, Origin, Saveable
+from sigmafit._results.saved import NO_PROVENANCE, UPDATING, Provenance, Saveable
 from sigmafit._results.statistics import checked_range
 
 if TYPE_CHECKING:
@@ -50,23 +50,23 @@ class Moments(Named, Saveable):
     fixes its columns.
     """
 
-    __slots__ = ("_contents", "_degree", "_origin")
+    __slots__ = ("_contents", "_degree", "_provenance")
     _kind = "moments"
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, degree: int = 1) -> None:
         self._degree = checked_degree(degree, 1)
         self._contents: Contents | None = None
-        self._origin = UNKNOWN_ORIGIN
+        self._provenance = NO_PROVENANCE
 
     @classmethod
-    def _of(cls, contents: Contents, degree: int, origin: Origin) -> "Moments":
+    def _of(cls, contents: Contents, degree: int, provenance: Provenance) -> "Moments":
         """The core keeps degree 0 as degree 1, and otherwise knows the degree itself."""
         columns, own_degree = contents.columns, contents.sums.degree
         if contents.terms and (formula := columns.formula):
             columns = columns._replace(formula=formula.as_summed(), levels=())
         moments = cls(degree if contents.terms or (degree, own_degree) == (0, 1) else own_degree)
-        moments._contents, moments._origin = contents._replace(columns=columns), origin
+        moments._contents, moments._provenance = contents._replace(columns=columns), provenance
         return moments
 
     def update(
@@ -94,21 +94,25 @@ class Moments(Named, Saveable):
         is_plain = data is None and progress is None and where is None and yerr is None
         is_plain = is_plain and absorb is None and not (known and (known.formula or known.yerr))
         added = _of_plain_arrays(x, y, weights, self._degree, policy, limit) if is_plain else None
-        origin = UNKNOWN_ORIGIN
+        provenance = NO_PROVENANCE
         if added is None:
             request = Request(x, y, weights, where=where, absorb=absorb).with_yerr(yerr)
             request = request.weighted_like(known, data is not None) if known else request
             with gather(data, request, known) as rows:
-                self._origin.plus(Origin.of(rows))  # refuses a file before it is read
+                self._provenance.plus(Provenance.of(rows))  # refuses a file before it is read
                 added = Contents.of_rows(rows, self._degree, policy, limit, progress)
                 rows.refuse_unseen_levels()
-            origin = Origin.of(rows)
+            provenance = Provenance.of(rows)
         used, dropped = added.sums.rows(), added.sums.dropped()
         # Before the change, since a warning may be set to raise.
         warn_of_dropped(used, dropped, added.columns)
         with UPDATING:
             before = self._contents
-            origin = self._origin if origin is UNKNOWN_ORIGIN else self._origin.plus(origin)
+            provenance = (
+                self._provenance
+                if provenance is NO_PROVENANCE
+                else self._provenance.plus(provenance)
+            )
             if before and not (before.terms or before.panel):
                 if error := before.columns.mismatch(added.columns):
                     raise error
@@ -116,9 +120,9 @@ class Moments(Named, Saveable):
                 if (own.where, own.yerr) != (names.where, names.yerr):
                     names = names._replace(where=own.where, yerr=own.yerr)
                 added = added._replace(columns=names)
-            if used.any() or dropped.any() or (origin.n_filtered and not before):
+            if used.any() or dropped.any() or (provenance.n_filtered and not before):
                 self._contents = before.plus(added) if before else added
-            self._origin = origin
+            self._provenance = provenance
         return self
 
     def __add__(self, other: "Moments") -> "Moments":
@@ -126,7 +130,7 @@ class Moments(Named, Saveable):
             return NotImplemented
         mine, theirs = self._contents, other._contents
         result = Moments(other._degree if mine is None and theirs is not None else self._degree)
-        result._origin = self._origin.plus(other._origin)
+        result._provenance = self._provenance.plus(other._provenance)
         if mine is None or theirs is None:
             result._contents = mine or theirs
             return result
@@ -153,7 +157,7 @@ class Moments(Named, Saveable):
         """Whether every bit is the same."""
         if not isinstance(other, Moments):
             return NotImplemented
-        return self._saved()[:4] == other._saved()[:4]
+        return self._saved()._replace(rows={}) == other._saved()._replace(rows={})
 
     def fit(
         self,
@@ -173,7 +177,7 @@ class Moments(Named, Saveable):
         """
         refuse_robust_errors(vcov, cluster)
         contents, model = self._part(formula, degree, x, intercept, ridge)
-        return Fit._of(contents, model, self._origin, warns=True)
+        return Fit._of(contents, model, self._provenance, warns=True)
 
     def lasso(
         self,
@@ -193,7 +197,10 @@ class Moments(Named, Saveable):
 
         method = Lasso.of(l1_ratio, alphas, standardize, positive)
         return path_of(
-            method, *self._part(formula, degree, x, intercept, 0.0), self._origin, progress=progress
+            method,
+            *self._part(formula, degree, x, intercept, 0.0),
+            self._provenance,
+            progress=progress,
         )
 
     def subsets(
@@ -217,7 +224,10 @@ class Moments(Named, Saveable):
                 'validation needs folds, which sums do not hold; use by="bic" or "aic"'
             )
         return path_of(
-            search, *self._part(formula, degree, x, intercept, 0.0), self._origin, progress=progress
+            search,
+            *self._part(formula, degree, x, intercept, 0.0),
+            self._provenance,
+            progress=progress,
         )
 
     def _part(
@@ -312,12 +322,12 @@ class Moments(Named, Saveable):
 
     def _saved(self) -> Saved:
         contents = self._contents
-        rows = self._origin.fields(bool(contents and contents.sums.is_rounded))
+        rows = self._provenance.fields(bool(contents and contents.sums.is_rounded))
         columns, sections = (contents.columns, contents.sections()) if contents else (None, {})
         return Saved(self._kind, {"degree": self._degree}, columns, sections, rows)
 
-    def _restore(self, saved: Saved, origin: Origin) -> None:
+    def _restore(self, saved: Saved, provenance: Provenance) -> None:
         Moments.__init__(self, saved.model["degree"])
-        self._origin = origin
+        self._provenance = provenance
         if saved.columns is not None:
             self._contents = Contents.restored(saved)

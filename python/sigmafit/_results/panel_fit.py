@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sigmafit import _core
 from sigmafit._base.arrays import Array
-from sigmafit._base.errors import MissingWarning, OptionError, warn
-from sigmafit._model.columns import listing
+from sigmafit._base.errors import OptionError
 
 PANEL_FIGURES = (
     *("absorbed", "n_singletons", "within_r2", "endogenous", "first_stage_f", "cragg_donald"),
@@ -72,20 +70,6 @@ class PanelResults:
             self._effects_once = MappingProxyType(found)
         effects: Mapping[str, tuple[Array, Array]] = self._effects_once
         return effects
-
-    def _predict(self: Any, source: Any, threads: int, watcher: Any) -> tuple[Array, int]:
-        """The pass of `predict` and `residuals`."""
-        if not self.absorbed:
-            return _core.predict(source, threads, watcher, self._solution)
-        predicted, count = _core.predict_with_effects(source, threads, watcher, self._solution)
-        if count:
-            warn(
-                f"{count:,} {'row has' if count == 1 else 'rows have'} a level of "
-                f"{listing(self.absorbed)} that the fit has not seen, or only among singletons; "
-                "the result there is NaN",
-                MissingWarning,
-            )
-        return predicted
 
 
 def check_has_leverage(formula: Any, purpose: str) -> None:

@@ -20,7 +20,7 @@ from sigmafit._data.faults import explained
 from sigmafit._model.columns import Columns, listing
 from sigmafit._model.design import Design, ordered_levels
 from sigmafit._model.expressions import unquoted
-from sigmafit._model.formula import name_of_term
+from sigmafit._model.syntax import name_of_term
 
 
 def _laid_out(

@@ -70,7 +70,7 @@ class Path(Reported):
                 "se": (self.validation_se, ".3g"),
             }
         if not self._is_validated or self.scheme.startswith("the least"):
-            figures |= {"AIC": (self.aic, ".6g"), "BIC": (self.bic, ".6g")}
+            figures |= {"AIC": (self.aic, ".2f"), "BIC": (self.bic, ".2f")}
         names = np.array(self.terms[self.fit.has_intercept :], object)
         rows, before = [["change", *figures, ""]], np.zeros(len(names), bool)
         for i in self._shown():

@@ -1,13 +1,13 @@
 """Results for each row of new data, as arrays or as a CSV file."""
 
-import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from sigmafit import _core
 from sigmafit._base.arrays import Array
 from sigmafit._base.errors import OptionError
-from sigmafit._base.output import writing_csv
+from sigmafit._base.output import write_text, writing_csv
 from sigmafit._base.settings import thread_limit
 from sigmafit._data.faults import warn_of_inestimable
 from sigmafit._data.rows import Rows
@@ -16,8 +16,6 @@ from sigmafit._model.columns import Selector, selectors
 
 Predicted: TypeAlias = tuple[Array, int]
 """Results per row, and at how many rows the fit cannot estimate the mean."""
-
-_CONTROL = rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]"
 
 
 class Delivery(NamedTuple):
@@ -61,10 +59,7 @@ class Delivery(NamedTuple):
             )
         kept = rows.kept_names
         with writing_csv(self.out) as file:
-            is_terminal = hasattr(file, "isatty") and file.isatty()
-
-            def write(text: bytes) -> None:
-                file.write(re.sub(_CONTROL, b"?", text) if is_terminal else text)
+            write = partial(write_text, file)
 
             def to_csv(source: Any, threads: int, watcher: Any) -> Predicted:
                 write((",".join(map(_core.csv_cell, kept + names)) + "\n").encode())

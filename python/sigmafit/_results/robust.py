@@ -146,7 +146,7 @@ class RobustErrors(NamedTuple):
             if clusters and n:
                 df = max(s.df_for_clusters(k, nested[k]), 1)
                 factor = (n - 1) / df * min(clusters) / (min(clusters) - 1)
-            middle = (middle + middle.T) * (factor / 2 if s.scaled_sums[1][k] > 0 else 0)
+            middle = (middle + middle.T) * (factor / 2 if s.scaled_rss[k] > 0 else 0)
             middles.append(
                 _clipped(s, k, middle, terms) if len(clusters) == 2 and len(live) else middle
             )
@@ -155,7 +155,7 @@ class RobustErrors(NamedTuple):
 
 
 def _check_unchanged(s: FitStatistics, k: int, rows: float, total: float, squares: float) -> None:
-    weight, residual, slack = s.scaled_sums[0][k], s.scaled_sums[1][k], s.slack_of_squares[k]
+    weight, residual, slack = s.scaled_weight[k], s.scaled_rss[k], s.slack_of_squares[k]
     is_off = abs(squares - residual) > slack or (
         s.is_centred[k] and total**2 > 1e-8 * weight * slack
     )

@@ -19,7 +19,7 @@ os.register_at_fork(
 )
 
 
-class Origin(NamedTuple):
+class Provenance(NamedTuple):
     """What is known of a result's sources."""
 
     remarks: tuple[str, ...] = ()
@@ -31,16 +31,16 @@ class Origin(NamedTuple):
     files: tuple[Fingerprint, ...] = ()
 
     @classmethod
-    def of(cls, rows: Rows) -> "Origin":
+    def of(cls, rows: Rows) -> "Provenance":
         """After a pass. A file may serve twice under different conditions."""
-        choice, files = rows.choice if rows.table.files else "", tuple(rows.table.files)
+        choice, files = rows.filter_key if rows.table.files else "", tuple(rows.table.files)
         if choice:
             files = tuple(file._replace(rows=file.rows + WHERE + choice) for file in files)
         return cls(rows.table.remarks, None, rows.n_filtered, files)
 
-    def plus(self, other: "Origin") -> "Origin":
+    def plus(self, other: "Provenance") -> "Provenance":
         """Refuses a file that both hold."""
-        return Origin(
+        return Provenance(
             (self.remarks + other.remarks)[:20],
             (other.versions or {}) | (self.versions or {}),
             self.n_filtered + other.n_filtered,
@@ -55,7 +55,7 @@ class Origin(NamedTuple):
         }
 
     @classmethod
-    def restored(cls, saved: Saved, versions: dict[str, bytes] | None) -> "Origin":
+    def restored(cls, saved: Saved, versions: dict[str, bytes] | None) -> "Provenance":
         files = (
             Fingerprint(
                 checked(f["name"], str),
@@ -68,18 +68,18 @@ class Origin(NamedTuple):
         return cls((), versions, checked(saved.rows["filtered"], int), tuple(files))
 
 
-UNKNOWN_ORIGIN = Origin()
+NO_PROVENANCE = Provenance()
 
 
 class Saveable:
     __slots__ = ()
     _kind: ClassVar[str]
-    _origin: Origin
+    _provenance: Provenance
 
     def _saved(self) -> Saved:
         raise NotImplementedError
 
-    def _restore(self, saved: Saved, origin: Origin) -> None:
+    def _restore(self, saved: Saved, provenance: Provenance) -> None:
         """Takes the place of `__init__`."""
         raise NotImplementedError
 
@@ -92,7 +92,7 @@ class Saveable:
         state, target, versions = (
             encode(self._saved()),
             os.path.realpath(path),
-            self._origin.versions,
+            self._provenance.versions,
         )
         check_replaceable(path, MAGIC, "a file that sigmafit saved")
         if not versions or target not in versions:
@@ -118,4 +118,4 @@ class Saveable:
         with validating():
             if saved.kind != self._kind:
                 raise ValueError(f"it holds {saved.kind!r}, not {self._kind!r}")
-            self._restore(saved, Origin.restored(saved, None))
+            self._restore(saved, Provenance.restored(saved, None))

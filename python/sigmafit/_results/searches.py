@@ -19,7 +19,7 @@ from sigmafit._results.choice import Choice, as_columns
 from sigmafit._results.contents import Contents
 from sigmafit._results.fit import Fit
 from sigmafit._results.path import Path
-from sigmafit._results.saved import Origin
+from sigmafit._results.saved import Provenance
 from sigmafit._results.statistics import checked_range
 from sigmafit._results.validation import Rule, choose, pooled, rule_in_words, standard_errors
 
@@ -181,7 +181,7 @@ def path_of(
     method: Lasso | Subsets,
     contents: Contents,
     model: Model,
-    origin: Origin,
+    provenance: Provenance,
     validation: Validation | None = None,
     threads: int | None = None,
     progress: bool | None = None,
@@ -233,7 +233,11 @@ def path_of(
             if model.intercept and sizes[0] > 0 and empty < criteria[name][chosen]:
                 scheme += "; that of the intercept alone, which is no candidate, is less still"
         fit = Fit._of(
-            contents, model, origin, True, choice=method.choice(params[chosen, 1:].copy(), chosen)
+            contents,
+            model,
+            provenance,
+            True,
+            choice=method.choice(params[chosen, 1:].copy(), chosen),
         )
         weight = np.ldexp(sums.weight()[0], int(sums.weight_exponent()[0]))
         rss = checked_range(errors * weight * errors, errors, "rss")

@@ -135,9 +135,13 @@ class Statistics:
         return np.where(self.df_resid > 0, self._residual / self.df_resid, np.nan)
 
     @statistic
-    def _inference_variance(self) -> Any:
+    def _classical_variance(self) -> Any:
         """Classical inference does not hold for a penalised fit."""
         return self._error_variance * (np.nan if self.is_penalized else 1)
+
+    @statistic
+    def _inference_variance(self) -> Any:
+        return self._classical_variance
 
     @statistic
     def df_inference(self) -> Any:
@@ -192,9 +196,8 @@ class Statistics:
     @statistic
     def _deviance(self) -> Any:
         """-2 times the Gaussian log-likelihood."""
-        variance = self._error_variance * (np.nan if self.is_penalized else 1)
         log_unit = (2 * self._exponent + self._weight_exponent) * math.log(2)
-        log_variance = np.log(variance * self.df_resid / self.n) + log_unit
+        log_variance = np.log(self._classical_variance * self.df_resid / self.n) + log_unit
         return self.n * (math.log(2 * math.pi) + 1 + log_variance) - self._log_weights
 
     @statistic

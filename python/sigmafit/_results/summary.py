@@ -7,7 +7,7 @@ import numpy as np
 from sigmafit import _core
 from sigmafit._core import Quantity
 from sigmafit._model.columns import Columns, listing
-from sigmafit._model.formula import name_of_term
+from sigmafit._model.syntax import name_of_term
 from sigmafit._report.tables import Section, p_value
 from sigmafit._results.covariance import FitStatistics
 
@@ -174,7 +174,7 @@ class FitSummary(NamedTuple):
                 p.variables for p, at in parts for _ in range(at.start, at.stop)
             ]
         else:
-            monomials = list(map(tuple, self.solution.factors()))
+            monomials = list(map(tuple, self.solution.monomials()))
         with np.errstate(all="ignore"):
             sizes = np.maximum(np.abs(sums.least()[k]), np.abs(sums.greatest()[k]))
             rounded = np.array([float(f"{value:.7g}") for value in s.params[k]])
@@ -207,7 +207,7 @@ class FitSummary(NamedTuple):
         ]
         if not s.is_penalized and s.df_model[k] > 0:
             test = f"F({s.df_model[k]}, {s.df_inference[k]}) {s.fvalue[k]:.5g}"
-            criteria = f"AIC {s.aic[k]:.6g}, BIC {s.bic[k]:.6g}"
+            criteria = f"AIC {s.aic[k]:.2f}, BIC {s.bic[k]:.2f}"
             lines.append(f"{test}, p {p_value(s.f_pvalue[k])}; {criteria}")
         if s.has_yerr and not s.is_penalized:
             lines.append(

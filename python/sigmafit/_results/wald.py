@@ -56,7 +56,7 @@ class Anova(Reported):
 
 
 def _wholes(fit: "Fit") -> dict[str, WholeTerm]:
-    return whole_terms(fit._columns, [] if fit._columns.formula else fit._solution.factors())
+    return whole_terms(fit._columns, [] if fit._columns.formula else fit._solution.monomials())
 
 
 def _independent(rows: Array, values: Array) -> tuple[Array, Array]:

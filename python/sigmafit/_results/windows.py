@@ -15,7 +15,7 @@ from sigmafit._results.fits import MemberStatistics
 from sigmafit._results.format import Saved
 from sigmafit._results.header import checked
 from sigmafit._results.per_row import Delivery, Predicted
-from sigmafit._results.saved import Origin
+from sigmafit._results.saved import Provenance
 from sigmafit._results.solved_fits import SolvedFits
 from sigmafit._results.statistics import Statistics, statistic
 
@@ -138,8 +138,8 @@ class RollingFits(SolvedFits):
         previous = b"" if self._previous is None else self._previous.tobytes()
         return saved._replace(sections={**saved.sections, "previous": previous})
 
-    def _restore(self, saved: Saved, origin: Origin) -> None:
-        super()._restore(saved, origin)
+    def _restore(self, saved: Saved, provenance: Provenance) -> None:
+        super()._restore(saved, provenance)
         self._has_halflife = checked(saved.model["fades"], bool)
         if "previous" in saved.sections:
             self._previous = np.frombuffer(saved.sections["previous"], np.int64).reshape(len(self))

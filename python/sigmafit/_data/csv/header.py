@@ -12,6 +12,7 @@ from itertools import islice, pairwise
 from sigmafit._data.csv.cells import MISSING, NUMBER, TEXT, TIME, Record, count_values
 from sigmafit._data.csv.options import CSV
 from sigmafit._data.csv.units import are_units, is_rule, is_unit
+from sigmafit._model.columns import folded
 
 ONE_COLUMN = "\x00"
 SAMPLE_ROWS = 24
@@ -39,7 +40,7 @@ class Cut:
         self, sep: str, records: list[Record], options: CSV, wanted: Sequence[str]
     ) -> None:
         self.sep, self.records, self._options = sep, records, options
-        self._wanted = {name.strip().casefold() for name in wanted}
+        self._wanted = {folded(name) for name in wanted}
         self._survey(_COMMENT)
         if not self.typical and any(_TAG.match(record.cells[0]) for record in records[-3:]):
             self._survey(re.compile(r"#(?!\w)"))  # rows such as `#a,1,2`

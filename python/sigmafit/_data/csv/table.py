@@ -21,7 +21,7 @@ from sigmafit._data.csv.part import CsvPart, Plan
 from sigmafit._data.csv.text import HEAD_BYTES, Text, TooFarAhead
 from sigmafit._data.keys import KeyType
 from sigmafit._data.table import ColumnType, Part, Table, Wanted
-from sigmafit._model.columns import is_same_name
+from sigmafit._model.columns import folded, is_same_name
 
 
 class Siblings:
@@ -95,7 +95,7 @@ class CsvTable(Table):
         return KeyType(None, from_file=True)
 
     def format_of(self, column: int) -> Format:
-        name = self.names[column].strip().casefold()
+        name = folded(self.names[column])
         if column < len(self.layout.units) and (unit := self.layout.units[column]):
             before, place = self._siblings.units.setdefault(name, (unit, self.place))
             if before.strip("([ ])") != unit.strip("([ ])"):

@@ -101,7 +101,7 @@ def _plot_of_fit(
 ) -> Any:
     columns, curves, span = fit._columns, None, None
     if columns.formula:
-        from sigmafit._results.formula_picture import Curves
+        from sigmafit._results.plots.formula import Curves
 
         curves = None if columns.has_bar else Curves.of(columns)
         span = curves and curves.span(fit._solution.moments, columns.x)

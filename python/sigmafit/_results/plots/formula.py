@@ -18,7 +18,7 @@ from sigmafit._model.design import name_of_level
 from sigmafit._model.expressions import parse_expression, quoted, unquoted
 from sigmafit._model.syntax import Atom
 from sigmafit._report.plots import Curve, draw_curves
-from sigmafit._results.picture import CURVE_POINTS, SAMPLE_SIZE, error_bars, from_seconds
+from sigmafit._results.plots.fit import CURVE_POINTS, SAMPLE_SIZE, error_bars, from_seconds
 
 _MOST_CURVES = 10
 

@@ -21,7 +21,7 @@ from sigmafit._report.plots import (
     shorten,
 )
 from sigmafit._report.tables import cells_of
-from sigmafit._results.picture import SAMPLE_SIZE, curves_of, from_seconds
+from sigmafit._results.plots.fit import SAMPLE_SIZE, curves_of, from_seconds
 
 if TYPE_CHECKING:
     from sigmafit._results.groups import GroupFits

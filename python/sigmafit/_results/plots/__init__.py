@@ -1,0 +1,1 @@
+"""What each plot shows. `_report` draws it."""
