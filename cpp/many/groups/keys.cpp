@@ -6,13 +6,16 @@ void BlockKeys::read(const Block& block) {
   rows_.clear();
   words_ = {block.groups, block.rows};
   if (!key_word::is_among(words_, key_word::missing)) return;
-  present_.clear();
+  rows_.resize(block.rows);
+  present_.resize(block.rows);
+  std::size_t count = 0;
   for (std::uint32_t row = 0; row < block.rows; ++row) {
-    if (words_[row] == key_word::missing) continue;
-    rows_.push_back(row);
-    present_.push_back(words_[row]);
+    const std::uint64_t word = block.groups[row];
+    rows_[count] = row;
+    present_[count] = word;
+    count += word != key_word::missing ? 1 : 0;
   }
-  words_ = present_;
+  words_ = {present_.data(), count};
 }
 
 void BlockKeys::scatter(const double* values, const std::uint32_t* places, double* to,

@@ -21,6 +21,9 @@ class BlockKeys {
   void scatter(const double* values, const std::uint32_t* places, double* to,
                std::size_t step) const;
 
+  /// The row of each word, or null if all rows have one.
+  [[nodiscard]] const std::uint32_t* rows() const { return rows_.empty() ? nullptr : rows_.data(); }
+
  private:
   std::span<const std::uint64_t> words_;
   std::vector<std::uint32_t> rows_;  ///< empty if it is all of them

@@ -30,15 +30,16 @@ void RoutedRows::fill(const Block& block, const BlockKeys& keys, Slabs& slabs,
   std::copy_n(starts_.begin(), shard_count, next.begin());
 
   // Most rows have two values, and are then complete after one visit.
-  const bool is_whole = rows == block.rows && block.columns.size() >= 2;
+  const bool is_whole = block.columns.size() >= 2;
+  const std::uint32_t* const keyed = keys.rows();
   const double* const first = block.columns.front().hi;
   const double* const second = block.columns[is_whole ? 1 : 0].hi;
   for (std::size_t i = 0; i < rows; ++i) {
     double* const row = cells + (places[i] = next[places[i]]++) * step;
     row[0] = std::bit_cast<double>(words[i]);
     if (!is_whole) continue;
-    row[1] = first[i];
-    row[2] = second[i];
+    row[1] = first[keyed ? keyed[i] : i];
+    row[2] = second[keyed ? keyed[i] : i];
   }
 
   std::size_t cell = 1;

@@ -8,11 +8,8 @@
 namespace sigmafit {
 namespace {
 
-/// A round should bring each group enough rows to repay a merge. Within these bounds it does, and
-/// beyond them it holds as much as the table. A small one stays in the cache, and needs few pages.
-constexpr std::size_t least_round_bytes = std::size_t{8} << 20U;
-constexpr std::size_t ample_round_bytes = std::size_t{64} << 20U;
-constexpr std::size_t round_bytes_per_member = 6;  ///< for each byte of its sums
+/// A round holds this much, or as much as the table does, so that groups get several rows each.
+constexpr std::size_t least_round_bytes = std::size_t{64} << 20U;
 /// Below this many doubles, work is not worth another thread.
 constexpr std::size_t threaded_size = 100'000;
 
@@ -164,9 +161,6 @@ void GroupTable::flush(const Schedule& schedule) {
   waiting_bytes_ = round_bytes_ = 0;
   const std::size_t size = plan().is_wide() ? 0 : plan().member_size();
   for (const Shard& shard : shards_) round_bytes_ += shard.keys().size() * size * sizeof(double);
-  const std::size_t wanted =
-      plan().is_wide() ? ample_round_bytes : round_bytes_per_member * round_bytes_;
-  round_bytes_ = std::max(round_bytes_, std::min(wanted, ample_round_bytes));
   waiting_.clear();
 }
 
