@@ -138,6 +138,7 @@ RACES = [
         10,
     ),
     Race("5e6 rows in 10 groups", partial(grouped, 10), LINES),
+    Race("5e6 rows in 70 groups", partial(grouped, 70), LINES),
     Race("5e6 rows under 2e6 keys", partial(grouped, 2 * 10**6), LINES),
     Race("5e6 rows in 1e5 groups, sorted", partial(grouped, 10**5, style="sorted"), LINES),
     Race("5e6 rows in 1e5 groups, text keys", partial(grouped, 10**5, style="text"), LINES),

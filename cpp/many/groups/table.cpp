@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <stdexcept>
 #include <utility>
 
@@ -13,16 +14,21 @@ constexpr std::size_t least_round_bytes = std::size_t{64} << 20U;
 /// Below this many doubles, work is not worth another thread.
 constexpr std::size_t threaded_size = 100'000;
 
-/// Judged on a sample, which depends on the block alone.
-bool has_few_keys(const BlockKeys& keys) {
+/// Whether its groups have rows enough to repay their merges. That is judged on a sample, which
+/// depends on the block alone.
+bool has_few_keys(const BlockKeys& keys, const MemberPlan& plan) {
   constexpr std::size_t sample_size = 96;
   if (keys.count() < 8 * sample_size) return false;
   std::array<std::uint64_t, sample_size> sample{};
   for (std::size_t i = 0; i < sample_size; ++i)
     sample[i] = keys.words()[(scrambled(i) >> 32U) * keys.count() >> 32U];
   std::ranges::sort(sample);
-  return std::unique(sample.begin(), sample.end()) - sample.begin() <=
-         std::ptrdiff_t{sample_size / 3};
+  const auto distinct =
+      static_cast<double>(std::unique(sample.begin(), sample.end()) - sample.begin());
+  const std::size_t rows_each = 12 + 6 * plan.basis->term_count;
+  const auto most_keys = static_cast<double>(std::max<std::size_t>(keys.count() / rows_each, 32));
+  // As many as a sample would show of so many equal groups.
+  return distinct <= -most_keys * std::expm1(-double{sample_size} / most_keys);
 }
 
 Schedule worth(std::size_t size, const Schedule& schedule) {
@@ -65,7 +71,7 @@ class GroupTable::Router : public Sink {
       piece_->rows += block.rows;
       piece_->without_key += block.rows - keys_.count();
       if (piece_->summed.add_runs(block, keys_, worker_)) return;
-      if (has_few_keys(keys_)) {
+      if (has_few_keys(keys_, router_.plan_)) {
         piece_->summed.add(block, keys_, worker_);
       } else {
         piece_->routed.emplace_back(router_.table_.spares_.take())

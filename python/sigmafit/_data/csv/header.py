@@ -76,8 +76,9 @@ class Cut:
         if self.sep in (ONE_COLUMN, self._options.sep):
             return bool(self.typical)
         # `1, 2` is not cut at its space.
-        edges = sum(any(c[-1:] in (",", ";", "|") for c in r.cells) for r in self.typical)
-        return self.fields > 1 and 2 * edges * (self.sep == " ") < len(self.typical)
+        spaced = self.typical if self.sep == " " else ()
+        edges = sum(any(c[-1:] in (",", ";", "|") for c in r.cells) for r in spaced)
+        return self.fields > 1 and 2 * edges < len(self.typical)
 
     def merit(self) -> tuple[int, bool]:
         """How well a header fits, and whether the cells are free of other separators."""

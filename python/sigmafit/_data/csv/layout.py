@@ -81,7 +81,7 @@ class _Head:
         separators = [sep for sep in _SEPARATORS if sep.encode() in self.body]
         last_lines = [
             line.strip(b' "\r').decode(self.text.encoding.name, "replace")
-            for line in self.body[-2000:].split(self.terminator)[:-1]
+            for line in self.body[-2000:].split(self.terminator)[len(self.body) > 2000 : -1]
         ]
         if count_values(self.grammar.kinds(last_lines)) or not separators:
             separators.append(ONE_COLUMN)
