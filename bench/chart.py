@@ -41,11 +41,16 @@ def draw(results: Results, path: Path) -> None:
         rows = [row for row in results.rows if row.headline]
         ratios = {f"{row.name}\nagainst {row.peers[0]}": row.ratio() for row in rows}
         _bars(
-            axes["ratios"], "Times as fast as the fastest peer (log scale)", ratios, factor, _OURS
+            axes["ratios"],
+            "Times as fast as the fastest peer (log scale; dashes at 1x)",
+            ratios,
+            factor,
+            _OURS,
         )
         axes["ratios"].set(
             xscale="log", xlim=(min(1, 0.9 * min(ratios.values())), 2 * max(ratios.values()))
         )
+        axes["ratios"].axvline(1, color="0.2", linewidth=0.8, linestyle="--")
 
         line = next(row for row in results.rows if REFERENCE in row.seconds)
         times = {
