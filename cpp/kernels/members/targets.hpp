@@ -62,6 +62,7 @@ class TargetSolver {
  private:
   // Each of these moves structs of doubles to or from the same structs of vectors.
   template <class Single>
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): a plain double is one word
   static constexpr std::size_t words = sizeof(Single) / sizeof(double);
 
   template <class Single, class InLanes>

@@ -17,7 +17,7 @@ std::size_t with_summer(const StoredSumsJob& job, void* workspace, Use use) {
 
 }  // namespace
 
-const StoredKernels stored_kernels = {
+constexpr StoredKernels stored_kernels = {
     .sums_bytes = [](const StoredSumsJob& job) { return with_summer(job, nullptr, [](auto) {}); },
     .sum =
         [](const StoredSumsJob& job, void* workspace) {
