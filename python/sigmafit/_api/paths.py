@@ -16,13 +16,15 @@ from sigmafit._results.searches import Lasso, Subsets, Validation, check_searcha
 from sigmafit._results.validation import Rule, checked_rule
 
 
+def _split_of(folds: Any, holdout: Any, seed: int) -> Split | None:
+    return None if folds is None and holdout is None else Split.of(folds, holdout, seed)
+
+
 def _search(
     method: Lasso | Subsets,
     request: Request,
     data: Any,
-    folds: Any,
-    holdout: Any,
-    seed: int,
+    split: Split | None,
     rule: Rule,
     degree: int,
     intercept: bool,
@@ -30,7 +32,6 @@ def _search(
     threads: int | None,
     progress: bool | None,
 ) -> Path:
-    split = None if folds is None and holdout is None else Split.of(folds, holdout, seed)
     rule = checked_rule(rule)
     limit, policy, validation = thread_limit(threads), missing_policy(missing), None
     with gather(data, split.with_labels(request) if split else request) as rows:
@@ -86,23 +87,11 @@ def lasso(
 
     The other arguments are those of `fit`.
     """
-    method, request = (
-        Lasso.of(l1_ratio, alphas, standardize, positive),
-        Request(x, y, weights, where=where),
-    )
+    search = Lasso.of(l1_ratio, alphas, standardize, positive)
+    request = Request(x, y, weights, where=where)
+    split = _split_of(folds, holdout, seed)
     return _search(
-        method,
-        request,
-        data,
-        folds,
-        holdout,
-        seed,
-        rule,
-        degree,
-        intercept,
-        missing,
-        threads,
-        progress,
+        search, request, data, split, rule, degree, intercept, missing, threads, progress
     )
 
 
@@ -141,17 +130,7 @@ def subsets(
     search = Subsets.of(method, max_terms, by)
     folds = 5 if folds is None and by == "validation" else folds
     request = Request(x, y, weights, where=where)
+    split = _split_of(folds, holdout, seed)
     return _search(
-        search,
-        request,
-        data,
-        folds,
-        holdout,
-        seed,
-        rule,
-        degree,
-        intercept,
-        missing,
-        threads,
-        progress,
+        search, request, data, split, rule, degree, intercept, missing, threads, progress
     )
