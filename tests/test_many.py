@@ -235,3 +235,18 @@ def test_many_rounds_give_the_same_bits_for_any_thread_count(rng, groups):
 def test_bad_requests(call, message):
     with pytest.raises(sf.Error, match=message):
         call()
+
+
+@pytest.mark.filterwarnings("ignore::sigmafit.RankWarning")
+@pytest.mark.parametrize("groups", [40, 300, 5000])
+def test_groups_of_very_different_sizes(rng, kernel, groups):
+    keys = (groups * rng.random(70_000) ** 4).astype(int)
+    x = rng.normal(1e6, 1, len(keys))
+    y = keys * x + rng.normal(size=len(keys))
+    y[::97] = np.nan
+    with pytest.warns(sf.MissingWarning):
+        fits = sf.fit_groups(x, y, by=keys)
+    assert_array_equal(fits.n, np.bincount(keys, ~np.isnan(y))[np.unique(keys)])
+    for place in np.flatnonzero((fits.n > 3) & (fits.n < 2000))[:: groups // 8]:
+        rows = keys == fits.keys[place]
+        check_member(fits, place, x[rows], y[rows], None, {})

@@ -13,6 +13,7 @@ namespace {
 
 /// Above this many rows, a member repays the fixed costs of a block of its own.
 constexpr std::size_t lane_rows = 320;
+
 /// Each pointer plus an offset; null stays null.
 template <class Pointer>
 Pointer* offset_all(std::span<Pointer const> pointers, std::size_t offset,
@@ -93,10 +94,10 @@ void MemberPlan::write(const Solution& solution, double* results, std::size_t st
   });
 }
 
-void Stretches::clear() {
-  starts.clear();
-  lengths.clear();
-  members.clear();
+void Stretches::resize(std::size_t count) {
+  starts.resize(count);
+  lengths.resize(count);
+  members.resize(count);
 }
 
 void Stretches::add(std::size_t start, std::size_t length, double* member) {
@@ -151,13 +152,24 @@ void MemberWorker::add_long(const Block& block, std::size_t start, std::size_t l
 
 void MemberWorker::sum(const Block& block, const Stretches& stretches) {
   const std::size_t longest = plan_.is_wide() ? 0 : lane_rows;
-  short_.clear();
+  // A vector of members takes as long as its longest does, so they are sorted by their lengths.
+  constexpr std::size_t grain = 4;
+  std::array<std::uint32_t, lane_rows / grain + 2> next{};
+  for (const std::uint32_t length : stretches.lengths) {
+    if (length > 0 && length <= longest) ++next[length / grain + 1];
+  }
+  std::partial_sum(next.begin(), next.end(), next.begin());
+  short_.resize(next.back());
   for (std::size_t m = 0; m < stretches.members.size(); ++m) {
-    if (stretches.lengths[m] > longest) {
-      add_long(block, stretches.starts[m], stretches.lengths[m]);
+    const std::uint32_t length = stretches.lengths[m];
+    if (length > longest) {
+      add_long(block, stretches.starts[m], length);
       plan_.add(stretches.members[m], moments_.take());
-    } else if (stretches.lengths[m] > 0) {
-      short_.add(stretches.starts[m], stretches.lengths[m], stretches.members[m]);
+    } else if (length > 0) {
+      const std::size_t place = next[length / grain]++;
+      short_.starts[place] = stretches.starts[m];
+      short_.lengths[place] = length;
+      short_.members[place] = stretches.members[m];
     }
   }
   for (std::size_t k = 0; k < plan_.targets() && !short_.members.empty(); ++k) {
@@ -165,6 +177,16 @@ void MemberWorker::sum(const Block& block, const Stretches& stretches) {
         *plan_.basis, rows_of(block, short_, k),
         offset_all<double*>(short_.members, k * plan_.sums_size(), records_),
         workspace(lane_rows, 0));
+  }
+}
+
+void MemberWorker::merge(std::span<double* const> members, std::span<double* const> others) {
+  for (std::size_t m = 0; plan_.is_wide() && m < members.size(); ++m)
+    plan_.merge(members[m], others[m]);
+  for (std::size_t k = 0; !plan_.is_wide() && k < plan_.targets(); ++k) {
+    kernel().members.merge_members(
+        *plan_.basis, offset_all(members, k * plan_.sums_size(), records_),
+        offset_all(others, k * plan_.sums_size(), results_), members.size(), workspace(0, 0));
   }
 }
 

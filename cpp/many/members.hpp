@@ -88,7 +88,8 @@ struct Stretches {
   std::vector<std::uint32_t> starts, lengths;
   std::vector<double*> members;
 
-  void clear();
+  void resize(std::size_t count);
+  void clear() { resize(0); }
   void add(std::size_t start, std::size_t length, double* member);
 };
 
@@ -99,6 +100,8 @@ class MemberWorker {
 
   /// Short stretches are summed a member per lane, and long ones like any other block.
   void sum(const Block& block, const Stretches& stretches);
+  /// Adds each of the others to its member, and leaves it in an unspecified state.
+  void merge(std::span<double* const> members, std::span<double* const> others);
   /// Each member's results are a record per target.
   void solve(std::span<double* const> members, std::span<double* const> results);
   /// Fits runs of windows, whose cores are the members of `entering`; see RollJob.

@@ -228,8 +228,7 @@ void TallySink::commit(Partial& total, Partial& piece) const {
     auto& [keys, sums] = total.tables[t];
     const auto& added = piece.tables[t];
     std::vector<std::uint32_t> cells(added.keys.size());
-    for (std::size_t cell = 0; cell < cells.size(); ++cell)
-      cells[cell] = keys.insert(added.keys.word(cell));
+    keys.insert_words(added.keys.words(), 1, cells.size(), cells.data());
     if (plan_.tables[t].groupings.size() == 1 && keys.size() > max_terms)
       throw TooManyLevels(plan_.tables[t].factors);
     if (keys.size() > sums.cells() && keys.size() > max_terms) {
@@ -238,7 +237,11 @@ void TallySink::commit(Partial& total, Partial& piece) const {
           3.0 * sizeof(DD) * static_cast<double>(keys.size() * (3 + sums.products()->size())));
     }
     sums.resize(keys.size());
-    for (std::size_t cell = 0; cell < cells.size(); ++cell) sums.add(cells[cell], added.sums, cell);
+    for (std::size_t cell = 0; cell < cells.size(); ++cell) {
+      const std::size_t later = cells[std::min(cell + 16, cells.size() - 1)];
+      __builtin_prefetch(sums.data() + 2 * sums.stride() * later, 1);
+      sums.add(cells[cell], added.sums, cell);
+    }
   }
 }
 

@@ -27,7 +27,8 @@ struct Layout {
   [[nodiscard]] std::size_t targets() const { return types.size() - predictors; }
 };
 
-/// Texts that rows refer to by their place. A missing one has no data.
+/// Texts that rows refer to by their place. A missing one has no data. From one block to the next,
+/// it may gain texts that are not missing.
 struct Dictionary : std::enable_shared_from_this<Dictionary> {
   Dictionary(std::size_t size, std::function<std::string_view(std::size_t)> label_at)
       : size(size), label_at(std::move(label_at)) {}

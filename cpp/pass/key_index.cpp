@@ -1,45 +1,67 @@
 #include "pass/key_index.hpp"
 
 #include <cstring>
+#include <utility>
+
+#include "base/batches.hpp"
 
 namespace sigmafit {
+namespace {
 
-void KeyIndex::insert_words(const void* words, std::size_t step, std::size_t count,
-                            std::uint32_t* ids) {
-  for (std::size_t i = 0; i < count; ++i) {
-    // These stay in registers until a key is new, or is not in its own slot.
+std::uint64_t word_at(const void* words, std::size_t place) {
+  std::uint64_t word = 0;
+  std::memcpy(&word, static_cast<const char*>(words) + place * sizeof word, sizeof word);
+  return word;
+}
+
+}  // namespace
+
+/// Gives each word the id in its own slot, and calls mend(i, word) where that is not right.
+template <class Mend>
+void KeyIndex::guess_ids(const void* words, std::size_t step, std::size_t count, std::uint32_t* ids,
+                         Mend mend) const {
+  constexpr std::size_t batch = 256;
+  std::array<std::uint32_t, batch> doubtful;
+  std::size_t keys_before = words_.size();
+  for (std::size_t first = 0; first < count; first += batch) {
     const std::uint32_t* const slots = slots_.data();
     const std::uint64_t* const known = words_.data();
     const unsigned bits = bits_;
-    std::uint64_t word = 0;
-    for (;; ++i) {
-      if (i == count) return;
-      std::memcpy(&word, static_cast<const char*>(words) + i * step * sizeof word, sizeof word);
-      if (bits > 18 && i + 16 < count) {
-        std::uint64_t later = 0;
-        std::memcpy(&later, static_cast<const char*>(words) + (i + 16) * step * sizeof word, 8);
-        __builtin_prefetch(slots + home_of(later, bits));
-      }
-      const std::uint32_t entry = slots[home_of(word, bits)];
-      if (entry == 0 || known[entry - 1] != word) break;
-      ids[i] = entry - 1;
+    const std::size_t size = std::min(batch, count - first);
+    const auto word_of = [=](std::size_t i) { return word_at(words, (first + i) * step); };
+    std::uint32_t* const own = ids + first;
+    // Where keys come in order, most are new, and guesses would be wasted.
+    const bool has_grown = std::exchange(keys_before, words_.size()) < words_.size();
+    if (words_.empty() || (has_grown && own[-1] + 1 == words_.size())) {
+      for (std::size_t i = 0; i < size; ++i) mend(first + i, word_of(i));
+      continue;
     }
-    ids[i] = insert(word);
+    // In steps and without a branch, so that the cache misses of many rows overlap.
+    for (std::size_t i = 0; i < size; ++i)
+      own[i] = std::max(slots[home_of(word_of(i), bits)], 1U) - 1;
+    const auto difference = [=](std::size_t i) { return known[own[i]] ^ word_of(i); };
+    std::uint64_t any = 0;
+    for (std::size_t i = 0; i < size; ++i) any |= difference(i);
+    if (any == 0) continue;
+    for (const std::size_t i : list_where(size, doubtful.data(), difference))
+      mend(first + i, word_of(i));
   }
 }
 
+void KeyIndex::insert_words(const void* words, std::size_t step, std::size_t count,
+                            std::uint32_t* ids) {
+  guess_ids(words, step, count, ids, [&](std::size_t i, std::uint64_t word) {
+    const bool repeats = i > 0 && words_[ids[i - 1]] == word;
+    ids[i] = repeats ? ids[i - 1] : insert(word);
+  });
+}
+
 bool KeyIndex::find_words(const std::uint64_t* words, std::size_t count, std::uint32_t* ids) const {
-  const std::uint32_t* const slots = slots_.data();
-  const std::uint64_t* const known = words_.data();
-  const unsigned bits = bits_;
-  // In two steps, so that the cache misses of many rows overlap.
-  for (std::size_t i = 0; i < count; ++i) ids[i] = slots[home_of(words[i], bits)] - 1;
   bool has_all = true;
-  for (std::size_t i = 0; i < count; ++i) {
-    if (ids[i] != absent && known[ids[i]] == words[i]) continue;
-    if (ids[i] != absent) ids[i] = slots[slot_of(words[i])] - 1;
+  guess_ids(words, 1, count, ids, [&](std::size_t i, std::uint64_t word) {
+    ids[i] = find(word).value_or(absent);
     has_all &= ids[i] != absent;
-  }
+  });
   return has_all;
 }
 

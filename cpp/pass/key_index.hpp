@@ -13,6 +13,7 @@ class KeyIndex {
  public:
   [[nodiscard]] std::size_t size() const { return words_.size(); }
   [[nodiscard]] std::uint64_t word(std::size_t id) const { return words_[id]; }
+  [[nodiscard]] const std::uint64_t* words() const { return words_.data(); }
 
   [[nodiscard]] std::optional<std::uint32_t> find(std::uint64_t word) const {
     const std::uint32_t entry = slots_[slot_of(word)];
@@ -54,6 +55,9 @@ class KeyIndex {
     return slot;
   }
 
+  template <class Mend>
+  void guess_ids(const void* words, std::size_t step, std::size_t count, std::uint32_t* ids,
+                 Mend mend) const;
   std::uint32_t add(std::uint64_t word, std::size_t slot);
 
   unsigned bits_ = 8;

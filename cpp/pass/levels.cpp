@@ -10,6 +10,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/batches.hpp"
 #include "base/buffer.hpp"
 #include "kernels/dispatch.hpp"
 
@@ -152,25 +153,30 @@ void KeyCoder::code(const KeyColumn& keys, std::size_t rows, std::uint64_t* word
 void KeyCoder::code_entries(const KeyColumn& keys, std::size_t rows, std::uint64_t* words) {
   if (dictionary_.get() != keys.dictionary) {
     dictionary_ = keys.dictionary->shared_from_this();
-    entry_words_.assign(dictionary_->size + 1, unknown);
-    entry_words_[0] = key_word::missing;
-    unknown_entries_ = dictionary_->size;
+    entry_words_.assign(1, key_word::missing);
+    unknown_entries_ = 0;
   }
+  unknown_entries_ += dictionary_->size + 1 - entry_words_.size();
+  entry_words_.resize(dictionary_->size + 1, unknown);
   std::uint64_t* const word_of = entry_words_.data() + 1;
   for (std::size_t i = 0; i < rows; ++i) words[i] = word_of[keys.entries[i]];
   if (unknown_entries_ == 0 || !key_word::is_among({words, rows}, unknown)) return;
-  std::vector<std::int32_t> fresh;
-  for (std::size_t i = 0; i < rows; ++i) {
-    if (word_of[keys.entries[i]] != unknown) continue;
-    fresh.push_back(keys.entries[i]);
-    word_of[keys.entries[i]] = key_word::missing;
+  const auto waiting = list_where(rows, waiting_rows_.reserve(rows),
+                                  [=](std::size_t i) { return words[i] == unknown; });
+  std::vector<std::int32_t> fresh(waiting.size());
+  std::size_t distinct = 0;
+  for (const std::uint32_t i : waiting) {
+    fresh[distinct] = keys.entries[i];
+    distinct += std::exchange(word_of[keys.entries[i]], key_word::missing) == unknown ? 1 : 0;
   }
-  unknown_entries_ -= fresh.size();
-  std::vector<std::string_view> labels(fresh.size());
+  fresh.resize(distinct);
+  unknown_entries_ -= distinct;
+  std::vector<std::string_view> labels(distinct);
   std::ranges::transform(fresh, labels.begin(), std::cref(dictionary_->label_at));
-  levels_.look_up(labels, words, policy_);
-  for (std::size_t f = 0; f < fresh.size(); ++f) word_of[fresh[f]] = words[f];
-  for (std::size_t i = 0; i < rows; ++i) words[i] = word_of[keys.entries[i]];
+  std::vector<std::uint64_t> found(distinct);
+  levels_.look_up(labels, found.data(), policy_);
+  for (std::size_t f = 0; f < distinct; ++f) word_of[fresh[f]] = found[f];
+  for (const std::uint32_t i : waiting) words[i] = word_of[keys.entries[i]];
 }
 
 std::uint64_t KeyCoder::code_number(DD number) {

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/buffer.hpp"
 #include "base/hashing.hpp"
 #include "pass/block.hpp"
 
@@ -103,6 +104,7 @@ class KeyCoder {
   std::shared_ptr<const Dictionary> dictionary_;
   std::vector<std::uint64_t> entry_words_;  ///< of the missing entry, and then of the dictionary's
   std::size_t unknown_entries_ = 0;
+  Buffer<std::uint32_t> waiting_rows_;
   std::vector<Remembered> numbers_;
 };
 

@@ -77,14 +77,8 @@ void mark_missing(const Array& array, std::size_t first, std::size_t rows, std::
       }
     }
   }
-  for (std::size_t i = 0; array.validity && i < rows; ++i) {
-    const std::size_t bit = array.first_bit + first + i;
-    if (bit % 8 == 0 && array.validity[bit / 8] == 0xFF) {
-      i += 7;
-    } else if (!bit_at(array.validity, bit)) {
-      values[i] = missing;
-    }
-  }
+  for_each_null(array.validity, array.first_bit + first, rows,
+                [&](std::size_t i) { values[i] = missing; });
 }
 
 void mark_infinite(const Encoding& encoding, std::size_t rows, double* hi) {

@@ -1,12 +1,31 @@
 // Turns rows of an Array into float64 columns.
 #pragma once
 
+#include <bit>
+#include <cstring>
+
 #include "sources/arrays.hpp"
 
 namespace sigmafit {
 
 inline bool bit_at(const std::uint8_t* bits, std::size_t i) {
   return (bits[i / 8] >> (i % 8) & 1U) != 0;
+}
+
+/// Calls visit(i) where bit `first + i` of Arrow's validity is 0. A null one has no such bit.
+template <class Visit>
+void for_each_null(const std::uint8_t* validity, std::size_t first, std::size_t rows, Visit visit) {
+  for (std::size_t i = 0, count = 0; validity && i < rows; i += count) {
+    const std::size_t skipped = (first + i) % 8;
+    std::uint64_t word = validity[(first + i) / 8];
+    count = std::min(8 - skipped, rows - i);
+    if (skipped == 0 && rows - i >= 64) {
+      std::memcpy(&word, validity + (first + i) / 8, sizeof word);
+      count = 64;
+    }
+    for (word = ~word >> skipped & UINT64_MAX >> (64 - count); word != 0; word &= word - 1)
+      visit(i + static_cast<std::size_t>(std::countr_zero(word)));
+  }
 }
 
 /// By its mask or its validity.

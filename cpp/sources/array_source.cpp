@@ -18,11 +18,14 @@ constexpr std::size_t piece_products = 400'000;
 /// of equal size, and in a number that threads can share evenly.
 std::size_t wide_piece_rows(std::size_t rows, std::size_t products_per_row, std::size_t least) {
   const bool repays_a_thread =
-      rows >= fewest_rows_to_share && rows * products_per_row >= 3 * thread_products;
+      rows >= fewest_rows_to_share && rows * products_per_row >= thread_products;
   const std::size_t pieces =
       std::bit_floor(std::max<std::size_t>(rows / least, repays_a_thread ? 2 : 1));
   return std::min<std::size_t>(rows / pieces + 1, 2 * least);
 }
+
+/// Each reader makes its own dictionary, which only repeated texts repay.
+std::size_t most_texts_among(std::size_t rows) { return rows < 4096 ? 0 : rows / 32; }
 
 double roundoff_of(const Encoding& encoding) {
   if (encoding.kind == Encoding::Kind::decimal && encoding.tick.hi != 1) return 0x1p-53;
@@ -41,6 +44,24 @@ bool holds_plain_floats(const Array& array) {
 }
 
 }  // namespace
+
+KeyColumn SegmentReader::read_text_key(const KeyArray& key, std::size_t j, std::size_t first,
+                                       std::size_t rows) {
+  std::int32_t* const entries = entries_.reserve(keys_.size() * rows + 1) + j * rows;
+  if (!key.read_texts) {
+    decode_entries(key.numbers, first, rows, key.dictionary->size, entries);
+    return {{}, nullptr, entries, key.dictionary.get()};
+  }
+  first += key.first_text;
+  if (key.read_short_texts && most_texts_ > 0) {
+    while (short_texts_.size() <= j) short_texts_.emplace_back(most_texts_);
+    if (const Dictionary* own = short_texts_[j].code(key.read_short_texts, first, rows, entries))
+      return {{}, nullptr, entries, own};
+  }
+  std::string_view* const texts = texts_.reserve(keys_.size() * rows + 1) + j * rows;
+  key.read_texts(first, rows, texts, text_storage_[j]);
+  return {{}, texts};
+}
 
 Block& SegmentReader::read(const Segment& segment, bool weighted, std::size_t first,
                            std::size_t rows) {
@@ -66,15 +87,8 @@ Block& SegmentReader::read(const Segment& segment, bool weighted, std::size_t fi
   text_storage_.resize(keys_.size());
   for (std::size_t j = 0; j < keys_.size(); ++j) {
     const KeyArray& key = segment.keys[j];
-    if (key.read_texts) {
-      texts_.resize(keys_.size() * rows);
-      keys_[j].texts = &texts_[j * rows];
-      key.read_texts(key.first_text + first, rows, &texts_[j * rows], text_storage_[j]);
-    } else if (key.dictionary) {
-      entries_.resize(keys_.size() * rows);
-      keys_[j].entries = &entries_[j * rows];
-      keys_[j].dictionary = key.dictionary.get();
-      decode_entries(key.numbers, first, rows, key.dictionary->size, &entries_[j * rows]);
+    if (key.read_texts || key.dictionary) {
+      keys_[j] = read_text_key(key, j, first, rows);
     } else {
       decode_next(key.numbers, &keys_[j].numbers);
     }
@@ -108,7 +122,8 @@ StoredRows* SegmentReader::read_stored(const Segment& segment, std::size_t decod
 
 class ArraySource::ArrayReader : public Source::Reader {
  public:
-  explicit ArrayReader(const ArraySource& source) : source_(source) {}
+  explicit ArrayReader(const ArraySource& source)
+      : source_(source), reader_(most_texts_among(source.whole_.rows)) {}
 
   std::size_t open(const Piece& piece) override {
     segment_ = &source_.segment_at(piece.segment);
@@ -186,11 +201,12 @@ std::size_t ArraySource::plan(std::size_t products_per_row) {
   const std::size_t blocks = piece_products / (block_rows_ * products_per_row) + 1;
   // Longer pieces for long input, as long as there are enough to balance the threads.
   piece_rows_ = block_rows_ * std::clamp(rows / block_rows_ / 128, blocks, 8 * blocks);
-  if (layout_.types.size() > narrow_terms)
+  const bool is_wide = layout_.types.size() > narrow_terms;
+  if (is_wide)
     piece_rows_ =
         wide_piece_rows(rows, products_per_row, layout_.predictors >= narrow_terms ? 6000 : 2000);
   const std::size_t pieces = (rows + piece_rows_ - 1) / piece_rows_;
-  return std::min(pieces, rows / (thread_products / products_per_row + 1));
+  return std::min(pieces, rows / (thread_products / products_per_row + 1) + (is_wide ? 1 : 0));
 }
 
 bool ArraySource::claim(Piece& piece) {

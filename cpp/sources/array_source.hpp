@@ -10,6 +10,9 @@ namespace sigmafit {
 /// Turns any range of a segment's rows into a Block.
 class SegmentReader {
  public:
+  /// Columns of up to `most_texts` distinct short texts come as entries of a dictionary.
+  explicit SegmentReader(std::size_t most_texts = 0) : most_texts_(most_texts) {}
+
   /// The block is valid until the next call.
   Block& read(const Segment& segment, bool weighted, std::size_t first, std::size_t rows);
 
@@ -18,14 +21,18 @@ class SegmentReader {
                           std::size_t rows);
 
  private:
+  KeyColumn read_text_key(const KeyArray& key, std::size_t j, std::size_t first, std::size_t rows);
+
+  std::size_t most_texts_;
+  std::vector<ShortTexts> short_texts_;
   Segment leading_;
   std::vector<StoredColumn> stored_;
   StoredRows stored_rows_;
   Buffer<double> values_;
   Buffer<Column> columns_;
-  std::vector<std::string_view> texts_;
+  Buffer<std::string_view> texts_;
   std::vector<std::string> text_storage_;
-  std::vector<std::int32_t> entries_;
+  Buffer<std::int32_t> entries_;
   std::vector<KeyColumn> keys_;
   Block block_;
 };

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "pass/block.hpp"
+#include "sources/short_texts.hpp"
 
 namespace sigmafit {
 
@@ -70,6 +71,7 @@ struct KeyArray {
   ReadTexts read_texts;
   std::shared_ptr<const Dictionary> dictionary;
   std::size_t first_text = 0;
+  ReadShortTexts read_short_texts{};  ///< optional, beside `read_texts`
 
   void skip(std::size_t rows) {
     numbers.skip(rows);

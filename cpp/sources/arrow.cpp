@@ -1,9 +1,11 @@
 #include "sources/arrow.hpp"
 
+#include <array>
 #include <cstring>
 #include <numeric>
 #include <stdexcept>
 #include <string_view>
+#include <utility>
 
 #include "sources/array_decode.hpp"
 
@@ -66,9 +68,64 @@ std::string_view in_view(const void* const* buffers, std::size_t i) {
   return {start, static_cast<std::size_t>(view[0])};
 }
 
+using ReadShort = const ShortText* (*)(const ArrowArray&, std::size_t, std::size_t, ShortText*);
+
+const ShortText* short_from_views(const ArrowArray& array, std::size_t first, std::size_t rows,
+                                  ShortText* room) {
+  const void* views = static_cast<const char*>(array.buffers[1]) + first * sizeof *room;
+  if (std::bit_cast<std::uintptr_t>(views) % alignof(ShortText) != 0)
+    views = std::memcpy(room, views, rows * sizeof *room);
+  return static_cast<const ShortText*>(views);
+}
+
+template <class Offset>
+const ShortText* short_from_offsets(const ArrowArray& array, std::size_t first, std::size_t rows,
+                                    ShortText* texts) {
+  constexpr std::size_t most = ShortText::most_bytes;
+  static constexpr auto masks = [] {
+    std::array<ShortText, most + 2> all{};
+    for (std::size_t size = 1; size <= most; ++size) {
+      all[size] = all[size - 1];
+      (size <= 4 ? all[size].first : all[size].second) |= std::uint64_t{0xFF} << (size + 3) % 8 * 8;
+    }
+    return all;
+  }();
+  const auto* const offsets = static_cast<const Offset*>(array.buffers[1]);
+  const auto* const bytes = static_cast<const char*>(array.buffers[2]);
+  const std::int64_t end = offsets[array.offset + array.length];
+  for (std::size_t i = 0; i < rows; ++i) {
+    const std::int64_t start = offsets[first + i];
+    const auto size = std::min(static_cast<std::size_t>(offsets[first + i + 1] - start), most + 1);
+    std::array<char, most> last{};
+    const char* from = last.data();
+    if (end - start >= std::int64_t{most}) [[likely]] {
+      from = bytes + start;
+    } else if (size > 0) {
+      std::copy_n(bytes + start, size, last.data());
+    }
+    std::uint32_t head = 0;
+    std::uint64_t rest = 0;
+    std::memcpy(&head, from, sizeof head);
+    std::memcpy(&rest, from + sizeof head, sizeof rest);
+    texts[i] = {(std::uint64_t{head} << 32U & masks[size].first) | size, rest & masks[size].second};
+  }
+  return texts;
+}
+
 template <std::string_view (*TextAt)(const void* const*, std::size_t)>
-KeyArray::ReadTexts texts_of(const ArrowArray& array) {
-  return [&array](std::size_t first, std::size_t rows, std::string_view* texts, std::string&) {
+void read_as_texts(KeyArray& key, const ArrowArray& array, ReadShort read_short) {
+  key.read_short_texts = [&array, read_short](std::size_t first, std::size_t rows,
+                                              ShortText* room) {
+    first += static_cast<std::size_t>(array.offset);
+    const ShortText* texts = read_short(array, first, rows, room);
+    for_each_null(validity_of(array), first, rows, [&](std::size_t i) {
+      if (texts != room) std::copy_n(std::exchange(texts, room), rows, room);
+      room[i] = {ShortText::missing_size, 0};
+    });
+    return texts;
+  };
+  key.read_texts = [&array](std::size_t first, std::size_t rows, std::string_view* texts,
+                            std::string&) {
     const std::uint8_t* const validity = validity_of(array);
     first += static_cast<std::size_t>(array.offset);
     for (std::size_t i = 0; i < rows; ++i) {
@@ -90,13 +147,14 @@ std::shared_ptr<Dictionary> dictionary_of(const Chunk& texts) {
 /// The given rows of a chunk, where -1 stands for a missing value.
 Chunk picked(const Chunk& from, Entries entries) {
   Chunk chunk{{}, entries.size(), {}};
-  const auto& [numbers, read_texts, dictionary, first_text] = from.contents;
+  const Array& numbers = from.contents.numbers;
+  const auto& dictionary = from.contents.dictionary;
   if (dictionary) {
     Entries own(from.rows);
     decode_entries(numbers, 0, from.rows, dictionary->size, own.data());
     for (auto& entry : entries) entry = entry < 0 ? entry : own[entry];
   }
-  if (dictionary || read_texts) {
+  if (dictionary || from.contents.read_texts) {
     chunk.contents.dictionary = dictionary ? dictionary : dictionary_of(from);
     chunk.contents.numbers = {
         {kept_by(chunk, std::move(entries)), 4, 0}, {}, 1, {Kind::signed_integer, 4}};
@@ -186,11 +244,13 @@ Chunk chunk_of(const ArrowSchema& schema, const ArrowArray& array,
   if (field.encoding) {
     chunk.contents.numbers = numbers_of(*field.encoding, array);
   } else if (field.format[0] == 'v') {
-    chunk.contents.read_texts = texts_of<in_view>(array);
+    read_as_texts<in_view>(chunk.contents, array, short_from_views);
   } else if (field.format == "u" || field.format == "z") {
-    chunk.contents.read_texts = texts_of<between_offsets<std::int32_t>>(array);
+    read_as_texts<between_offsets<std::int32_t>>(chunk.contents, array,
+                                                 short_from_offsets<std::int32_t>);
   } else {
-    chunk.contents.read_texts = texts_of<between_offsets<std::int64_t>>(array);
+    read_as_texts<between_offsets<std::int64_t>>(chunk.contents, array,
+                                                 short_from_offsets<std::int64_t>);
   }
   return chunk;
 }

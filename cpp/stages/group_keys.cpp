@@ -6,6 +6,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/batches.hpp"
+
 namespace sigmafit {
 
 void GroupLevels::combine(std::span<const std::uint64_t> words, std::uint64_t* groups,
@@ -54,41 +56,52 @@ class GroupKeys::Coder : public Stage::Worker {
       coders_[j].code(block.keys[j], block.rows, own);
       check(block, j, own);
     }
-    if (width > 1) combine(words.data(), block.rows, groups);
+    if (width == 2)
+      combine(std::integral_constant<std::size_t, 2>(), words.data(), block.rows, groups);
+    if (width > 2) combine(width, words.data(), block.rows, groups);
     block.groups = groups;
   }
 
  private:
   /// The words come column by column. Most rows repeat a combination that is remembered.
-  void combine(const std::uint64_t* words, std::size_t rows, std::uint64_t* groups) {
-    constexpr unsigned bits = 12;
-    const std::size_t width = coders_.size();
+  template <class Width>
+  void combine(Width width, const std::uint64_t* words, std::size_t rows, std::uint64_t* groups) {
+    constexpr unsigned bits = 13;
     remembered_.resize((width + 1) << bits, Levels::unknown);
-    std::fill_n(groups, rows, 0);
-    for (std::size_t j = 0; j < width; ++j) {
-      for (std::size_t i = 0; i < rows; ++i)
-        groups[i] = (std::rotl(groups[i], 32) ^ words[j * rows + i]) * 0x9E3779B97F4A7C15U;
-    }
-    const auto entry_for = [&](std::uint64_t hash) {
-      return &remembered_[(hash >> (64 - bits)) * (width + 1)];
+    std::uint64_t* const remembered = remembered_.data();
+    const auto entry_at = [=](std::size_t slot) { return remembered + slot * (width + 1); };
+    // Returns whether the slot holds the row's combination, and takes its word in any case.
+    const auto recall = [=](std::size_t slot, std::size_t i) {
+      const std::uint64_t* const entry = entry_at(slot);
+      std::uint64_t difference = 0;
+      for (std::size_t j = 0; j < width; ++j) difference |= entry[j] ^ words[j * rows + i];
+      groups[i] = entry[width];
+      return difference == 0;
     };
-    new_rows_.clear();
+    const auto slot_of = [=](std::size_t i) {
+      std::uint64_t hash = 0;
+      for (std::size_t j = 0; j < width; ++j)
+        hash = (std::rotl(hash, 32) ^ words[j * rows + i]) * 0x9E3779B97F4A7C15U;
+      return hash >> (64 - bits);
+    };
+    const auto missed = list_where(rows, missed_.reserve(rows),
+                                   [=](std::size_t i) { return !recall(slot_of(i), i); });
+    std::size_t fresh = 0;
     new_words_.clear();
-    for (std::size_t i = 0; i < rows; ++i) {
-      const std::uint64_t* const entry = entry_for(groups[i]);
-      std::uint64_t difference = (entry[0] ^ words[i]) | (entry[1] ^ words[rows + i]);
-      for (std::size_t j = 2; j < width; ++j) difference |= entry[j] ^ words[j * rows + i];
-      if (difference == 0) {
-        groups[i] = entry[width];
-        continue;
-      }
-      new_rows_.push_back(i);
+    for (const std::uint32_t i : missed) {
+      if (recall(slot_of(i) ^ 1U, i)) continue;
+      missed[fresh++] = i;
       for (std::size_t j = 0; j < width; ++j) new_words_.push_back(words[j * rows + i]);
     }
-    std::uint64_t* const found = found_.reserve(new_rows_.size());
+    std::uint64_t* const found = found_.reserve(fresh);
     stage_.levels_.combine(new_words_, found, stage_.policy_);
-    for (std::size_t k = 0; k < new_rows_.size(); ++k) {
-      std::uint64_t* const entry = entry_for(std::exchange(groups[new_rows_[k]], found[k]));
+    for (std::size_t k = 0; k < fresh; ++k) {
+      // A combination whose slot is taken gets the next one.
+      const std::size_t slot = slot_of(missed[k]);
+      const std::uint64_t held = entry_at(slot)[width];
+      std::uint64_t* const entry =
+          entry_at(held == Levels::unknown || held == found[k] ? slot : slot ^ 1U);
+      groups[missed[k]] = found[k];
       for (std::size_t j = 0; j < width; ++j) entry[j] = new_words_[k * width + j];
       entry[width] = found[k];
     }
@@ -112,7 +125,7 @@ class GroupKeys::Coder : public Stage::Worker {
   Buffer<std::uint64_t> groups_, words_, found_;
   std::vector<std::uint64_t> remembered_;  ///< by hash: a combination's words, and then its own
   std::vector<std::uint64_t> new_words_;
-  std::vector<std::size_t> new_rows_;
+  Buffer<std::uint32_t> missed_;
 };
 
 Layout GroupKeys::layout_after(Layout input) const {

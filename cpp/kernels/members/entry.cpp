@@ -9,6 +9,7 @@ const MembersKernels members_kernels = {
     .merge_records = merge_records<double>,
     .member_bytes = member_bytes,
     .sum_members = sum_members,
+    .merge_members = merge_members,
     .solve_members = solve_members,
     .wide_member_bytes = wide_member_bytes,
     .solve_member = solve_member,

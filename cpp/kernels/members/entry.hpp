@@ -57,6 +57,8 @@ struct MembersKernels {
   std::size_t (*member_bytes)(const MemberModel& model, std::size_t rows, std::size_t steps);
   void (*sum_members)(const Monomials& basis, const MemberRows& rows, double* const* records,
                       void* workspace);
+  void (*merge_members)(const Monomials& basis, double* const* records, const double* const* others,
+                        std::size_t count, void* workspace);
   void (*solve_members)(const MemberModel& model, const double* const* records,
                         double* const* results, std::size_t count, void* workspace);
   /// For models that are too wide for lanes: a workspace to solve one member or to predict.

@@ -54,20 +54,28 @@ class MemberSummer {
           rows_.has_low(j) ? scaling_of<true>(j) : scaling_of<false>(j);
     }
     sum_products();
+    merge_fresh(records + first, members);
+  }
 
-    bool are_new = true;
-    for (std::size_t m = 0; m < members; ++m) {
-      const SumsRecord<double> record{records[first + m]};
-      are_new = are_new && record.rows() == 0 && record.dropped() == 0;
-    }
-    if (!are_new) {
-      load_records(stored_, records + first, members, size_);
-      merge_records(basis_, fresh_.data, stored_, scratch_);
-    }
-    store_records(records + first, members, fresh_.data, size_);
+  void merge(double* const* records, const double* const* others, std::size_t members) {
+    load_records(fresh_.data, others, members, size_);
+    merge_fresh(records, members);
   }
 
  private:
+  void merge_fresh(double* const* records, std::size_t members) {
+    bool are_new = true;
+    for (std::size_t m = 0; m < members; ++m) {
+      const SumsRecord<double> record{records[m]};
+      are_new = are_new && record.rows() == 0 && record.dropped() == 0;
+    }
+    if (!are_new) {
+      load_records(stored_, records, members, size_);
+      merge_records(basis_, fresh_.data, stored_, scratch_);
+    }
+    store_records(records, members, fresh_.data, size_);
+  }
+
   /// The scaling about the weighted mean, which is measured from the heaviest row.
   template <bool HasLow>
   [[nodiscard]] ScalingOf<Vec> scaling_of(std::size_t column) const {
@@ -188,6 +196,14 @@ inline void sum_members(const Monomials& basis, const MemberRows& rows, double* 
   Arena arena(workspace);
   MemberSummer summer(arena, basis, longest_of(rows));
   for (std::size_t first = 0; first < rows.count; first += lanes) summer.add(rows, first, records);
+}
+
+inline void merge_members(const Monomials& basis, double* const* records,
+                          const double* const* others, std::size_t count, void* workspace) {
+  Arena arena(workspace);
+  MemberSummer summer(arena, basis, 0);
+  for (std::size_t first = 0; first < count; first += lanes)
+    summer.merge(records + first, others + first, lesser(lanes, count - first));
 }
 
 }  // namespace SIGMAFIT_TARGET

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/batches.hpp"
+
 namespace sigmafit {
 
 void RoutedRows::fill(const Block& block, const BlockKeys& keys, Slabs& slabs,
@@ -22,25 +24,30 @@ void RoutedRows::fill(const Block& block, const BlockKeys& keys, Slabs& slabs,
 
   std::uint32_t* const places = place_storage.reserve(rows);
   std::array<std::uint32_t, shard_count> next{};
-  for (std::size_t i = 0; i < rows; ++i) {
-    __builtin_prefetch(cells + i * step, 1, 2);
-    ++next[places[i] = key_word::hash_of(words[i])];
-  }
+  in_batches(
+      rows, [=](std::size_t i) { return std::uint32_t{key_word::hash_of(words[i])}; },
+      [=, &next](std::size_t i, std::uint32_t shard) {
+        if (i % 2 == 0) __builtin_prefetch(cells + i * step, 1, 2);
+        ++next[places[i] = shard];
+      });
   std::partial_sum(next.begin(), next.end(), starts_.begin() + 1);
   std::copy_n(starts_.begin(), shard_count, next.begin());
+
+  take_places(next.data(), {places, rows});
 
   // Most rows have two values, and are then complete after one visit.
   const bool is_whole = block.columns.size() >= 2;
   const std::uint32_t* const keyed = keys.rows();
   const double* const first = block.columns.front().hi;
   const double* const second = block.columns[is_whole ? 1 : 0].hi;
-  for (std::size_t i = 0; i < rows; ++i) {
-    double* const row = cells + (places[i] = next[places[i]]++) * step;
-    row[0] = std::bit_cast<double>(words[i]);
-    if (!is_whole) continue;
-    row[1] = first[keyed ? keyed[i] : i];
-    row[2] = second[keyed ? keyed[i] : i];
-  }
+  in_batches(
+      rows, [=](std::size_t i) { return cells + places[i] * step; },
+      [=](std::size_t i, double* row) {
+        row[0] = std::bit_cast<double>(words[i]);
+        if (!is_whole) return;
+        row[1] = first[keyed ? keyed[i] : i];
+        row[2] = second[keyed ? keyed[i] : i];
+      });
 
   std::size_t cell = 1;
   for_each_value_column(block, has_low, [&](const double* values) {

@@ -123,7 +123,7 @@ void deserialize_into(GroupTable& table, std::span<const KeyKind> kinds, std::st
                        moments.cohorts.size() == moments.targets());
     member.assign(plan.member_size(), 0);
     plan.add(member.data(), moments);
-    table.merge(word, member.data());
+    table.plan().merge(table.member_for(word), member.data());
   }
   require_consistent(bytes.empty());
 }

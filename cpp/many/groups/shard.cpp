@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/batches.hpp"
 #include "base/machine.hpp"
 
 namespace sigmafit {
@@ -97,7 +98,9 @@ void Shard::arrange(std::span<std::uint32_t> ids, ShardWorker& worker) {
   make_new_members();
   worker.ends.assign(keys_.size(), 0);
   std::uint32_t* const next = worker.ends.data();
-  for (const std::uint32_t id : ids) ++next[id];
+  in_batches(
+      ids.size(), [=](std::size_t i) { return ids[i]; },
+      [=](std::size_t, std::uint32_t id) { ++next[id]; });
   worker.stretches.clear();
   worker.groups.clear();
   for (std::uint32_t group = 0, start = 0; group < keys_.size(); ++group) {
@@ -105,7 +108,7 @@ void Shard::arrange(std::span<std::uint32_t> ids, ShardWorker& worker) {
     if (next[group] != 0) worker.stretches.add(start, next[group], members_[group]);
     start += std::exchange(next[group], start);
   }
-  for (std::uint32_t& id : ids) id = next[id]++;
+  take_places(next, ids);
 }
 
 /// For the columns that `for_each_value_column` visits, `column_stride(rows)` apart.
@@ -184,16 +187,18 @@ void Shard::add(std::span<const RoutedRows* const> batches, std::size_t shard,
     const double* const first = batch->first_row(shard) + 1;
     const std::size_t count = batch->rows_in(shard);
     const std::size_t width = batch->width;
+    const auto place_of = [=](std::size_t i) { return places[i]; };
     const auto gather = [&](double* to, bool is_there, std::size_t cell, double otherwise) {
-      for (std::size_t i = 0; i < count; ++i)
-        to[places[i]] = is_there ? first[i * width + cell] : otherwise;
+      in_batches(count, place_of, [=](std::size_t i, std::uint32_t place) {
+        to[place] = is_there ? first[i * width + cell] : otherwise;
+      });
     };
     std::size_t j = 0;
     for (; j + 2 <= columns; j += 2) {
-      for (std::size_t i = 0; i < count; ++i) {
-        values[j * stride + places[i]] = first[i * width + j];
-        values[(j + 1) * stride + places[i]] = first[i * width + j + 1];
-      }
+      in_batches(count, place_of, [=](std::size_t i, std::uint32_t place) {
+        values[j * stride + place] = first[i * width + j];
+        values[(j + 1) * stride + place] = first[i * width + j + 1];
+      });
     }
     for (; j < words; ++j) gather(values + j * stride, j < columns || batch->has_low, j, 0);
     if (weighted) gather(values + words * stride, batch->weighted, width - 2, 1);

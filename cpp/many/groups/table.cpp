@@ -1,8 +1,6 @@
 #include "many/groups/table.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <stdexcept>
 #include <utility>
 
@@ -14,21 +12,12 @@ constexpr std::size_t least_round_bytes = std::size_t{64} << 20U;
 /// Below this many doubles, work is not worth another thread.
 constexpr std::size_t threaded_size = 100'000;
 
-/// Whether its groups have rows enough to repay their merges. That is judged on a sample, which
-/// depends on the block alone.
-bool has_few_keys(const BlockKeys& keys, const MemberPlan& plan) {
-  constexpr std::size_t sample_size = 96;
-  if (keys.count() < 8 * sample_size) return false;
-  std::array<std::uint64_t, sample_size> sample{};
-  for (std::size_t i = 0; i < sample_size; ++i)
-    sample[i] = keys.words()[(scrambled(i) >> 32U) * keys.count() >> 32U];
-  std::ranges::sort(sample);
-  const auto distinct =
-      static_cast<double>(std::unique(sample.begin(), sample.end()) - sample.begin());
+/// Whether its groups have rows enough to repay their merges.
+bool has_few_keys(BlockKeys& keys, const MemberPlan& plan) {
+  constexpr std::size_t sample_size = 128;
   const std::size_t rows_each = 12 + 6 * plan.basis->term_count;
-  const auto most_keys = static_cast<double>(std::max<std::size_t>(keys.count() / rows_each, 32));
-  // As many as a sample would show of so many equal groups.
-  return distinct <= -most_keys * std::expm1(-double{sample_size} / most_keys);
+  return keys.count() >= 6 * sample_size &&
+         keys.estimate_groups(sample_size) <= std::max<std::size_t>(keys.count() / rows_each, 32);
 }
 
 Schedule worth(std::size_t size, const Schedule& schedule) {
@@ -71,12 +60,9 @@ class GroupTable::Router : public Sink {
       piece_->rows += block.rows;
       piece_->without_key += block.rows - keys_.count();
       if (piece_->summed.add_runs(block, keys_, worker_)) return;
-      if (has_few_keys(keys_, router_.plan_)) {
-        piece_->summed.add(block, keys_, worker_);
-      } else {
-        piece_->routed.emplace_back(router_.table_.spares_.take())
-            ->fill(block, keys_, *router_.table_.row_slabs_, worker_.ids);
-      }
+      if (has_few_keys(keys_, router_.plan_)) return piece_->summed.add(block, keys_, worker_);
+      piece_->routed.emplace_back(router_.table_.spares_.take())
+          ->fill(block, keys_, *router_.table_.row_slabs_, worker_.ids);
     }
 
     Commit finish_piece() override {
@@ -94,11 +80,22 @@ class GroupTable::Router : public Sink {
     std::shared_ptr<PieceResult> piece_ = std::make_shared<PieceResult>(router_.plan_);
   };
 
+  void merge(const Shard& summed) {
+    std::vector<double*> members;
+    std::vector<double*> others;
+    for (std::size_t id = 0, count = summed.keys().size(); id < count; ++id) {
+      members.push_back(table_.member_for(summed.keys().word(id)));
+      others.push_back(summed.sums_of(id, committer_));
+      if (!plan_.is_wide() && id + 1 < count) continue;
+      committer_.members.merge(members, others);
+      members.clear();
+      others.clear();
+    }
+  }
+
   void commit(PieceResult& piece) {
     table_.count_rows(piece.rows, piece.without_key);
-    for (std::size_t id = 0; id < piece.summed.keys().size(); ++id) {
-      table_.merge(piece.summed.keys().word(id), piece.summed.sums_of(id, committer_));
-    }
+    merge(piece.summed);
     for (auto& batch : piece.routed) {
       table_.waiting_bytes_ += batch->bytes() + 2048;
       table_.waiting_.push_back(std::move(batch));
@@ -143,8 +140,8 @@ void GroupTable::add(Source& source, Missing missing, RowSplit* split, const Sch
   adopt(source.final_layout());
 }
 
-void GroupTable::merge(std::uint64_t word, double* other) {
-  plan().merge(shards_[key_word::hash_of(word)].member_for(word), other);
+double* GroupTable::member_for(std::uint64_t word) {
+  return shards_[key_word::hash_of(word)].member_for(word);
 }
 
 void GroupTable::count_rows(std::uint64_t seen, std::uint64_t without_key) {

@@ -64,8 +64,8 @@ class GroupTable {
 
   /// Fixes the columns, or checks them against those fixed before.
   void adopt(const Layout& layout);
-  /// Adds to a key's sums. `other` is left in an unspecified state.
-  void merge(std::uint64_t word, double* other);
+  /// A key's sums, which are new if the key is.
+  double* member_for(std::uint64_t word);
   void count_rows(std::uint64_t seen, std::uint64_t without_key);
 
  private:
