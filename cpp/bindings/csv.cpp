@@ -2,6 +2,7 @@
 
 #include <pybind11/stl.h>
 
+#include <atomic>
 #include <limits>
 #include <tuple>
 
@@ -18,53 +19,94 @@ Dialect dialect_of(std::string_view two_bytes) { return {two_bytes.at(0), two_by
 
 py::str decode_cell(std::string_view raw, const std::string& encoding) {
   const std::string text = unescape(raw);
-  PyObject* decoded = PyUnicode_Decode(text.data(), static_cast<py::ssize_t>(text.size()),
-                                       encoding.c_str(), "replace");
+  const auto size = static_cast<py::ssize_t>(text.size());
+  // All the core's encodings extend ASCII, and looking one up takes longer than decoding does.
+  const bool is_ascii = std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
+  PyObject* decoded = is_ascii ? PyUnicode_DecodeASCII(text.data(), size, nullptr)
+                               : PyUnicode_Decode(text.data(), size, encoding.c_str(), "replace");
   if (decoded == nullptr) throw py::error_already_set();
   return py::reinterpret_steal<py::str>(decoded);
 }
 
-/// The whole records at the start of a text that are not blank, and the position after them.
-py::tuple split_records(std::string_view text, std::string_view dialect,
-                        const std::string& encoding, std::size_t cell_limit) {
-  Records records(dialect_of(dialect));
-  std::ranges::copy(text, records.allocate(text.size()));
-  records.scan(0, text.size());
-  py::list found;
-  std::size_t line = 0;
-  std::size_t offset = 0;
-  std::size_t cells_made = 0;
-  for (std::size_t r = 0; r < records.count() && (r < 3 || cells_made < cell_limit); ++r) {
-    const Record record = records.record(r);
-    const std::string_view whole = records.text_of(record);
-    py::list cells(records.is_blank(whole) ? 0 : std::min(record.fields, max_columns + 1));
-    for (std::size_t j = 0; j < cells.size(); ++j) {
-      cells[j] = decode_cell(records.cell(record.start, j), encoding);
-    }
-    cells_made += cells.size();
-    if (!cells.empty()) {
-      const bool is_quoted = whole[whole.find_first_not_of(' ')] == '"';
-      found.append(py::make_tuple(offset, line, std::move(cells), is_quoted,
-                                  std::ranges::count(whole, '"')));
-    }
-    offset += whole.size() + 1;
-    line += 1 + static_cast<std::size_t>(std::ranges::count(whole, dialect[1]));
+/// The whole records at the start of a text. Few of their cells are ever wanted in Python.
+class CutText {
+ public:
+  CutText(std::string_view text, std::string_view dialect, std::string encoding)
+      : records_(dialect_of(dialect)), terminator_(dialect.at(1)), encoding_(std::move(encoding)) {
+    std::ranges::copy(text, records_.allocate(text.size()));
+    records_.scan(0, text.size());
   }
-  return py::make_tuple(std::move(found), offset);
+
+  /// Those that are not blank, and the position after them.
+  [[nodiscard]] py::tuple records(std::size_t cell_limit) const {
+    py::list found;
+    std::size_t line = 0;
+    std::size_t offset = 0;
+    std::size_t cells = 0;
+    for (std::size_t r = 0; r < records_.count() && (r < 3 || cells < cell_limit); ++r) {
+      const std::string_view whole = records_.text_of(records_.record(r));
+      if (!records_.is_blank(whole)) {
+        cells += size_of(r);
+        const bool is_quoted = whole[whole.find_first_not_of(' ')] == '"';
+        found.append(
+            py::make_tuple(r, offset, line, size_of(r), is_quoted, std::ranges::count(whole, '"')));
+      }
+      offset += whole.size() + 1;
+      line += 1 + static_cast<std::size_t>(std::ranges::count(whole, terminator_));
+    }
+    return py::make_tuple(std::move(found), offset);
+  }
+
+  [[nodiscard]] py::list row(std::size_t r) const {
+    py::list cells(size_of(r));
+    for (std::size_t j = 0; j < cells.size(); ++j) cells[j] = cell(r, j);
+    return cells;
+  }
+
+  [[nodiscard]] py::list column(const std::vector<std::size_t>& rows, std::size_t field) const {
+    py::list cells(rows.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) cells[i] = cell(rows[i], field);
+    return cells;
+  }
+
+ private:
+  [[nodiscard]] std::size_t size_of(std::size_t r) const {
+    if (r >= records_.count()) throw std::out_of_range("no such record");
+    return std::min(records_.record(r).fields, max_columns + 1);
+  }
+
+  /// Empty past the record's end.
+  [[nodiscard]] py::str cell(std::size_t r, std::size_t field) const {
+    if (field >= size_of(r)) return {};
+    return decode_cell(records_.cell(records_.record(r).start, field), encoding_);
+  }
+
+  Records records_;
+  char terminator_;
+  std::string encoding_;
+};
+
+/// pybind11's conversion of a whole list would take longer than reading its cells does.
+std::string_view text_at(const py::list& cells, std::size_t i) {
+  py::ssize_t size = 0;
+  const char* const text = PyUnicode_AsUTF8AndSize(cells[i].ptr(), &size);
+  if (text == nullptr) throw py::error_already_set();
+  return {text, static_cast<std::size_t>(size)};
 }
 
 /// NaN for a missing cell, and infinity for one that the format cannot read.
-py::array_t<double> read_cells(const std::vector<std::string_view>& cells,
-                               const CellFormat& format) {
+py::array_t<double> read_cells(const py::list& cells, const CellFormat& format) {
+  constexpr DD unread{std::numeric_limits<double>::infinity(), 0};
   return tabulate(cells.size(), [&](std::size_t i) {
-    return read_cell(cells[i], format).value_or(DD{std::numeric_limits<double>::infinity(), 0}).hi;
+    return read_cell(text_at(cells, i), format).value_or(unread).hi;
   });
 }
 
-std::string kinds_of(const std::vector<std::string_view>& cells,
-                     const std::shared_ptr<Spelling>& spelling) {
+std::string kinds_of(const py::list& cells, const std::shared_ptr<Spelling>& spelling) {
+  const std::shared_ptr<const Spelling> shared = spelling;
   std::string kinds;
-  for (const auto cell : cells) kinds += static_cast<char>(kind_of(cell, spelling));
+  for (std::size_t i = 0; i < cells.size(); ++i)
+    kinds += static_cast<char>(kind_of(text_at(cells, i), shared));
   return kinds;
 }
 
@@ -102,7 +144,8 @@ CsvTable make_table(std::string_view dialect, std::size_t width, std::size_t mos
 /// Reads the whole records of a text, and throws BadText unless each is a row or passed over.
 CsvNotes read_through(std::string_view text, const CsvTable& table) {
   text = text.substr(0, text.rfind(table.dialect.terminator) + 1);
-  CsvSource source([&](std::size_t) { return std::string(text); }, table, text.size() + 1);
+  CsvSource source([&](std::size_t) { return std::make_shared<std::string_view>(text); }, table,
+                   text.size() + 1);
   const auto reader = source.reader();
   Piece piece;
   source.claim(piece);
@@ -165,10 +208,19 @@ Bytes bytes_of(const py::object& input) {
         input.cast<std::tuple<int, std::uint64_t, std::uint64_t>>();
     return FileRange{descriptor, begin, end};
   }
-  return Stream([read = input](std::size_t count) {
-    std::string text;
-    with_gil([&] { text = std::string(read(count).cast<py::bytes>()); });
-    return text;
+  // Chunks are let go here, so that the threads which read them never need the GIL.
+  using Lent = std::pair<py::bytes, std::shared_ptr<std::string_view>>;
+  return Stream([read = input, lent = std::vector<Lent>()](std::size_t count) mutable {
+    with_gil([&] {
+      std::erase_if(lent, [](const Lent& chunk) {
+        const bool is_done = chunk.second.use_count() == 1;
+        std::atomic_thread_fence(std::memory_order_acquire);
+        return is_done;
+      });
+      const auto chunk = read(count).cast<py::bytes>();
+      lent.emplace_back(chunk, std::make_shared<std::string_view>(chunk));
+    });
+    return lent.back().second;
   });
 }
 
@@ -196,7 +248,11 @@ std::unique_ptr<CsvSource> make_source(const py::object& input, CsvTable table, 
 void bind_csv(py::module_& module) {
   module.attr("MAX_COLUMNS") = max_columns;
   module.attr("MAX_RECORD_BYTES") = max_record_bytes;
-  module.def("split_records", split_records);
+  py::class_<CutText>(module, "CutText")
+      .def(py::init<std::string_view, std::string_view, std::string>())
+      .def("records", &CutText::records)
+      .def("row", &CutText::row)
+      .def("column", &CutText::column);
   module.def("csv_cell", [](std::string_view text) {
     std::string cell(room_for_text(text.size()), ' ');
     cell.resize(static_cast<std::size_t>(write_text(cell.data(), text) - cell.data()));

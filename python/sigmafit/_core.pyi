@@ -501,10 +501,13 @@ class CsvSource(Source):
 class CsvOutput(_Bound):
     def __init__(self, source: _Source, kept: int, write: Callable[[bytes], object], /) -> None: ...
 
-def split_records(
-    text: bytes, dialect: bytes, encoding: str, cell_limit: int, /
-) -> tuple[list[tuple[int, int, list[str], bool, int]], int]:
-    """(offset, line, cells, starts quoted, quotes) per record, and the offset after the last."""
+class CutText:
+    def __init__(self, text: bytes, dialect: bytes, encoding: str, /) -> None: ...
+    def records(self, cell_limit: int, /) -> tuple[list[tuple[int, int, int, int, bool, int]], int]:
+        """(place, offset, line, size, starts quoted, quotes) of each, and the offset after all."""
+
+    def row(self, place: int, /) -> list[str]: ...
+    def column(self, places: list[int], field: int, /) -> list[str]: ...
 
 def read_cells(cells: list[str], format: CellFormat, /) -> _Array:
     """NaN for a missing cell, and infinity for one that the format cannot read."""

@@ -175,7 +175,8 @@ std::string outcome_of(const std::string& text, char separator, std::size_t piec
   const CellFormat number{Quantity::number, "", '.', ',', "", spelling};
   const CellFormat first{quantity, "%Y-%m-%d", '.', 0, "", spelling};
   const Stream read = [&text, offset = std::size_t{0}](std::size_t count) mutable {
-    return text.substr(std::exchange(offset, std::min(offset + count, text.size())), count);
+    const std::size_t start = std::exchange(offset, std::min(offset + count, text.size()));
+    return std::make_shared<std::string_view>(std::string_view(text).substr(start, count));
   };
   CsvSource source(
       read, {{separator, '\n'}, {3, false, 0, 1}, 1, {{0, first}, {2, number}}, 1, false, {}, {}},

@@ -70,7 +70,7 @@ std::string transcript_of(std::string_view text, const CsvTable& table, std::siz
   const Stream read = [&](std::size_t count) {
     const std::string_view part = text.substr(0, count);
     text.remove_prefix(part.size());
-    return std::string(part);
+    return std::make_shared<std::string_view>(part);
   };
   CsvSource source(read, table, piece_bytes);
   const auto reader = source.reader();

@@ -27,6 +27,7 @@ CellKind kind_of(std::string_view text, const std::shared_ptr<const Spelling>& s
   if (spelling->is_missing(text)) return CellKind::missing;
   // A column may be called "inf".
   if (std::ranges::none_of(text, is_digit)) return CellKind::text;
+  if (text.size() < 20 && std::ranges::all_of(text, is_digit)) return CellKind::number;
   CellFormat format{Quantity::number, "", '.', ',', std::string(symbol_in(text)), spelling};
   if (read_number(text, format)) return CellKind::number;
   std::swap(format.decimal, format.thousands);

@@ -144,7 +144,7 @@ class CsvSource::CsvReader : public Source::Reader {
     std::size_t size = piece.end - piece.begin;
     char* text = body().records.allocate(size + 1);
     if (file == nullptr) {
-      static_cast<const std::string*>(piece.contents.get())->copy(text, size);
+      static_cast<const std::string_view*>(piece.contents.get())->copy(text, size);
     } else if (!move_all(pread, file->descriptor, std::span(text, size),
                          file->begin + piece.begin)) {
       throw BadText(TextProblem::shrank);
@@ -296,7 +296,7 @@ bool CsvSource::claim(Piece& piece) {
   if (const auto* file = std::get_if<FileRange>(&bytes_)) {
     size = std::min<std::uint64_t>(piece_bytes_, file->end - file->begin - claimed_bytes_);
   } else {
-    auto text = std::make_shared<std::string>(std::get<Stream>(bytes_)(piece_bytes_));
+    auto text = std::get<Stream>(bytes_)(piece_bytes_);
     size = std::min(text->size(), piece_bytes_);
     piece.contents = std::move(text);
   }

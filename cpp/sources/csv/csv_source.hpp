@@ -20,8 +20,9 @@ struct FileRange {
   std::uint64_t begin, end;
 };
 
-/// Returns as many bytes as are asked for, and fewer only at the end.
-using Stream = std::function<std::string(std::size_t)>;
+/// Returns as many bytes as are asked for, and fewer only at the end. They must stay where they
+/// are for as long as the view is held.
+using Stream = std::function<std::shared_ptr<std::string_view>(std::size_t)>;
 using Bytes = std::variant<FileRange, Stream>;
 
 struct CsvColumn {

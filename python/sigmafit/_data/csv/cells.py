@@ -115,20 +115,31 @@ class Grammar:
 class Record:
     """One line of a file, or several that quotes join. Both places count from the text's start."""
 
-    __slots__ = ("_grammar", "_kinds", "cells", "line", "offset", "quotes", "starts_quoted")
+    __slots__ = (
+        "_cells",
+        "_grammar",
+        "_kinds",
+        "line",
+        "offset",
+        "place",
+        "quotes",
+        "size",
+        "starts_quoted",
+        "text",
+    )
 
     def __init__(
-        self,
-        grammar: Grammar,
-        offset: int,
-        line: int,
-        cells: list[str],
-        starts_quoted: bool = False,
-        quotes: int = 0,
+        self, grammar: Grammar, text: _core.CutText, facts: tuple[int, int, int, int, bool, int]
     ) -> None:
-        self._grammar, self._kinds = grammar, ""
-        self.offset, self.line, self.cells = offset, line, cells
-        self.starts_quoted, self.quotes = starts_quoted, quotes
+        self._grammar, self.text, self._kinds = grammar, text, ""
+        self._cells: list[str] | None = None
+        self.place, self.offset, self.line, self.size, self.starts_quoted, self.quotes = facts
+
+    @property
+    def cells(self) -> list[str]:
+        if self._cells is None:
+            self._cells = self.text.row(self.place)
+        return self._cells
 
     @property
     def kinds(self) -> str:
@@ -136,20 +147,51 @@ class Record:
         return self._kinds
 
     @property
+    def value_count(self) -> int:
+        return count_values(self.kinds)
+
+    @property
     def filled(self) -> int:
         """The number of cells up to the last that is not empty."""
-        return next((j for j in range(len(self.cells), 0, -1) if self.cells[j - 1]), 0)
+        cells = self.cells
+        return (
+            self.size
+            if cells[-1]
+            else next((j for j in range(self.size, 0, -1) if cells[j - 1]), 0)
+        )
 
     def with_cells(self, cells: list[str]) -> "Record":
-        return Record(self._grammar, self.offset, self.line, cells)
+        other = Record(
+            self._grammar, self.text, (self.place, self.offset, self.line, len(cells), False, 0)
+        )
+        other._cells = cells
+        return other
+
+
+class Sample:
+    """Some records of one text, with a cell for every field."""
+
+    def __init__(self, records: list[Record], width: int) -> None:
+        self._records, self._width = records, width
+        self._places = [record.place for record in records]
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def column(self, field: int) -> list[str]:
+        return self._records[0].text.column(self._places, field) if self._records else []
+
+    def first_rows(self, count: int) -> list[list[str]]:
+        return [row.cells + [""] * (self._width - row.size) for row in self._records[:count]]
 
 
 def split(
     text: bytes, dialect: bytes, encoding: str, grammar: Grammar, most_cells: int = 400_000
 ) -> tuple[list[Record], int]:
     """The records that are not blank, and the position after the last whole one."""
-    found, end = _core.split_records(text, dialect, encoding, most_cells)
-    records = [Record(grammar, *fields) for fields in found]
+    cut = _core.CutText(text, dialect, encoding)
+    found, end = cut.records(most_cells)
+    records = [Record(grammar, cut, facts) for facts in found]
     if dialect.startswith(b" "):
         records = [r if r.cells[-1] else r.with_cells(r.cells[: r.filled or 1]) for r in records]
     return records, end

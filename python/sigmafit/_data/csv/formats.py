@@ -40,12 +40,12 @@ class Formats:
         if column not in self._cells:
             field = self._layout.first_field + column
             self._cells[column] = []
-            self.add_evidence(column, [row[field] for row in self._layout.sample])
+            self.add_evidence(column, self._layout.sample.column(field))
         return self._cells[column]
 
     def add_evidence(self, column: int, cells: list[str]) -> None:
         missing = self._grammar.missing
-        self.cells(column).extend(cell for cell in cells if cell.lower() not in missing)
+        self.cells(column).extend([cell for cell in cells if cell.lower() not in missing])
         self._best.pop(column, None)
 
     def is_news(self, column: int, cells: list[str]) -> bool:
@@ -137,7 +137,7 @@ class Formats:
         if not others or first.format.quantity != Quantity.NUMBER:
             return first.format
         # Nothing here says which mark is which, so a later `1,234` must not pass as either.
-        is_whole = np.array_equal(first.values, others[0].values, equal_nan=True)
+        is_whole = np.array_equal(first.values, others[0].values)
         if is_whole and self._shows(","):
             return first.format._replace(decimal=",", thousands="")
         doubts_groups = is_whole and self._sep == ";" and not self._shows(".")
@@ -157,7 +157,7 @@ class Formats:
             as_date = Format(Quantity.TIME_STAMP, _COMPACT_DATES.get(len(cells[0]), "%Y%m%d"))
             if (trial := self._try(as_date, cells)).read == len(cells):
                 return [first, trial]
-        if len(trials) == 1 or np.array_equal(first.values, trials[1].values, equal_nan=True):
+        if len(trials) == 1 or np.array_equal(first.values, trials[1].values):
             return [first]
         return trials if self._could_group_digits(cells) else [first]
 
@@ -177,12 +177,12 @@ class Formats:
         """Whether some column can only be read with this decimal mark."""
         layout = self._layout
         if mark not in self._shown_marks:
-            self._shown_marks[mark] = any(
+            self._shown_marks[mark] = mark in layout.marks and any(
                 [(t.format.quantity, t.format.decimal) for t in self._best_trials(j)]
                 == [(Quantity.NUMBER, mark)]
                 and self.quantity(j) == Quantity.NUMBER
                 for j in range(len(layout.names))
-                if mark in "".join([row[layout.first_field + j] for row in layout.sample])
+                if mark in "".join(layout.sample.column(layout.first_field + j))
             )
         return self._shown_marks[mark]
 
@@ -190,7 +190,7 @@ class Formats:
         """The formats that read the most cells, in order of preference."""
         if column not in self._best:
             cells, stated = self.cells(column), self._grammar.options.date_format
-            numbers = [self._try(format, cells) for format in self._number_formats(cells)]
+            numbers = self._number_trials(cells)
             groups = (
                 [[self._try(Format(Quantity.TIME_STAMP, stated), cells)]]
                 if stated and cells
@@ -206,20 +206,25 @@ class Formats:
 
     def _try(self, format: Format, cells: list[str]) -> _Trial:
         values = self._grammar.read(cells, format)
-        unread = np.isinf(values)
-        values = np.where(unread, 0, np.nan_to_num(values))
-        return _Trial(format, values, len(cells) - int(np.count_nonzero(unread)))
+        read = len(cells) - int(np.count_nonzero(np.isinf(values)))
 
-    def _number_formats(self, cells: list[str]) -> list[Format]:
-        symbol = _core.symbol_in("\n".join(cells))
+        return _Trial(format, np.where(np.isfinite(values), values, 0), read)
+
+    def _number_trials(self, cells: list[str]) -> list[_Trial]:
+        text = "\n".join(cells)
+        symbol = _core.symbol_in(text)
         if symbol:
             symbol = Counter(filter(None, map(_core.symbol_in, cells))).most_common(1)[0][0]
         decimal, thousands = self._grammar.options.decimal, self._grammar.options.thousands
-        return [
+        formats = [
             Format(Quantity.NUMBER, "", point, mark if thousands in (None, mark) else "", symbol)
             for point, mark in (".,", ",.")
             if decimal in (None, point) and thousands != point
         ]
+        if formats and "." not in text and "," not in text:
+            trial = self._try(formats[0], cells)
+            return [trial._replace(format=format) for format in formats]
+        return [self._try(format, cells) for format in formats]
 
     def _other_formats(self, cells: list[str]) -> list[Format]:
         if not count_values(self._grammar.kinds(cells[:20])):

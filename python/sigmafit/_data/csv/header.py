@@ -5,7 +5,7 @@ columns hold values, and the header is the row of text above the first row like 
 """
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice, pairwise
 
@@ -49,27 +49,21 @@ class Cut:
 
     def _survey(self, comment: re.Pattern[str]) -> None:
         self._comment, records = comment, self.records
-        count = max(3, min(SAMPLE_ROWS, _SAMPLE_CELLS // len(records[-1].cells)))
+        count = max(3, min(SAMPLE_ROWS, _SAMPLE_CELLS // records[-1].size))
         rows = (record for record in reversed(records) if not self._is_comment(record))
         recent = list(islice(rows, count))[::-1] or records[-count:]
-        votes: Counter[int] = Counter()
+        votes: dict[int, int] = defaultdict(int)
         for record in recent:
-            votes[len(record.cells)] += count_values(record.kinds)
-        self.fields = votes.most_common(1)[0][0]
-        alike = [record for record in recent if len(record.cells) == self.fields]
-        self.typical = [record for record in alike if count_values(record.kinds)]
+            votes[record.size] += record.value_count
+        self.fields = max(votes, key=votes.__getitem__)
+        alike = [record for record in recent if record.size == self.fields]
+        self.typical = [record for record in alike if record.value_count]
         self.width = max(record.filled for record in self.typical or alike)
-        self._column_kinds = ["".join(r.kinds[j] for r in self.typical) for j in range(self.width)]
-        self.value_columns = [
-            j
-            for j, kinds in enumerate(self._column_kinds)
-            if count_values(kinds) >= max(1, kinds.count(TEXT))
-        ]
-        self.text_columns = [
-            j
-            for j, kinds in enumerate(self._column_kinds)
-            if count_values(kinds) < kinds.count(TEXT)
-        ]
+        kinds = "".join([record.kinds for record in self.typical])
+        columns = (kinds[j :: self.fields] for j in range(self.width))
+        counts = list(enumerate((count_values(own), own.count(TEXT)) for own in columns))
+        self.value_columns = [j for j, (values, texts) in counts if values and values >= texts]
+        self.text_columns = [j for j, (values, texts) in counts if values < texts]
         self.coverage = len(self.typical) / len(recent)
 
     def is_plausible(self) -> bool:
@@ -112,10 +106,10 @@ class Cut:
         if header is None or self._options.row_labels is not None or self._options.ragged:
             return bool(header and self._options.row_labels)
         if not self._lacks_a_name(header) or any(
-            len(row.cells) == len(header.cells) and self._is_data(row, 0) for row in rows
+            row.size == header.size and self._is_data(row, 0) for row in rows
         ):
             return False
-        rows = [row for row in rows if len(row.cells) == self.fields]
+        rows = [row for row in rows if row.size == self.fields]
         labels = [row.cells[0] for row in rows]
         is_counting = any(labels == list(map(str, range(n, n + len(rows)))) for n in (0, 1))
         # Unquoted numbers such as 250,000 also make one field too many.
@@ -138,11 +132,11 @@ class Cut:
             is_header = record.filled > 1 and record.kinds[: record.filled].strip(TEXT) == ""
             if not is_header or self._is_comment(record):
                 continue
-            first = top + 1 + (count_values(records[top + 1].kinds) == 0)
+            first = top + 1 + (records[top + 1].value_count == 0)
             rows = (
                 i
                 for i in range(first, limit)
-                if records[i].filled > record.filled or count_values(records[i].kinds) < 2
+                if records[i].filled > record.filled or records[i].value_count < 2
             )
             end = next(rows, limit)
             if end >= first + 2:
@@ -161,10 +155,10 @@ class Cut:
         return self._comment.match(record.cells[0]) is not None
 
     def _fits(self, record: Record) -> bool:
-        return len(record.cells) >= self.width and record.filled <= self.fields
+        return record.size >= self.width and record.filled <= self.fields
 
     def _lacks_a_name(self, record: Record) -> bool:
-        if len(record.cells) != self.fields - 1:
+        if record.size != self.fields - 1:
             return False
         if record.filled != self.width - 1:
             # The rows' last field is empty. That is a stray separator, unless R's quoted row
@@ -187,7 +181,7 @@ class Cut:
         """The kinds of its cells that are in line with columns of values."""
         shift = self._lacks_a_name(record) if shift is None else shift
         places = (j - shift for j in self.value_columns)
-        return "".join(record.kinds[j] for j in places if 0 <= j < len(record.cells))
+        return "".join(record.kinds[j] for j in places if 0 <= j < record.size)
 
     def _is_data(self, record: Record, shift: int | None = None) -> bool:
         kinds = self._over_values(record, shift)
@@ -310,9 +304,7 @@ class Cut:
         # An oscilloscope names its channels by number, above their units.
         above = records[place - 1]
         is_units = all(
-            is_unit(records[place].cells[j])
-            for j in self.value_columns
-            if j < len(records[place].cells)
+            is_unit(records[place].cells[j]) for j in self.value_columns if j < records[place].size
         )
         if is_units and is_below(place) and self._fits(above) and above.kinds[0] == TEXT:
             return place - 1 if len(set(above.cells) - {""}) == self.width else place
@@ -353,7 +345,7 @@ class Cut:
     def _is_unlike_the_rest(self, i: int) -> bool:
         """Words over values, or rising whole numbers over columns that hold no others."""
         record, others = self.records[i], self.records[i + 1 : i + 200]
-        columns = [j for j in self.value_columns if j < len(record.cells)]
+        columns = [j for j in self.value_columns if j < record.size]
         if any(record.kinds[j] == TEXT and _WORD.match(record.cells[j]) for j in columns):
             return True
         cells = [record.cells[j] for j in columns]
@@ -363,7 +355,7 @@ class Cut:
             not any(
                 row.cells[j].lstrip("-").isdecimal() and row.kinds[j] != MISSING
                 for row in others
-                if j < len(row.cells)
+                if j < row.size
             )
             for j in columns
         ]

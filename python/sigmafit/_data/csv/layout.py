@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sigmafit import _core
 from sigmafit._base.errors import DataError
-from sigmafit._data.csv.cells import TIME, Grammar, Record, count_values, split
+from sigmafit._data.csv.cells import TIME, Grammar, Record, Sample, count_values, split
 from sigmafit._data.csv.header import ONE_COLUMN, SAMPLE_ROWS, Cut
 from sigmafit._data.csv.options import option
 from sigmafit._data.csv.text import HEAD_BYTES, Text
@@ -31,8 +31,10 @@ class Layout(NamedTuple):
     header_lines: range
     line: int
     """That of the first row."""
-    sample: list[list[str]]
-    """The rows in the head, with a cell for every field."""
+    sample: Sample
+    """The rows in the head."""
+    marks: str
+    """The decimal marks that its cells may hold."""
     note: str
     """Why there are no names, if there are none."""
     usual_fields: int
@@ -92,7 +94,8 @@ class _Head:
         ]
         if plausible := [cut for cut in cuts if cut.is_plausible()]:
             enough = 0.6 * max(cut.coverage for cut in plausible)
-            best = max((cut for cut in plausible if cut.coverage >= enough), key=Cut.merit)
+            rivals = [cut for cut in plausible if cut.coverage >= enough]
+            best = max(rivals, key=Cut.merit) if len(rivals) > 1 else rivals[0]
             return best.earlier_table() or best
         return max(
             cuts, key=lambda cut: (cut.sep != " " and cut.width > 1, cut.width), default=None
@@ -155,8 +158,8 @@ def _layout_of(cut: Cut, head: _Head) -> Layout:
     if (
         header
         and cut.sep == " "
-        and len(header.cells) < cut.width
-        and TIME * 2 in cut.typical[-1].kinds[: len(header.cells)]
+        and header.size < cut.width
+        and TIME * 2 in cut.typical[-1].kinds[: header.size]
     ):
         raise DataError(
             f"{name}: blanks cut each date from its time, so the rows have more fields than "
@@ -176,7 +179,8 @@ def _layout_of(cut: Cut, head: _Head) -> Layout:
     else:
         names = header.cells[: max(header.filled, cut.width - first_field)]
     width = first_field + len(names)
-    rows = (row.cells for row in cut.records[cut.start :])
+    fewest = min(width, cut.width)
+    has_quotes = b'"' in head.body
     return Layout(
         dialect=cut.sep.encode() + head.terminator,
         names=names,
@@ -185,11 +189,8 @@ def _layout_of(cut: Cut, head: _Head) -> Layout:
         preamble=head.data[: head.offset + start],
         header_lines=header_lines,
         line=line,
-        sample=[
-            row + [""] * (width - len(row))
-            for row in rows
-            if len(row) >= min(width, cut.width) or cut.width == 0
-        ],
+        sample=Sample([row for row in cut.records[cut.start :] if row.size >= fewest], width),
+        marks="".join(m for m in ".," if m.encode() in head.body and (m != cut.sep or has_quotes)),
         note=note,
         usual_fields=cut.fields,
         units=cut.units,

@@ -53,6 +53,7 @@ class CSV:
         keep_na_keys: Take `NA`, `None` and the like as keys, not as missing ones.
     """
 
+    __module__ = "sigmafit"
     ragged = keep_na_keys = False
     row_labels: bool | None = None
 

@@ -107,7 +107,7 @@ class CsvPart(Part):
         totals = Totals(rows, self._is_all_in_head, self._plan.formats, layout.first_field)
         if found := totals.first(len(layout.names)):
             last_lines = [row for line, row in rows.items() if line >= found[0]]
-            labels = (label_of(row) for row in last_lines if count_values(row.kinds))
+            labels = (label_of(row) for row in last_lines if row.value_count)
             is_at_end = notes.next_line - found[0] <= 200 and all(
                 not label or is_summary_label(label) for label in labels
             )
@@ -134,7 +134,7 @@ class CsvPart(Part):
         count = sum(bool(line.strip(self._text.blank)) for line in after)
         for line in before[:0:-1]:
             records = self._records(line)
-            if records and count_values(records[0].kinds):
+            if records and records[0].value_count:
                 break
             count += len(records)
         return count
@@ -168,7 +168,7 @@ class CsvPart(Part):
         if records and records[0].cells[: len(layout.names)] == layout.names:
             where = f"{self.place}, line {cause.line}"
             message = f"{where}: the header comes again; name the files instead of joining them"
-        elif records and not count_values(records[0].kinds) and cause.line > layout.line:
+        elif records and not records[0].value_count and cause.line > layout.line:
             remedy = self._footer_remedy(self._footer_lines(cause.offset))
             message += f"; if notes or another table start here, {remedy}"
         return DataError(message)

@@ -215,9 +215,7 @@ class CsvTable(Table):
         core = _core.CsvTable(
             layout.dialect,
             max(fields) + 1 if options.ragged else layout.width,
-            layout.usual_fields
-            if any(not row[layout.width - 1] for row in layout.sample)
-            else 2**32,
+            layout.usual_fields if "" in layout.sample.column(layout.width - 1) else 2**32,
             options.ragged,
             next(iter(layout.value_fields), None),
             next(labels, None),
@@ -278,7 +276,8 @@ class CsvTable(Table):
     def first_rows(self, count: int) -> list[list[Any]]:
         """As values, where a column has a format."""
         rows: list[list[Any]] = [
-            row[self.layout.first_field : self.layout.width] for row in self.layout.sample[:count]
+            row[self.layout.first_field : self.layout.width]
+            for row in self.layout.sample.first_rows(count)
         ]
         for j in range(len(self.names)):
             cells, quantity = [row[j] for row in rows], self.formats.quantity(j)

@@ -77,7 +77,7 @@ class Totals:
         ):
             return self._lines[last], ""
         for i, label in enumerate(self._labels):
-            if not (is_summary_label(label) and count_values(self._rows[i].kinds)):
+            if not (is_summary_label(label) and self._rows[i].value_count):
                 continue
             bare, is_alone, is_closing = (
                 _BARE.fullmatch(label),
@@ -144,6 +144,6 @@ class Totals:
     def _column(self, column: int) -> np.ndarray:
         if column not in self._values:
             field = self._first_field + column
-            cells = [row.cells[field] if field < len(row.cells) else "" for row in self._rows]
+            cells = [row.cells[field] if field < row.size else "" for row in self._rows]
             self._values[column] = self._formats.values(column, cells)
         return self._values[column]
