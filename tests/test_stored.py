@@ -137,7 +137,7 @@ def test_a_batch_of_floats(rng, axis, n):
     assert_allclose([fits.params, fits.stderr], [expected.params, expected.stderr], rtol=1e-14)
 
 
-@pytest.mark.parametrize("p", [1, 2, 3, 4, 7, 9])
+@pytest.mark.parametrize("p", [1, 2, 3, 4, 7, 9, 12, 27])
 @pytest.mark.parametrize("offset", [0, 1e4, 1e11])
 def test_predictions_keep_the_promise_in_any_layout(rng, kernel, p, offset):
     x = rng.normal(offset, 1, (45, p))
@@ -150,8 +150,9 @@ def test_predictions_keep_the_promise_in_any_layout(rng, kernel, p, offset):
 
 
 @pytest.mark.parametrize("layout", ["rows", "columns"])
-def test_predictions_of_missing_far_and_infinite_values(rng, kernel, layout):
-    x = rng.normal(size=(1300, 6))
+@pytest.mark.parametrize("p", [6, 30])
+def test_predictions_of_missing_far_and_infinite_values(rng, kernel, layout, p):
+    x = rng.normal(size=(1300, p))
     fit = sf.fit(x, x[:, 0] - x[:, 5] + rng.normal(size=1300))
     x = LAYOUTS[layout](x)
     x[700, 1] = np.nan
@@ -212,3 +213,12 @@ def test_a_row_that_overflows_in_the_fitted_scale_is_predicted():
     assert sf.fit(x, 2 * x).predict([1e140, np.nan, -1e300]) == pytest.approx(
         [2e140, np.nan, -2e300], nan_ok=True
     )
+
+
+def test_long_rows_are_predicted_from_a_part_of_a_matrix(rng, kernel):
+    whole = rng.normal(size=(301, 40))
+    whole[:, [0, 30]] = np.inf
+    x = whole[::-1, 1:30]
+    fit = sf.fit(x, x.sum(axis=1) + rng.normal(size=301))
+    for rows in (x, x[:1], x[::7]):
+        assert_allclose(fit.predict(rows), fit.predict(general(rows)), rtol=3e-16)

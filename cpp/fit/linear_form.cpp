@@ -21,17 +21,19 @@ std::optional<LinearForm> LinearForm::of(const Solution& solution) {
   const std::vector<Scaling>& scalings = solution.moments->cohorts[0].sums.scalings;
   const Scaling& target = scalings.back();
   LinearForm form;
-  form.slopes_.reserve(solution.terms - 1);
+  const std::size_t count = solution.terms - 1;
+  form.slopes_.resize(2 * count);
   form.intercept_ = target.origin + scaled(solution.shifted[0], power_of_two(target.exponent));
   double largest = 0;
-  for (std::size_t v = 0; v + 1 < solution.terms; ++v) {
+  for (std::size_t v = 0; v < count; ++v) {
     const Scaling& own = scalings[v];
     const DD slope = scaled(solution.shifted[1 + v], power_of_two(target.exponent - own.exponent));
     // A slope of 0 would hide an infinite value, and low words need room below their high ones.
     if (!(std::abs(exponent_of(slope.hi)) < most_exponent &&
           std::abs(own.exponent) < most_exponent))
       return std::nullopt;
-    form.slopes_.push_back(slope);
+    form.slopes_[v] = slope.hi;
+    form.slopes_[count + v] = slope.lo;
     form.intercept_ = add_product(form.intercept_, -slope, own.origin);
     largest = std::max(largest, std::abs(slope.hi) * std::max(-own.least.hi, own.greatest.hi));
   }
@@ -43,9 +45,10 @@ std::optional<LinearForm> LinearForm::of(const Solution& solution) {
 }
 
 bool LinearForm::predict(const StoredRows& rows, double* output) const {
-  return rows.stored.size() == slopes_.size() &&
-         kernel().stored.predict({rows.decoded.rows, rows.stored.data(), slopes_.size(),
-                                  slopes_.data(), intercept_, limit_, output});
+  const std::size_t count = slopes_.size() / 2;
+  return rows.stored.size() == count &&
+         kernel().stored.predict({rows.decoded.rows, rows.stored.data(), count, slopes_.data(),
+                                  slopes_.data() + count, intercept_, limit_, output});
 }
 
 }  // namespace sigmafit

@@ -18,7 +18,7 @@ class LinearForm {
   bool predict(const StoredRows& rows, double* output) const;
 
  private:
-  std::vector<DD> slopes_;
+  std::vector<double> slopes_;  ///< their high words, and then their low ones
   DD intercept_{};
   double limit_ = 0;
 };

@@ -110,7 +110,7 @@ class BatchTask {
     Segment segment = batch_.first;
     segment.arrays[1] = side_by_side(1, first, count);
     if (segment.arrays[1].columns < count) return false;
-    std::optional<Sums> sums = sum_stored(segment);
+    std::optional<Sums> sums = sum_stored(segment, first);
     if (!sums) sums = sum_blocks(segment, first);
     if (!sums) return false;
     auto moments = std::make_shared<Moments>(Moments{plan_.layout.types, {}});
@@ -121,14 +121,16 @@ class BatchTask {
     return true;
   }
 
-  std::optional<Sums> sum_stored(const Segment& segment) {
+  std::optional<Sums> sum_stored(const Segment& segment, std::size_t first) {
     const std::size_t count = segment.arrays[1].columns;
     if (plan_.layout.weighted || !short_cut_.suits(count)) return std::nullopt;
     Sums total(plan_.basis, count);
     for (std::size_t row = 0; row < segment.rows; row += task_rows) {
-      const StoredRows* rows = reader_.read_stored(segment, short_cut_.decoded_columns(), row,
+      StoredRows* const rows = reader_.read_stored(segment, short_cut_.decoded_columns(), row,
                                                    std::min(task_rows, segment.rows - row));
-      std::optional<Sums> part = rows ? short_cut_.sum(*rows) : std::nullopt;
+      if (!rows) return std::nullopt;
+      rows->decoded.upcoming = upcoming_after(segment.arrays[1], first, row, rows->decoded.rows);
+      std::optional<Sums> part = short_cut_.sum(*rows);
       if (!part) return std::nullopt;
       total += std::move(*part);
     }

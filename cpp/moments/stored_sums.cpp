@@ -26,6 +26,7 @@ std::optional<Sums> StoredSummer::sum(const StoredRows& rows) {
       .terms = nullptr,
       .columns = rows.stored.data(),
       .column_count = rows.stored.size(),
+      .upcoming = decoded.upcoming,
       .heartbeat = pulse,
       .scalings = sums.scalings.data(),
       .sums = sums.values.data(),

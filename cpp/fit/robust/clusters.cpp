@@ -29,7 +29,7 @@ struct ClusteredPiece {
   };
 
   std::vector<std::vector<std::uint64_t>> words;  ///< by key and cell
-  std::vector<double> dense;                      ///< by cell: the terms without factors
+  std::vector<double> dense;  ///< by cell, and with room to spare: the terms without factors
   std::vector<Entry> sparse;
 };
 
@@ -77,7 +77,6 @@ class ClustersMiddle : public Middle {
     auto piece = spares_.take();
     piece->words.resize(levels_.size());
     for (auto& words : piece->words) words.clear();
-    piece->dense.clear();
     piece->sparse.clear();
     return piece;
   }
@@ -135,16 +134,18 @@ class ClustersMiddle::Grouper : public Middle::Worker {
           piece_->sparse.push_back({cells[i], middle_.places_[columns[row]], own[row]});
       }
     }
-    piece_->dense.resize((is_grouping_ ? piece_->words[0].size() : before + count) * dense);
+    const std::size_t needed = (is_grouping_ ? piece_->words[0].size() : before + count) * dense;
+    if (piece_->dense.size() < needed) piece_->dense.resize(needed);
     double* const by_row =
-        is_grouping_ ? by_row_.reserve(dense * count) : &piece_->dense[before * dense];
+        is_grouping_ ? by_row_.reserve(dense * count) : piece_->dense.data() + before * dense;
     const auto bytes = static_cast<std::ptrdiff_t>(stride * sizeof(double));
     kernel().convert.to_columns(
         {reinterpret_cast<const char*>(scores), bytes, dense, count, Scalar::f64}, by_row, dense);
     for (std::size_t i = 0; used && i < kept; ++i) {
       if (used[i] != i) std::copy_n(by_row + used[i] * dense, dense, by_row + i * dense);
     }
-    if (!is_grouping_) return piece_->dense.resize((before + kept) * dense);
+    if (!is_grouping_) return;
+    std::fill(piece_->dense.data() + before * dense, piece_->dense.data() + needed, 0);
     kernel().scores.add_to_rows(by_row, dense, cells, kept, piece_->dense.data(), dense);
     // Where a piece starts with few repeats, looking each key up twice would gain nothing.
     is_grouping_ = before > 0 || 4 * piece_->words[0].size() <= 3 * kept;

@@ -1,6 +1,7 @@
 // From strided numbers of any type to float64 columns.
 #pragma once
 
+#include "base/lanewise.hpp"
 #include "base/vector.hpp"
 #include "kernels/convert/entry.hpp"
 
@@ -85,11 +86,17 @@ void convert(const Strided& input, double* output, std::size_t output_stride) {
     // A tile reads whole vectors, past the last column, so the final rows are left out.
     const std::size_t spare = (lanes * sizeof(T) - 1) / static_cast<std::size_t>(row_stride) + 1;
     row = rows > spare ? (rows - spare) / lanes * lanes : 0;
-    for (std::size_t j = 0; j < columns; j += lanes) {
-      from = start + j * sizeof(T);
-      for (std::size_t i = 0; i < row; i += lanes, from += std::ptrdiff_t{lanes} * row_stride) {
-        transpose_tile<T>(from, row_stride, columns - j, output + j * output_stride + i,
-                          output_stride);
+    // In bands, so that the lines which two tiles share stay in the L1 cache.
+    const std::size_t band =
+        greater<std::size_t>(16384 / static_cast<std::size_t>(row_stride), 32) / lanes * lanes;
+    for (std::size_t top = 0; top < row; top += band) {
+      const std::size_t end = lesser(top + band, row);
+      for (std::size_t j = 0; j < columns; j += lanes) {
+        from = start + static_cast<std::ptrdiff_t>(top) * row_stride + j * sizeof(T);
+        for (std::size_t i = top; i < end; i += lanes, from += std::ptrdiff_t{lanes} * row_stride) {
+          transpose_tile<T>(from, row_stride, columns - j, output + j * output_stride + i,
+                            output_stride);
+        }
       }
     }
   }

@@ -18,6 +18,7 @@ struct StoredSumsJob {
   const Expansion* terms;
   const StoredColumn* columns;
   std::size_t column_count;
+  Upcoming upcoming;  ///< what is read after these rows
   void (*heartbeat)();
 
   // Results, which are spoilt by a failure. Those of given terms are left as they are.
@@ -30,7 +31,8 @@ struct StoredPredictionJob {
   std::size_t rows;
   const StoredColumn* columns;
   std::size_t column_count;
-  const DD* slopes;  ///< none is 0
+  const double* slopes;  ///< none is 0
+  const double* low_words;
   DD intercept;
   double limit;
   double* output;

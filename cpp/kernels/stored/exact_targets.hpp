@@ -149,8 +149,10 @@ class ExactTargets {
     const std::size_t products = terms_ + 1;
     const std::size_t loops = loop_count();
     Prefetcher prefetcher(
-        memory_of(job_.columns + next, lesser(band_ * lanes, job_.column_count - next), next_row,
-                  lesser(block_rows_, job_.rows - next_row), spans_, most_spans),
+        next_row == job_.rows
+            ? job_.upcoming
+            : memory_of(job_.columns + next, lesser(band_ * lanes, job_.column_count - next),
+                        next_row, lesser(block_rows_, job_.rows - next_row), spans_, most_spans),
         (end - begin) * rows * loops * fetches_per_group);
 
     Vec probe{};
