@@ -1,6 +1,8 @@
 """pandas, polars and pyarrow tables, and mappings."""
 
 import io
+import pickle
+import warnings
 from decimal import Decimal
 
 import numpy as np
@@ -9,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import sigmafit as sf
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 V = [1.0, 3, 2, 5, 4]
 
@@ -177,3 +179,76 @@ def test_habits_from_other_libraries_get_advice(options, words):
 def test_keys_reach_csv_as_they_are():
     fits = sf.fit_groups([0, 1] * 2, [1, 2, 3, 5], by=["a\xa0b"] * 2 + ["c\td"] * 2)
     assert pd.read_csv(io.StringIO(fits.to_csv())).iloc[:, 0].tolist() == ["a\xa0b", "c\td"]
+
+
+def labels_like(kind):
+    """Short ones have a dictionary of their own, until there are too many or one is long."""
+    short = ["", "\0", "\0\0", "7", "07", "é", *("abcdefghijkl"[:size] for size in range(1, 13))]
+    short += ["abcdefghijk" + last for last in "mn"] + ["abcd" + last for last in "xy"]
+    return {
+        "short": short,
+        "some hundred": [f"k{i}" for i in range(700)],
+        "too many": [f"k{i}" for i in range(3000)],
+        "a long one at the end": [*short, "abcdefghijklm"],
+    }[kind]
+
+
+@pytest.mark.filterwarnings("ignore::sigmafit.MissingWarning")
+@pytest.mark.parametrize("kind", ["short", "some hundred", "too many", "a long one at the end"])
+@pytest.mark.parametrize("arrow_type", [pa.string(), pa.large_string(), pa.string_view()], ids=str)
+def test_text_keys_of_long_tables(rng, arrow_type, kind):
+    labels = labels_like(kind)
+    codes = np.r_[rng.integers(-1, len(labels) - 1, 40_000), len(labels) - 1, 0]
+    texts = pa.array(
+        [None if code < 0 else labels[code] for code in [0] * 3 + [*codes]], arrow_type
+    )
+    keys = pa.chunked_array([texts[3:11_111], texts[11_111:]])
+    fits = sf.fit_groups("y", "y", by="key", data=pa.table({"key": keys, "y": codes}), degree=0)
+    assert dict(zip(fits.keys, fits.intercept, strict=True)) == {
+        label: code for code, label in enumerate(labels) if code in codes
+    }
+    assert_array_equal(fits.n, np.bincount(codes + 1)[fits.intercept.astype(int) + 1])
+    assert fits.n_without_key == np.count_nonzero(codes < 0)
+
+
+@pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
+@pytest.mark.parametrize(
+    ("other", "options"),
+    [
+        ({}, {}),
+        ({}, {"x": "b", "degree": 2}),
+        ({}, {"x": ["c", "a"], "weights": "b", "intercept": False}),
+        ({}, {"weights": "b", "ridge": 0.5}),
+        ({}, {"x": ["A", "a", "y"]}),
+        ({}, {"x": []}),
+        ({"again": [2.0, 4, 6, 8, 10, 14]}, {}),
+        ({"gaps": [1, None, 5, 2, 0, 9]}, {}),
+        ({"gaps": [1, None, 5, 2, 0, 9]}, {"missing": "raise"}),
+        ({"far": [1, np.inf, 5, 2, 0, 9.0]}, {}),
+        ({"w": [0.0] * 6}, {"weights": "w"}),
+        ({"text": list("pqpqpq")}, {}),
+        ({"text": list("pqpqpq")}, {"x": ["a", "text"]}),
+        ({"day": np.arange(6).astype("M8[D]").astype("M8[ms]")}, {}),
+        ({"day": np.arange(6).astype("M8[D]").astype("M8[ms]")}, {"weights": "day"}),
+        ({"Unnamed: 0": range(6)}, {}),
+    ],
+)
+def test_small_frames_agree_with_the_general_path(library, other, options):
+    columns = {
+        "a": [1.0, 2, 3, 4, 5, 7],
+        "b": [3, 1, 4, 1, 5, 9],
+        "c": [True, False, False, True, True, False],
+        "y": [2.5, 1, 4, 3, 8, 6],
+    }
+    frame = library.DataFrame(other | columns, **({"strict": False} if library is pl else {}))
+
+    def outcome(**path):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                fit = sf.fit(y="y", data=frame, **options, **path)
+            except sf.Error as error:
+                return repr(error)
+        return pickle.dumps(fit), str(fit), [str(warning.message) for warning in caught]
+
+    assert outcome() == outcome(progress=False)

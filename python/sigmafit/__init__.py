@@ -14,8 +14,6 @@ from sigmafit._base.errors import (
     RankWarning,
 )
 from sigmafit._base.settings import info
-from sigmafit._data.csv.options import CSV
-from sigmafit._data.rereadable import Rereadable
 from sigmafit._model.columns import NameOrPosition
 from sigmafit._results.fit import Fit, Score
 from sigmafit._results.moments import Moments
@@ -30,6 +28,8 @@ if TYPE_CHECKING:
     from sigmafit._api.peek import Preview, peek
     from sigmafit._api.rolling import fit_rolling
     from sigmafit._api.select import select
+    from sigmafit._data.csv.options import CSV
+    from sigmafit._data.rereadable import Rereadable
     from sigmafit._results.batches import BatchFits
     from sigmafit._results.comparison import Comparison, compare
     from sigmafit._results.correlations import Correlations
@@ -41,12 +41,14 @@ if TYPE_CHECKING:
 
 # These are imported on first use, so that `import sigmafit` stays quick.
 _LATER = {
+    "CSV": "_data.csv.options",
     "Comparison": "_results.comparison",
     "compare": "_results.comparison",
     "Correlations": "_results.correlations",
     "Fits": "_results.fits",
     "GroupFits": "_results.groups",
     "Preview": "_api.peek",
+    "Rereadable": "_data.rereadable",
     "Selection": "_results.selection",
     "Forward": "_api.folds",
     "Path": "_results.path",

@@ -16,7 +16,7 @@ from sigmafit._base.options import MAX_FOLDS, whole_number
 from sigmafit._core import FEW_FOLDS, Missing, Model, TermSums
 from sigmafit._data.faults import explained, no_rows, warn_of_dropped, warn_of_missing_keys
 from sigmafit._data.keys import KeyType, sorted_keys
-from sigmafit._data.roles import Request
+from sigmafit._data.request import Request
 from sigmafit._model.columns import listing
 from sigmafit._results.contents import Contents
 

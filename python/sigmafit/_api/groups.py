@@ -7,7 +7,7 @@ from sigmafit._base.errors import OptionError
 from sigmafit._base.options import MissingOption, checked_model, missing_policy
 from sigmafit._base.settings import thread_limit
 from sigmafit._data.gather import gather
-from sigmafit._data.roles import Request
+from sigmafit._data.request import Request
 from sigmafit._results.groups import GroupFits, GroupSums
 from sigmafit._results.saved import Provenance
 

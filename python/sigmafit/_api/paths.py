@@ -8,7 +8,7 @@ from sigmafit._base.options import MissingOption, checked_model, missing_policy
 from sigmafit._base.settings import thread_limit
 from sigmafit._core import Model
 from sigmafit._data.gather import gather
-from sigmafit._data.roles import Request
+from sigmafit._data.request import Request
 from sigmafit._results.contents import Contents, check_degree_beside_formula
 from sigmafit._results.path import Path
 from sigmafit._results.saved import Provenance

@@ -18,7 +18,7 @@ from sigmafit._data.faults import warn_of_missing_keys
 from sigmafit._data.gather import gather
 from sigmafit._data.keys import KeyType, text_of
 from sigmafit._data.memory import is_frame
-from sigmafit._data.roles import Request
+from sigmafit._data.request import Request
 from sigmafit._data.rows import Rows
 from sigmafit._model.columns import is_selector
 from sigmafit._results.fits import distinct

@@ -19,7 +19,7 @@ from sigmafit._base.options import (
 from sigmafit._base.settings import thread_limit
 from sigmafit._core import Model, TermSums
 from sigmafit._data.gather import gather
-from sigmafit._data.roles import Request
+from sigmafit._data.request import Request
 from sigmafit._results.choice import as_columns
 from sigmafit._results.fit import Fit
 from sigmafit._results.saved import Provenance

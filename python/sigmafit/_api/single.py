@@ -8,15 +8,15 @@ from sigmafit._base.errors import DataError, OptionError
 from sigmafit._base.options import MissingOption, checked_model, missing_policy
 from sigmafit._base.settings import thread_limit
 from sigmafit._data.faults import warn_of_dropped
-from sigmafit._data.gather import gather, plain_columns
-from sigmafit._data.roles import Request
-from sigmafit._data.rows import Rows
+from sigmafit._data.plain import plain_columns, plain_frame
+from sigmafit._data.request import Request
 from sigmafit._results.contents import Contents
 from sigmafit._results.fit import Fit
 from sigmafit._results.moments import Moments, refuse_robust_errors
 from sigmafit._results.saved import Provenance
 
 if TYPE_CHECKING:
+    from sigmafit._data.rows import Rows
     from sigmafit._results.correlations import Correlations
 
 
@@ -69,14 +69,16 @@ def fit(
     """
     limit, policy = thread_limit(threads), missing_policy(missing)
     is_classical = vcov is None and cluster is None and lags is None and yerr is None
-    is_plain = data is None and progress is None and where is None and is_classical
-    columns = plain_columns(x, y, weights, degree) if is_plain and absorb is None else None
-    if columns is not None and y is not None:
+    source, columns = (x, y, weights), None
+    if is_classical and progress is None and where is None and absorb is None:
+        if data is None:
+            columns = plain_columns(x, y, weights, degree)
+        elif plain := plain_frame(data, x, y, weights, degree):
+            source, columns = plain
+    if columns is not None:
         model = checked_model(degree, intercept, ridge, len(columns.x))
         try:
-            solution, params, noteworthy = _core.fit(
-                (x, y, weights), limit, model, policy, columns.single
-            )
+            solution, params, noteworthy = _core.fit(source, limit, model, policy, columns.single)
         except _core.Fault:
             pass  # the general path has the words for it
         else:
@@ -85,6 +87,8 @@ def fit(
                 warn_of_dropped(solution.moments.rows(), solution.moments.dropped(), columns)
                 result._warn_of_terms()
             return result
+    from sigmafit._data.gather import gather
+
     request, errors = Request(x, y, weights, cluster, where=where, absorb=absorb), None
     if not is_classical:
         from sigmafit._results.robust import RobustErrors
@@ -152,6 +156,8 @@ def corr(
     Two vectors give a float. Otherwise the result is a matrix of `x`'s columns by `y`'s, or by
     themselves if there is no `y`.
     """
+    from sigmafit._data.gather import gather
+
     with gather(data, Request(x, y, weights, needs_target=False, where=where)) as rows:
         of_two_vectors = rows.is_vector and rows.columns.single and bool(rows.columns.y)
         matrix = _correlate(rows, threads, progress)[0]
@@ -168,6 +174,7 @@ def correlations(
     progress: bool | None = None,
 ) -> "Correlations":
     """`corr` of `x`'s columns with their names, as a table to print. `data` may be a `Moments`."""
+    from sigmafit._data.gather import gather
     from sigmafit._results.correlations import Correlations
 
     if isinstance(data, Moments):
@@ -182,7 +189,7 @@ def correlations(
     return Correlations(rows.columns.x, count, matrix)
 
 
-def _correlate(rows: Rows, threads: int | None, progress: bool | None) -> tuple[Array, int]:
+def _correlate(rows: "Rows", threads: int | None, progress: bool | None) -> tuple[Array, int]:
     columns = rows.columns
     if columns.formula:
         raise OptionError("correlations are of columns, not of a formula")

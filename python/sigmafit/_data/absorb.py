@@ -8,7 +8,7 @@ import numpy as np
 from sigmafit._base.errors import DataError, OptionError
 from sigmafit._data.column import library_of
 from sigmafit._data.memory import is_frame
-from sigmafit._data.roles import Request
+from sigmafit._data.request import Request
 from sigmafit._data.rows import Rows
 from sigmafit._model.columns import listing
 from sigmafit._model.expressions import quoted

@@ -56,6 +56,10 @@ class Column:
         """Its labels, if they have an order of their own."""
         return ()
 
+    def plain_numbers(self) -> Any:
+        """As `values`, if it is plainly a vector of numbers."""
+        return None
+
     def type(self) -> ColumnType:
         raise NotImplementedError
 
@@ -100,6 +104,10 @@ class NumpyColumn(Column):
 
     def values(self) -> Any:
         return as_array(self._array, self.name)[1]
+
+    def plain_numbers(self) -> Any:
+        is_numeric = self.is_plain and self._array.dtype.kind in "fiub"
+        return self.values() if is_numeric and len(self.shape) == 1 else None
 
     @cached_property
     def _as_keys(self) -> tuple[Any, KeyType | None]:
@@ -249,6 +257,10 @@ class ArrowColumn(Column):
         if not self._field.holds_values:
             raise _cannot_fit(self.name, _arrow_words(self._field))
         return self._column
+
+    def plain_numbers(self) -> Any:
+        is_numeric = self._field.quantity is Quantity.NUMBER
+        return self._column if is_numeric and len(self.shape) == 1 else None
 
     def key_type(self) -> KeyType | None:
         return arrow_key_type(self._field, self.name)

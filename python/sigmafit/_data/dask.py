@@ -13,7 +13,7 @@ from sigmafit._base.settings import configured_threads
 from sigmafit._data.column import library_of
 from sigmafit._data.faults import explained, no_rows
 from sigmafit._data.keys import KeyType
-from sigmafit._data.roles import Request
+from sigmafit._data.request import Request
 from sigmafit._data.rows import Rows
 from sigmafit._data.table import ColumnType, Part, Result, Table, Wanted
 from sigmafit._model.columns import Columns

@@ -22,7 +22,8 @@ from sigmafit._data.recipe import (
     recipe_for_filter,
     recipe_for_formula,
 )
-from sigmafit._data.roles import Request, no_values
+from sigmafit._data.request import Request
+from sigmafit._data.roles import no_values
 from sigmafit._data.rows import Rows
 from sigmafit._data.sample import sample_of
 from sigmafit._model.columns import Columns, is_same_name, listing, selectors

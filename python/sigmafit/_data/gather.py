@@ -1,12 +1,9 @@
 """The one place where a call's arguments become `Rows`."""
 
-import math
 import os
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
-
-import numpy as np
 
 from sigmafit import _core
 from sigmafit._base.errors import DataError, OptionError
@@ -14,8 +11,9 @@ from sigmafit._data.column import Column, column_of, library_of
 from sigmafit._data.csv.options import CSV
 from sigmafit._data.faults import explain
 from sigmafit._data.memory import MemoryTable, common_index, is_frame, memory_table
+from sigmafit._data.request import Request
 from sigmafit._data.rereadable import Rereadable
-from sigmafit._data.roles import Request, element_names, no_values
+from sigmafit._data.roles import element_names, no_values, resolve
 from sigmafit._data.rows import Rows
 from sigmafit._data.table import Table, Wanted
 from sigmafit._model.columns import (
@@ -25,44 +23,7 @@ from sigmafit._model.columns import (
     is_formula,
     is_selector,
     selectors,
-    unnamed_columns,
 )
-
-_BRIEF_PRODUCTS = 10**9
-
-
-def plain_columns(x: Any, y: Any, weights: Any, degree: Any) -> Columns | None:
-    """The columns of numeric arrays that pair up, and are too little work to need a progress bar.
-
-    The core can take these as they are, in less time than `gather` would need for them.
-    """
-    if type(x) is not np.ndarray or x.dtype.kind not in "fiub" or not 0 < x.ndim < 3:
-        return None
-    shape = x.shape
-    if weights is not None and not (
-        type(weights) is np.ndarray and weights.dtype.kind in "fiub" and weights.shape == shape[:1]
-    ):
-        return None
-    if y is None:
-        columns = unnamed_columns(shape[1:], (0,))
-    elif (
-        type(y) is np.ndarray
-        and y.dtype.kind in "fiub"
-        and 0 < y.ndim < 3
-        and len(y) == shape[0]
-        and y.size
-    ):
-        columns = unnamed_columns(shape[1:], y.shape[1:])
-    else:
-        return None
-    if shape[0] > 10_000:
-        terms = (
-            math.comb(len(columns.x) + degree, degree)
-            if degree in range(21) and type(degree) is int
-            else math.inf
-        )
-        return columns if shape[0] * terms * (terms + len(columns.y)) < _BRIEF_PRODUCTS else None
-    return columns
 
 
 def gather(data: Any, request: Request, fitted: Columns | None = None) -> Rows:
@@ -240,7 +201,7 @@ def _rows_of_table(
     named = [*names, *(name for name in request.given if isinstance(name, str))]
     table = memory_table(data, [*named, *in_condition]) or table_of(data, named)
     try:
-        wanted, columns = request.resolve(table)
+        wanted, columns = resolve(request, table)
         if isinstance(data, Mapping) and isinstance(table, MemoryTable):
             table.pair_up(
                 [
@@ -267,7 +228,9 @@ def _side(
         everything = list(range(len(frame.names)))
         # Names that repeat can be matched only by their places.
         is_alike = not fitted or list(fitted) == frame.names
-        chosen = everything if is_alike else Request(fitted, needs_target=False).resolve(frame)[0].x
+        chosen = (
+            everything if is_alike else resolve(Request(fitted, needs_target=False), frame)[0].x
+        )
         for j in filter(frame.is_category, chosen):
             frame.column(j).is_category = True
         return (

@@ -17,6 +17,8 @@ class Rereadable:
     of those. Data that can be read again anyway is not copied. Use it in a `with` block.
     """
 
+    __module__ = "sigmafit"
+
     def __init__(self, data: Any) -> None:
         self.data = data
         self._table: SpooledTable | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,11 @@ from sigmafit._base.errors import DataError, Error, OptionError
 from sigmafit._base.options import checked_degree
 from sigmafit._core import Missing, Model
 from sigmafit._data.faults import explained, warn_of_dropped
-from sigmafit._data.keys import text_of
-from sigmafit._data.rows import Rows
 from sigmafit._model.columns import Columns, find_column, listing
 from sigmafit._results.format import Saved
+
+if TYPE_CHECKING:
+    from sigmafit._data.rows import Rows
 
 
 class Contents(NamedTuple):
@@ -46,7 +47,7 @@ class Contents(NamedTuple):
         terms = rows.term_sums(missing, threads, progress)
         return cls(terms.moments, rows.columns, terms)
 
-    def check_usable(self, rows: Rows) -> None:
+    def check_usable(self, rows: "Rows") -> None:
         used, dropped = self.sums.rows(), self.sums.dropped()
         if not any(used.tolist()):
             raise rows.why_no_rows(int(dropped.max()))
@@ -106,16 +107,13 @@ class Contents(NamedTuple):
         formula = self.columns.formula
         assert formula
         levels = tuple(
-            ordered_levels(self._labels(f), factor) for f, factor in enumerate(formula.factors)
+            ordered_levels(_labels_of(self.terms, f), factor)
+            for f, factor in enumerate(formula.factors)
         )
         formula = (
             formula if intercept or not formula.intercept else replace(formula, intercept=False)
         )
         return self._replace(columns=self.columns._replace(formula=formula, levels=levels))
-
-    def _labels(self, factor: int) -> list[str]:
-        assert self.terms
-        return list(map(text_of, self.terms.labels(factor)))
 
     def solve(self, model: Model, threads: int) -> tuple[_core.Solution, Array, bool]:
         """A formula must have its levels, and says itself whether there is an intercept."""
@@ -138,7 +136,7 @@ class Contents(NamedTuple):
         design, orders = self.columns.design, []
         for f, levels in enumerate(self.columns.levels):
             places = {label: place for place, label in enumerate(levels)}
-            own = [places.pop(text_of(label)) for label in sums.labels(f)]
+            own = [places.pop(label) for label in _labels_of(sums, f)]
             orders.append([*own, *places.values()])
         coded = [(part.variables, part.factors) for part in design.parts]
         return _core.Design(coded, orders, design.formula.intercept)
@@ -178,7 +176,7 @@ class Contents(NamedTuple):
             for f, levels in enumerate(self.columns.levels):
                 if self.terms:
                     lacks_base = not self.terms.levels_with_rows(k)[f][
-                        self._labels(f).index(levels[0])
+                        _labels_of(self.terms, f).index(levels[0])
                     ]
                 else:
                     shares = self.sums.mean()[k, design.contrasts_of(f)]
@@ -220,3 +218,10 @@ def check_degree_beside_formula(degree: object) -> None:
             "degree= does not go with a formula, a factor or absorb=; write x^2 or poly(x, 3) in "
             "a formula"
         )
+
+
+def _labels_of(sums: _core.TermSums | None, factor: int) -> list[str]:
+    from sigmafit._data.keys import text_of
+
+    assert sums
+    return list(map(text_of, sums.labels(factor)))

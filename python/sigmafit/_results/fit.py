@@ -20,10 +20,8 @@ from sigmafit._base.settings import thread_limit
 from sigmafit._core import Model
 from sigmafit._data.arrays import is_one_value
 from sigmafit._data.faults import explained, warn_of_dropped, warn_of_inestimable
-from sigmafit._data.gather import gather, plain_columns
-from sigmafit._data.roles import Request
-from sigmafit._data.rows import Rows
-from sigmafit._data.table import Work
+from sigmafit._data.plain import is_brief, plain_width
+from sigmafit._data.request import Request
 from sigmafit._model.columns import Columns, listing
 from sigmafit._report.tables import Section
 from sigmafit._results.contents import Contents
@@ -37,6 +35,8 @@ from sigmafit._results.saved import NO_PROVENANCE, Provenance, Saveable
 from sigmafit._results.statistics import checked_range
 
 if TYPE_CHECKING:
+    from sigmafit._data.rows import Rows
+    from sigmafit._data.table import Work
     from sigmafit._results.calibration import Inverse
     from sigmafit._results.choice import Choice
     from sigmafit._results.diagnostics import Influence
@@ -264,8 +264,12 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
 
         return polynomial_of(self)
 
-    def _own_rows(self, request: Request, data: Any, yerr: Any, needs_weights: bool = True) -> Rows:
+    def _own_rows(
+        self, request: Request, data: Any, yerr: Any, needs_weights: bool = True
+    ) -> "Rows":
         """With the fit's weights, condition and clusters, unless the request has others."""
+        from sigmafit._data.gather import gather
+
         columns, has_data = self._columns, data is not None
         request = request.with_yerr(yerr).weighted_like(columns, has_data)
         if needs_weights:
@@ -358,11 +362,12 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
         is_plain = (
             data is None and out is None and progress is None and keep == () and absorb is None
         )
-        columns = plain_columns(x, None, None, 1) if is_plain else None
+        columns = self._columns
         if (
-            columns is not None
-            and len(columns.x) == len(self._columns.x)
-            and not self._columns.formula
+            is_plain
+            and plain_width(x) == len(columns.x)
+            and not columns.formula
+            and is_brief(len(x), columns, 1)
         ):
             try:
                 values, inestimable = _core.predict(
@@ -373,7 +378,7 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
             else:
                 if inestimable:
                     warn_of_inestimable(inestimable)
-                return values[:, 0] if self._columns.single else values
+                return values[:, 0] if columns.single else values
         found = self._per_row(
             self._predict,
             Request(x, needs_target=False, absorb=absorb),
@@ -459,7 +464,7 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
         )
         return found and (found[1], found[2])
 
-    def _interval_work(self, kind: str, level: float) -> Work[Predicted]:
+    def _interval_work(self, kind: str, level: float) -> "Work[Predicted]":
         if kind not in ("confidence", "prediction"):
             raise OptionError(f'kind must be "confidence" or "prediction", not {kind!r}')
         solution = self._statistics.with_covariance
@@ -483,6 +488,8 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
         absorb: Any = None,
     ) -> Score:
         """R², mean squared error and row count on other data. R² is scikit-learn's."""
+        from sigmafit._data.gather import gather
+
         request = Request(x, y, weights, where=where, absorb=absorb)
         with gather(data, request, self._columns.for_new_rows()) as rows:
             work = partial(_core.residual_moments, solution=self._solution)
@@ -502,13 +509,15 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
 
     def _per_row(
         self,
-        work: Work[Predicted],
+        work: "Work[Predicted]",
         request: Request,
         data: Any,
         delivery: Delivery,
         kinds: list[str],
     ) -> list[Any] | None:
         """Each kind of result that `work` has for every row and target."""
+        from sigmafit._data.gather import gather
+
         x, y, weights = request[:3]
         is_scalar = data is None and is_one_value(x)
         if is_scalar:

@@ -1,7 +1,6 @@
 """The one byte format of pickles and saved files. docs/format.md specifies it."""
 
 import struct
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -68,7 +67,7 @@ def encode(saved: Saved) -> bytes:
     header = json.dumps(fields, sort_keys=True).encode()
     prefix = _PREFIX.pack(MAGIC, VERSION, len(header), sum(map(len, sections.values())))
     body = b"".join([prefix, header, *sections.values()])
-    return body + _CHECKSUM.pack(zlib.crc32(body))
+    return body + _checksum_of(body)
 
 
 @contextmanager
@@ -128,6 +127,12 @@ def _unwrap(data: bytes) -> tuple[int, bytes, bytes]:
     end = header_end + payload_size
     if len(data) < end + _CHECKSUM.size:
         raise DataError("the saved data is cut short")
-    if data[end:] != _CHECKSUM.pack(zlib.crc32(memoryview(data)[:end])):
+    if data[end:] != _checksum_of(memoryview(data)[:end]):
         raise DataError("the saved data is damaged: its checksum does not match")
     return version, data[_PREFIX.size : header_end], data[header_end:end]
+
+
+def _checksum_of(body: bytes | memoryview) -> bytes:
+    import zlib
+
+    return _CHECKSUM.pack(zlib.crc32(body))

@@ -17,7 +17,7 @@ from sigmafit._core import KeyKind, Missing, Model
 from sigmafit._data.faults import explained, warn_of_missing_keys
 from sigmafit._data.gather import gather
 from sigmafit._data.keys import KeyType, joined_types, range_of, sorted_keys
-from sigmafit._data.roles import Request
+from sigmafit._data.request import Request
 from sigmafit._data.rows import Rows
 from sigmafit._model.columns import Columns, folded, listing
 from sigmafit._report.tables import Section, cells_of

@@ -8,8 +8,8 @@ from sigmafit._base.errors import DataError, OptionError
 from sigmafit._base.options import MissingOption, checked_degree, checked_model, missing_policy
 from sigmafit._base.settings import thread_limit
 from sigmafit._data.faults import no_rows, warn_of_dropped
-from sigmafit._data.gather import gather, plain_columns
-from sigmafit._data.roles import Request
+from sigmafit._data.plain import plain_columns
+from sigmafit._data.request import Request
 from sigmafit._model.columns import NO_COLUMNS, Columns, find_column, listing, selectors
 from sigmafit._results.contents import Contents, check_degree_beside_formula
 from sigmafit._results.estimates import Named
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def _of_plain_arrays(
     x: Any, y: Any, weights: Any, degree: int, missing: _core.Missing, threads: int
 ) -> Contents | None:
-    if y is None or (columns := plain_columns(x, y, weights, degree)) is None:
+    if (columns := plain_columns(x, y, weights, degree)) is None:
         return None
     degree = checked_degree(degree, len(columns.x))
     try:
@@ -96,6 +96,8 @@ class Moments(Named, Saveable):
         added = _of_plain_arrays(x, y, weights, self._degree, policy, limit) if is_plain else None
         provenance = NO_PROVENANCE
         if added is None:
+            from sigmafit._data.gather import gather
+
             request = Request(x, y, weights, where=where, absorb=absorb).with_yerr(yerr)
             request = request.weighted_like(known, data is not None) if known else request
             with gather(data, request, known) as rows:

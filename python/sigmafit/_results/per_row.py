@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from sigmafit import _core
 from sigmafit._base.arrays import Array
@@ -10,9 +10,11 @@ from sigmafit._base.errors import OptionError
 from sigmafit._base.output import write_text, writing_csv
 from sigmafit._base.settings import thread_limit
 from sigmafit._data.faults import warn_of_inestimable
-from sigmafit._data.rows import Rows
-from sigmafit._data.table import Work
 from sigmafit._model.columns import Selector, selectors
+
+if TYPE_CHECKING:
+    from sigmafit._data.rows import Rows
+    from sigmafit._data.table import Work
 
 Predicted: TypeAlias = tuple[Array, int]
 """Results per row, and at how many rows the fit cannot estimate the mean."""
@@ -34,7 +36,7 @@ class Delivery(NamedTuple):
         return kept
 
     def run(
-        self, work: Work[Predicted], rows: Rows, targets: Sequence[str], kinds: Sequence[str]
+        self, work: "Work[Predicted]", rows: "Rows", targets: Sequence[str], kinds: Sequence[str]
     ) -> list[Array] | None:
         """For each kind of result that `work` has, a row of targets per row; None with `out`."""
         if self.out is None:
@@ -51,7 +53,7 @@ class Delivery(NamedTuple):
             else [values[:, k * width : (k + 1) * width] for k in range(len(kinds))]
         )
 
-    def write(self, work: Work[Predicted], rows: Rows, names: list[str]) -> int:
+    def write(self, work: "Work[Predicted]", rows: "Rows", names: list[str]) -> int:
         """`names` are those of the results."""
         if rows.table.holds(self.out):
             raise OptionError(

@@ -2,14 +2,16 @@
 
 import os
 import threading
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from sigmafit._base.errors import DataError
 from sigmafit._base.output import Path, check_replaceable, locked, replacing
 from sigmafit._data.fingerprints import WHERE, Fingerprint, joined_files
-from sigmafit._data.rows import Rows
 from sigmafit._results.format import CHECKSUM_BYTES, MAGIC, Saved, decode, encode, validating
 from sigmafit._results.header import checked
+
+if TYPE_CHECKING:
+    from sigmafit._data.rows import Rows
 
 # One lock does for all updates, since they are brief. A fork waits for it, or the child could
 # inherit it held by a thread that it does not have.
@@ -31,7 +33,7 @@ class Provenance(NamedTuple):
     files: tuple[Fingerprint, ...] = ()
 
     @classmethod
-    def of(cls, rows: Rows) -> "Provenance":
+    def of(cls, rows: "Rows") -> "Provenance":
         """After a pass. A file may serve twice under different conditions."""
         choice, files = rows.filter_key if rows.table.files else "", tuple(rows.table.files)
         if choice:

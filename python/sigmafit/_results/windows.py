@@ -10,7 +10,7 @@ from sigmafit._base.arrays import Array
 from sigmafit._base.errors import DataError, MissingWarning, OptionError, warn
 from sigmafit._base.options import whole_number
 from sigmafit._data.gather import gather
-from sigmafit._data.roles import Request
+from sigmafit._data.request import Request
 from sigmafit._results.fits import MemberStatistics
 from sigmafit._results.format import Saved
 from sigmafit._results.header import checked

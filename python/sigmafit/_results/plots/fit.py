@@ -14,7 +14,7 @@ from sigmafit._core import Quantity
 from sigmafit._data.arrays import as_quantity
 from sigmafit._data.faults import explained
 from sigmafit._data.gather import gather
-from sigmafit._data.roles import Request
+from sigmafit._data.request import Request
 from sigmafit._data.rows import Rows
 from sigmafit._data.sample import Sample, sample_of
 from sigmafit._data.table import Work

@@ -9,7 +9,7 @@ from sigmafit._base.errors import OptionError
 from sigmafit._base.output import Path
 from sigmafit._base.settings import thread_limit
 from sigmafit._data.gather import gather
-from sigmafit._data.roles import Request
+from sigmafit._data.request import Request
 from sigmafit._data.sample import sample_of
 from sigmafit._model.columns import find_column
 from sigmafit._report.plots import (
