@@ -53,6 +53,8 @@ class Grouped:
             self.data = frame.to_pandas().astype(
                 {"key": "category" if "categ" in holder else "str"}
             )
+        elif holder == "polars integers":
+            self.data = frame.with_columns(pl.col("key").str.slice(4).cast(pl.Int64))
         else:
             self.data = frame if holder == "polars text" else str(file_of(keys, holder.lower()))
 
@@ -71,9 +73,12 @@ def groups_of_duckdb(case: Grouped) -> Call:
 
 
 def groups_of_polars(case: Grouped, engine: str) -> Call:
-    scan = {"CSV": pl.scan_csv, "Parquet": pl.scan_parquet, "polars text": pl.DataFrame.lazy}.get(
-        case.holder, lambda frame: pl.from_pandas(frame[["key", "x", "y"]]).lazy()
-    )
+    scan = {
+        "CSV": pl.scan_csv,
+        "Parquet": pl.scan_parquet,
+        "polars": pl.DataFrame.lazy,
+        "pandas": lambda frame: pl.from_pandas(frame[["key", "x", "y"]]).lazy(),
+    }[case.holder.split()[0]]
 
     def call() -> Any:
         query = scan(case.data).group_by("key").agg(**LINE).sort("key")
@@ -189,6 +194,14 @@ RACES = [
         )
         for holder, goal in GROUP_GOALS.items()
         for keys in (16, 20_000)
+    ),
+    *(
+        Race(
+            f"a line per group, {holder}, 1,000 keys",
+            partial(Grouped, holder, 1000),
+            GROUP_ENTRANTS,
+        )
+        for holder in ("polars text", "polars integers")
     ),
     *(
         Race(
