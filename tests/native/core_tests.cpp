@@ -24,6 +24,7 @@
 #include "moments/serialize.hpp"
 #include "moments/tally_sink.hpp"
 #include "sources/array_source.hpp"
+#include "sources/arrow.hpp"
 #include "sources/chain.hpp"
 #include "sources/csv/csv_source.hpp"
 #include "stages/expressions.hpp"
@@ -324,6 +325,38 @@ void text_keys_are_coded_side_by_side_across_parts() {
 
 /// Each level k holds (0, k + 1), (1, k - 1), (1, k + 3) and (2, k + 5) a few times, so the fit is
 /// k + 2 x. The x is derived as half of what is stored.
+void short_texts_are_read_within_their_buffers() {
+  constexpr std::size_t rows = 700;
+  constexpr std::size_t skipped = 3;
+  for (const std::size_t longest : {0, 5, 12, 13}) {
+    const auto text_of = [&](std::size_t i) {
+      return std::string(i % (longest + 1), "ab"[i / 5 % 2]);
+    };
+    std::string all;
+    std::vector<std::int32_t> offsets(rows + 1);
+    std::vector<std::uint8_t> validity((rows + 7) / 8);
+    for (std::size_t i = 0; i < rows; ++i) {
+      offsets[i + 1] = static_cast<std::int32_t>((all += text_of(i)).size());
+      validity[i / 8] |= (i % 11 != 0 ? 1U : 0U) << i % 8;
+    }
+    const std::vector<char> bytes(all.begin(), all.end());
+    std::array<const void*, 3> buffers{validity.data(), offsets.data(), bytes.data()};
+    ArrowArray array{rows - skipped, -1,      skipped, 3,       0,
+                     buffers.data(), nullptr, nullptr, nullptr, nullptr};
+    const auto column =
+        ArrowColumn::of_array({"u", "", nullptr, 0, 0, nullptr, nullptr, nullptr, nullptr}, array);
+    SegmentReader reader(100);
+    const KeyColumn key =
+        reader.read({{}, {column.first_contents()}, column.rows}, false, 0, column.rows).keys[0];
+    bool is_right = (key.dictionary != nullptr) == (longest <= ShortText::most_bytes);
+    for (std::size_t i = skipped; i < rows; ++i) {
+      const std::string_view text = key.text_at(i - skipped);
+      is_right &= i % 11 == 0 ? text.data() == nullptr : text.data() && text == text_of(i);
+    }
+    check(is_right, "short texts");
+  }
+}
+
 void factors_are_tallied_side_by_side() {
   constexpr std::size_t levels = 300;
   std::vector<double> x, y;
@@ -442,6 +475,7 @@ int main() {
     factors_are_tallied_side_by_side();
     effects_are_absorbed_side_by_side();
     robust_errors_are_summed_side_by_side();
+    short_texts_are_read_within_their_buffers();
     test_models_on_noisy_data();
   }
   std::printf("%d passed, %d failed\n", passed, failed);
