@@ -51,6 +51,16 @@ def test_formulas_and_scores_on_workers_of_their_own(frame):
         assert fit.score(data=data, where="a > 0").r2 == pytest.approx(fit.r2)
 
 
+@pytest.mark.parametrize("group_rows", [999, 40_000, 110_000])
+def test_row_groups_of_any_size(tmp_path, rng, group_rows):
+    x, keys = np.arange(170_000), rng.integers(9, size=170_000)
+    table = pd.DataFrame({"x": x, "y": keys * x + 1.0, "k": np.array(list("abcdefghi"))[keys]})
+    table.to_parquet(path := tmp_path / "a.parquet", row_group_size=group_rows)
+    fits = sf.fit_groups("x", "y", by="k", data=path)
+    assert fits.n.tolist() == np.bincount(keys).tolist()
+    assert fits.predict(data=path).tolist() == table.y.tolist()
+
+
 def test_bad_parquet(tmp_path, frame):
     frame.loc[2345, "a"] = np.inf
     frame.to_parquet(path := tmp_path / "a.parquet", row_group_size=100)

@@ -174,5 +174,7 @@ def test_a_file_that_shrinks_during_the_pass_is_an_error(tmp_path, monkeypatch, 
         return accumulate(*arguments, **options)
 
     monkeypatch.setattr(_core, "accumulate", shrink_first)
+    # Otherwise so small a file would have been read ahead whole.
+    monkeypatch.setattr("sigmafit._data.parquet._RUN_VALUES", 1)
     with pytest.raises(sf.DataError, match=f"{name}.*(shrank|cut off|could not be read)"):
         sf.fit(data=path, threads=threads)

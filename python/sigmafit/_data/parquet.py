@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import accumulate, groupby
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from sigmafit._data.table import Wanted
 
 # Row groups up to this many values are read whole, side by side, and so many of those at once.
 _WHOLE_VALUES, _VALUES_AHEAD = 3_300_000, 10_000_000
-_BATCH_VALUES = 500_000
+_BATCH_VALUES, _RUN_VALUES = 500_000, 150_000
 
 
 class ParquetTable(BatchTable):
@@ -105,7 +106,8 @@ class ParquetTable(BatchTable):
         metadata: Any = self._metadata
         groups = range(metadata.num_row_groups)
         width = max(len(names), 1)
-        largest = max((metadata.row_group(g).num_rows for g in groups), default=0) * width
+        sizes = [metadata.row_group(g).num_rows * width for g in groups]
+        largest = max(sizes, default=0)
         if largest > _WHOLE_VALUES or self._int96 or not isinstance(self._file, str):
             rows = 1 << 16 if self._int96 else _BATCH_VALUES // width + 1
             with self._opened(buffer_size=1 << 18, **options) as file:
@@ -113,18 +115,21 @@ class ParquetTable(BatchTable):
                     yield from file.iter_batches(rows, [group], names, threads > 1)
             return
 
-        def read(group: int) -> Any:
+        def read(run: list[int]) -> Any:
             with self._opened(**options) as file:
-                return file.read_row_group(group, names, use_threads=False)
+                return file.read_row_groups(run, names, use_threads=False)
 
-        if len(groups) == 1 and largest < _BATCH_VALUES:
-            yield read(0)
+        # Small row groups are read together, since each part costs a few calls in Python.
+        stretches = [end // _RUN_VALUES for end in accumulate(sizes)]
+        runs = [list(run) for _, run in groupby(groups, stretches.__getitem__)]
+        if len(runs) == 1 and largest < _BATCH_VALUES:
+            yield read(runs[0])
             return
-        ahead = min(2 * threads, _VALUES_AHEAD // (largest + 1))
+        ahead = min(2 * threads, _VALUES_AHEAD // max(largest + 1, _RUN_VALUES))
         with ThreadPoolExecutor(threads) as pool:
             pending: deque[Future[Any]] = deque()
-            for group in groups:
-                pending.append(pool.submit(read, group))
+            for run in runs:
+                pending.append(pool.submit(read, run))
                 if len(pending) >= ahead:
                     yield pending.popleft().result()
             while pending:
