@@ -65,6 +65,20 @@ def test_booleans_stay_numbers_and_a_list_may_name_factors():
     assert sf.fit(y="y", data={**data, "on": Y}).terms == ("intercept", "on")
 
 
+def test_orders_that_overlap_are_merged():
+    one, other = (
+        sf.moments("y ~ 0 + k", data={"k": pd.Categorical(list(own), list(own)), "y": Y})
+        for own in ("zyxwvu", "bayqvc")
+    )
+    assert "".join(name[2] for name in (one + other).fit().terms) == "zbayxwqvuc"
+
+
+def test_levels_that_are_not_utf_8_are_spelt_out():
+    fit = sf.fit("y ~ k", data=pa.table({"k": [b"K\xf6ln", b"Bonn"] * 3, "y": Y}))
+    assert fit.to_frame().index.tolist() == ["intercept", r"k[T.K\xf6ln]"]
+    assert fit.predict(data=pa.table({"k": [b"K\xf6ln"]})).tolist() == [4]
+
+
 def test_orders_that_conflict_do_not_add():
     one, other = (
         sf.moments("y ~ k", data={"k": pd.Categorical(list("ababab"), list(order)), "y": Y})

@@ -30,7 +30,7 @@ def name_of_level(label: str, factor: Factor) -> str:
         if factor.kind == "m":
             return f"{int(label) / 1e9:.15g} s"
         return str(np.datetime_as_string(np.datetime64(ticks, unit), unit="auto"))  # type: ignore[call-overload]
-    return label
+    return label.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def share_of_numbers(labels: Sequence[str]) -> float:

@@ -58,13 +58,15 @@ class Factor(NamedTuple):
                 f"and {listing(other.order)}"
             )
         # Each new label goes before the one that follows it on its own side.
-        order, place = list(self.order), len(self.order)
-        for label in reversed(other.order if len(shared) < len(other.order) else ()):
+        before: dict[str, list[str]] = {}
+        waiting: list[str] = []
+        for label in other.order:
             if label in shared:
-                place = order.index(label)
+                before[label], waiting = waiting, []
             else:
-                order.insert(place, label)
-        return Factor(self.text, self.kind or other.kind, tuple(order))
+                waiting.append(label)
+        order = [each for label in self.order for each in (*before.get(label, ()), label)]
+        return Factor(self.text, self.kind or other.kind, (*order, *waiting))
 
 
 class Variable(NamedTuple):
