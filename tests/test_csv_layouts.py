@@ -157,6 +157,11 @@ def test_encodings(encoding, name):
     assert sf.fit(name, "y", data=source(text, encoding)).params.tolist() == PARAMS
 
 
+def test_no_break_spaces_in_numbers_do_not_outweigh_a_name():
+    rows = "".join(f"{i % 7 + 1}\xa0{i * 37 % 1000:03},5;{i}\n" for i in range(50))
+    assert sf.fit(y="y", data=source("y;Größe\n" + rows, "cp1252")).terms[1] == "Größe"
+
+
 def test_a_stated_encoding_and_bytes_that_are_never_decoded():
     data = lines("{x},{y},@", "łódź,y,note").encode("cp1250").replace(b"@", b"\x81\xff")
     assert (

@@ -15,8 +15,9 @@ def detect(text: bytes) -> str | None:
     import chardet
 
     if 8 * text.count(b"\0") < len(text):
-        # Among thousands of plain cells, a short `°C` would count for nothing.
-        words = dict.fromkeys(re.split(rb'[\s,;"\0]+', text))
+        # Among thousands of plain cells, a short `°C` would count for nothing. So would a name
+        # among numbers whose digits are grouped by no-break spaces.
+        words = dict.fromkeys(re.split(rb'[\s,;"\0]+', re.sub(rb"\d", b"0", text)))
         text = b" ".join(word for word in words if word.translate(None, _PLAIN))
     candidates = _ALL if _BEYOND_WESTERN.search(text) else _WESTERN
     found = chardet.detect(text, include_encodings=candidates)["encoding"]
