@@ -215,8 +215,10 @@ def test_peek(tmp_path, capsys):
         "sep": ";",
         "header_line": 2,
         "passed_over": [1, 3],
+        "has_row_labels": False,
     }
     assert "lines passed over: 1, 3" in str(sf.peek(path))
+    assert "taken for row labels" in str(sf.peek(io.BytesIO(b"x,y\n1,2,5\n2,3,1\n3,4,9\n")))
 
 
 def test_peek_says_why_a_column_is_unclear_and_keeps_text_as_text():

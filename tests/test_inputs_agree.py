@@ -460,6 +460,8 @@ def test_keys_are_matched_by_name():
         (pa.array([dt.time(1), None]), ["1:00:00", ""]),
         (pa.array([0, None], pa.timestamp("ms", "Asia/Tokyo")), ["1970-01-01T00:00Z", ""]),
         (pa.array([True, None]), ["True", ""]),
+        (pa.array([b"ab", None]), ["ab", ""]),
+        (pa.array(["ab", None]).dictionary_encode(), ["ab", ""]),
     ],
 )
 def test_kept_columns_are_written_alike(tmp_path, holder, values, texts):
@@ -469,8 +471,9 @@ def test_kept_columns_are_written_alike(tmp_path, holder, values, texts):
     assert out.getvalue().decode().split()[1:3] == [f"{text},1" for text in texts]
 
 
-def test_any_objects_can_be_kept():
-    frame = pd.DataFrame({"x": [1, 2, 3], "k": [1, "a", (2,)]})
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_any_objects_can_be_kept(dtype):
+    frame = pd.DataFrame({"x": [1, 2, 3], "k": pd.Series([1, "a", (2,)], dtype=dtype)})
     sf.fit([0, 1], [0, 1]).predict("x", data=frame, keep="k", out=(out := io.BytesIO()))
     assert out.getvalue().split()[1:] == [b"1,1", b"a,2", b'"(2,)",3']
 

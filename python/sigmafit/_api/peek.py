@@ -42,6 +42,8 @@ class Preview(Reported):
     header_line: int | None = None
     passed_over: tuple[int, ...] = ()
     """The lines above the first row, other than the header."""
+    has_row_labels: bool = False
+    """Whether each row starts with a field that has no name, and is left out."""
 
     def _sections(self) -> list[Section]:
         lines = [self.file]
@@ -52,6 +54,7 @@ class Preview(Reported):
                 "lines passed over: "
                 f"{lines_in_words(self.passed_over, len(self.passed_over)) or 'none'}",
             ]
+        lines += ["the first field has no name, and is taken for row labels"] * self.has_row_labels
         described = list(zip(self.columns, self.kinds, self.formats, strict=True))
         columns = [[name, kind, format * (kind != "unclear")] for name, kind, format in described]
         cells = [["missing" if v is None else str(v)[:40] for v in row] for row in self.rows]
@@ -109,4 +112,5 @@ def peek(data: Any, rows: int = 5) -> Preview:
             None if sep == ONE_COLUMN else sep,
             next(iter(layout.header_lines), None),
             tuple(layout.lines_passed_over),
+            layout.first_field == 1,
         )

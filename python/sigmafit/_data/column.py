@@ -2,8 +2,9 @@
 
 import sys
 from functools import cache, cached_property
-from itertools import filterfalse, islice
+from itertools import compress, filterfalse, islice, repeat
 from numbers import Real
+from operator import is_not
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ _ARROW_WORDS = {
     **dict.fromkeys(("+l", "+L", "+v", "+w"), "lists"),
     **{"+s": "structs", "+m": "maps", "+u": "unions", "w:": "binary values of fixed length"},
     **{"ti": "intervals of months or days", "pe": "periods of business days"},
+    "_p": "unsigned integers of 128 bits",
 }
 _ARROW_KEY_DTYPES = {"b": "?", "L": "u8", "e": "f8", "f": "f4", "g": "f8", "d": "O"}
 
@@ -144,9 +146,12 @@ class NumpyColumn(Column):
     def objects(self) -> Any:
         if self._array.dtype.kind != "O":
             return None
-        kinds = {type(cell) for cell in self._array.flat if not is_absent(cell)}
-        is_plain = kinds <= {str} or (len(kinds) == 1 and self.type().quantity is not None)
-        return None if is_plain else self._array.tolist()
+        cells = self._array.ravel().tolist()
+        are_others = list(map(is_not, map(type, cells), repeat(str)))
+        kinds = {type(cell) for cell in compress(cells, are_others) if not is_absent(cell)}
+        kinds |= set() if all(are_others) else {str}
+        is_plain = kinds <= {str, bytes} or (len(kinds) == 1 and self.type().quantity is not None)
+        return None if is_plain else cells
 
 
 class _MissingCheck:
@@ -206,6 +211,10 @@ class CategoricalColumn(NumpyColumn):
     def _as_keys(self) -> tuple[Any, KeyType | None]:
         keys, key_type = _coded(self._codes, self._categories, self.name)
         return keys, key_type if len(self._categories) else None
+
+    def objects(self) -> Any:
+        is_plain = NumpyColumn(self._categories, self.name).objects() is None
+        return None if is_plain else super().objects()
 
     def order(self) -> tuple[str, ...]:
         if self._categories.dtype.kind != "O":
