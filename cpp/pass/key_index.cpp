@@ -69,7 +69,7 @@ std::uint32_t KeyIndex::add(std::uint64_t word, std::size_t slot) {
   const auto id = static_cast<std::uint32_t>(size());
   words_.push_back(word);
   slots_[slot] = id + 1;
-  // Mostly empty, since a collision costs a mispredicted branch on every row of its keys.
+  // Mostly empty, since a collision costs every row of its keys a second look.
   // A large table is slow for its size instead.
   if ((bits_ < 20 ? 8 : 2) * size() > slots_.size()) {
     bits_ += 2;

@@ -34,21 +34,19 @@ std::size_t BlockKeys::estimate_groups(std::size_t size) {
   const std::size_t slots = std::bit_ceil(4 * size);
   sampled_.resize(slots);
   sightings_.assign(slots, 0);
-  std::size_t seen = 0;
-  std::size_t once = 0;
-  std::size_t twice = 0;
   for (std::size_t i = 0, stretch = count() / size; i < size; ++i) {
     // One row of each stretch, so that no row comes twice and no season misleads.
     const std::uint64_t word = words_[i * stretch + ((scrambled(i) >> 32U) * stretch >> 32U)];
     std::size_t slot = scrambled(word) >> 32U & (slots - 1);
     while (sightings_[slot] != 0 && sampled_[slot] != word) slot = (slot + 1) & (slots - 1);
     sampled_[slot] = word;
-    const unsigned times = ++sightings_[slot];
-    seen += times == 1 ? 1 : 0;
-    once += (times == 1 ? 1 : 0) - (times == 2 ? 1 : 0);
-    twice += (times == 2 ? 1 : 0) - (times == 3 ? 1 : 0);
+    ++sightings_[slot];
   }
-  return seen + once * (once - 1) / (2 * twice + 2);
+  const auto seen = [&](std::uint16_t times) {
+    return static_cast<std::size_t>(std::ranges::count(sightings_, times));
+  };
+  const std::size_t once = seen(1);
+  return slots - seen(0) + once * (once - 1) / (2 * seen(2) + 2);
 }
 
 void BlockKeys::scatter(const double* values, const std::uint32_t* places, double* to,
