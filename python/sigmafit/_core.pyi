@@ -501,7 +501,7 @@ class CsvSource(Source):
 class CsvOutput(_Bound):
     def __init__(self, source: _Source, kept: int, write: Callable[[bytes], object], /) -> None: ...
 
-class CutText:
+class CutText(_Bound):
     def __init__(self, text: bytes, dialect: bytes, encoding: str, /) -> None: ...
     def records(self, cell_limit: int, /) -> tuple[list[tuple[int, int, int, int, bool, int]], int]:
         """(place, offset, line, size, starts quoted, quotes) of each, and the offset after all."""
