@@ -20,10 +20,7 @@ Dialect dialect_of(std::string_view two_bytes) { return {two_bytes.at(0), two_by
 py::str decode_cell(std::string_view raw, const std::string& encoding) {
   const std::string text = unescape(raw);
   const auto size = static_cast<py::ssize_t>(text.size());
-  // All the core's encodings extend ASCII, and looking one up takes longer than decoding does.
-  const bool is_ascii = std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
-  PyObject* decoded = is_ascii ? PyUnicode_DecodeASCII(text.data(), size, nullptr)
-                               : PyUnicode_Decode(text.data(), size, encoding.c_str(), "replace");
+  PyObject* decoded = PyUnicode_Decode(text.data(), size, encoding.c_str(), "replace");
   if (decoded == nullptr) throw py::error_already_set();
   return py::reinterpret_steal<py::str>(decoded);
 }

@@ -132,9 +132,9 @@ void bind_programs(py::module_& module) {
 
 using Factors = std::vector<std::uint32_t>;
 
-TermSums accumulate_rows(py::handle rows, std::size_t threads, py::handle watcher,
-                         const std::vector<TermShape>& shapes,
-                         const std::vector<std::shared_ptr<Codes>>& factors, Missing missing) {
+TermSums accumulate_term_rows(py::handle rows, std::size_t threads, py::handle watcher,
+                              const std::vector<TermShape>& shapes,
+                              const std::vector<std::shared_ptr<Codes>>& factors, Missing missing) {
   const Pass pass(rows, threads, watcher);
   const WithoutGil released;
   return with_required_keys(pass.source(), missing, [&](Source& source) {
@@ -221,7 +221,7 @@ void bind_formulas(py::module_& module) {
         return py::make_tuple(py::type::of(sums),
                               py::make_tuple(sums.attr("moments"), sums.attr("tallies")()));
       });
-  def_pass(module, "accumulate_terms", accumulate_rows, "terms", "factors", "missing");
+  def_pass(module, "accumulate_terms", accumulate_term_rows, "terms", "factors", "missing");
   module.def("solve_terms", solve_terms);
 }
 

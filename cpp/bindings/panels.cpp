@@ -14,8 +14,8 @@ namespace {
 
 using FactorCodes = std::vector<std::vector<std::shared_ptr<Codes>>>;
 
-PanelSums accumulate_rows(py::handle rows, std::size_t threads, py::handle watcher,
-                          const FactorCodes& factors, Missing missing) {
+PanelSums accumulate_panel_rows(py::handle rows, std::size_t threads, py::handle watcher,
+                                const FactorCodes& factors, Missing missing) {
   const Pass pass(rows, threads, watcher);
   const WithoutGil released;
   return with_required_keys(pass.source(), missing, [&](Source& source) {
@@ -35,8 +35,9 @@ py::tuple solve_absorbed(const std::shared_ptr<PanelSums>& sums, std::size_t end
   return present(std::move(solution), flat);
 }
 
-std::pair<Predicted, std::uint64_t> predict_rows(py::handle rows, std::size_t threads,
-                                                 py::handle watcher, const Solution& solution) {
+std::pair<Predicted, std::uint64_t> predict_panel_rows(py::handle rows, std::size_t threads,
+                                                       py::handle watcher,
+                                                       const Solution& solution) {
   const Pass pass(rows, threads, watcher);
   std::atomic<std::uint64_t> unseen = 0;
   Predicted found =
@@ -46,7 +47,7 @@ std::pair<Predicted, std::uint64_t> predict_rows(py::handle rows, std::size_t th
   return {std::move(found), unseen};
 }
 
-py::bytes bytes_of(const PanelSums& sums) {
+py::bytes panel_bytes(const PanelSums& sums) {
   std::string bytes;
   sums.append_to(bytes);
   return bytes;
@@ -90,14 +91,14 @@ void bind_sums(py::module_& module) {
              return it.plus(other, {threads, check_signals});
            })
       .def("decayed", py::overload_cast<PanelSums, double>(decayed))
-      .def("to_bytes", bytes_of)
+      .def("to_bytes", panel_bytes)
       .def("__reduce__", [](const py::object& sums) {
         return py::make_tuple(py::type::of(sums),
                               py::make_tuple(sums.attr("moments"), sums.attr("to_bytes")()));
       });
   module.attr("ZEROS") = Panel::zeros;
   module.attr("MAX_ABSORBED") = max_absorbed;
-  def_pass(module, "accumulate_panel", accumulate_rows, "factors", "missing");
+  def_pass(module, "accumulate_panel", accumulate_panel_rows, "factors", "missing");
 }
 
 void bind_fits(py::module_& module) {
@@ -124,7 +125,7 @@ void bind_fits(py::module_& module) {
     return *solution.panel;
   };
   module.def("solve_panel", solve_absorbed);
-  def_pass(module, "predict_with_effects", predict_rows, "solution");
+  def_pass(module, "predict_with_effects", predict_panel_rows, "solution");
   module.def("panel_targets", [=](const Solution& it) { return fit_of(it).targets; });
   module.def("first_stage", [=](const Solution& it) {
     const auto& first = fit_of(it).first_stage;

@@ -141,7 +141,7 @@ bool needs_warning(const Solution& solution) {
                              [](const auto& outcome) { return outcome.out_of_range != 0; });
 }
 
-py::bytes bytes_of(const Moments& moments) {
+py::bytes moments_bytes(const Moments& moments) {
   std::string bytes;
   serialize(moments, bytes);
   return bytes;
@@ -258,9 +258,9 @@ void bind_moments(py::module_& module) {
            })
       .def("plus", [](Moments sum, const Moments& other) { return std::move(sum += other); })
       .def("decayed", py::overload_cast<Moments, double>(decayed))
-      .def("to_bytes", bytes_of)
+      .def("to_bytes", moments_bytes)
       .def_static("from_bytes", from_bytes)
-      .def(py::pickle([](const Moments& m) { return std::pair(bytes_of(m), m.is_rounded); },
+      .def(py::pickle([](const Moments& m) { return std::pair(moments_bytes(m), m.is_rounded); },
                       [](const std::pair<py::bytes, bool>& state) {
                         return from_bytes(state.first, state.second);
                       }));

@@ -5,7 +5,6 @@
 #include <utility>
 
 namespace sigmafit {
-namespace {
 
 /// Some of a block's rows.
 class RowPicker {
@@ -43,8 +42,6 @@ class RowPicker {
   std::vector<Column> columns_;
   std::vector<KeyColumn> keys_;
 };
-
-}  // namespace
 
 class Expressions::Deriver : public Stage::Worker {
  public:
