@@ -66,7 +66,7 @@ class Elimination {
       if (!(weights_[level].hi > 0)) return false;
       for (DD& mean : std::span(means_of(level), others_ + 1)) mean = mean / weights_[level];
     }
-    in_batches(others_ + 1, [&](std::size_t first, std::size_t end) {
+    in_cached_parts(others_ + 1, [&](std::size_t first, std::size_t end) {
       for (std::size_t level = 0; level < levels_.count; ++level) {
         const DD* const means = means_of(level);
         for (std::size_t a = first; a < end; ++a) {
@@ -115,7 +115,8 @@ class Elimination {
   }
 
   /// Calls work(first, end) for batches that stay in the cache, on all threads if they are large.
-  void in_batches(std::size_t count, const std::function<void(std::size_t, std::size_t)>& work) {
+  void in_cached_parts(std::size_t count,
+                       const std::function<void(std::size_t, std::size_t)>& work) {
     constexpr std::size_t batch = 16;
     if (levels_.count * others_ * others_ < 4 * thread_products) return work(0, count);
     const auto task = [&](std::size_t i) { work(i * batch, std::min(count, (i + 1) * batch)); };
@@ -183,7 +184,7 @@ class Elimination {
       }
     }
     for (double& norm : norms) norm = std::sqrt(norm);
-    in_batches(levels_.count, [&](std::size_t first, std::size_t end) {
+    in_cached_parts(levels_.count, [&](std::size_t first, std::size_t end) {
       std::vector<char> rounds;
       for (std::size_t level = first; level < end; ++level)
         rounds.push_back(static_cast<char>(can_round(level, norms)));

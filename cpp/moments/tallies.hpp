@@ -47,6 +47,7 @@ class CellSums {
     hi[stride_] = value.lo;
   }
   void add(std::size_t cell, const CellSums& other, std::size_t other_cell);
+  void prefetch(std::size_t cell) const { __builtin_prefetch(data() + 2 * stride_ * cell, 1); }
 
   void move(const TallyScalings& from, const TallyScalings& to);
 

@@ -238,8 +238,7 @@ void TallySink::commit(Partial& total, Partial& piece) const {
     }
     sums.resize(keys.size());
     for (std::size_t cell = 0; cell < cells.size(); ++cell) {
-      const std::size_t later = cells[std::min(cell + 16, cells.size() - 1)];
-      __builtin_prefetch(sums.data() + 2 * sums.stride() * later, 1);
+      sums.prefetch(cells[std::min(cell + 16, cells.size() - 1)]);
       sums.add(cells[cell], added.sums, cell);
     }
   }

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/batches.hpp"
+#include "base/hashing.hpp"
 
 namespace sigmafit {
 namespace {
@@ -16,10 +17,7 @@ std::uint64_t difference(ShortText a, ShortText b) {
 }
 
 std::size_t home_of(ShortText text, unsigned bits) {
-  const auto product = static_cast<unsigned __int128>(text.first ^ 0x9E3779B97F4A7C15U) *
-                       (text.second ^ 0xBF58476D1CE4E5B9U);
-  const auto folded = static_cast<std::uint64_t>(product ^ product >> 64U);
-  return folded * 0x9E3779B97F4A7C15U >> (64 - bits);
+  return Fingerprint{text.first, text.second}.hash(0) >> (64 - bits);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/batches.hpp"
 #include "base/pool.hpp"
 #include "base/zeroed_array.hpp"
 #include "fit/accumulate.hpp"
@@ -114,8 +115,9 @@ class ClustersMiddle::Grouper : public Middle::Worker {
 
   void add(const ScoredRows& rows) override {
     const std::size_t count = rows.block.rows;
-    const std::uint32_t* const used = rows.are_all_used ? nullptr : find_used(rows);
-    const std::size_t kept = used ? used_count_ : count;
+    const auto is_used = [&](std::size_t i) { return !std::isnan(rows.weighted_residuals[i]); };
+    std::uint32_t* const used = rows.are_all_used ? nullptr : used_.reserve(count + 1);
+    const std::size_t kept = used ? list_where(count, used, is_used).size() : count;
     const std::size_t before = piece_->words[0].size();
     const std::uint32_t* const cells = find_cells(rows.block, used, kept);
 
@@ -160,16 +162,6 @@ class ClustersMiddle::Grouper : public Middle::Worker {
   }
 
  private:
-  const std::uint32_t* find_used(const ScoredRows& rows) {
-    std::uint32_t* const used = used_.reserve(rows.block.rows + 1);
-    used_count_ = 0;
-    for (std::uint32_t row = 0; row < rows.block.rows; ++row) {
-      used[used_count_] = row;
-      used_count_ += std::isnan(rows.weighted_residuals[row]) ? 0 : 1;
-    }
-    return used;
-  }
-
   const std::uint32_t* find_cells(const Block& block, const std::uint32_t* used, std::size_t kept) {
     std::uint32_t* const cells = cells_.reserve(block.rows);
     const std::size_t keys = coders_.size();
@@ -202,7 +194,6 @@ class ClustersMiddle::Grouper : public Middle::Worker {
   std::vector<KeyIndex> indexes_;
   std::shared_ptr<ClusteredPiece> piece_ = middle_.spare_piece();
   bool is_grouping_ = true;
-  std::size_t used_count_ = 0;
   Buffer<std::uint32_t> used_, cells_;
   Buffer<std::uint64_t> words_;
   Buffer<double> scores_, by_row_;

@@ -45,14 +45,13 @@ def plain_frame(
     frame: Any, x: Any, y: Any, weights: Any, degree: Any
 ) -> tuple[tuple[Any, ...], Columns] | None:
     """The core's source for columns of pandas or polars that are named exactly, and their names."""
+    if type(y) is not str or not (weights is None or type(weights) is str):
+        return None
     from sigmafit._data.column import library_of
     from sigmafit._data.memory import memory_table
     from sigmafit._data.roles import is_row_labels
 
-    is_named = type(y) is str and (weights is None or type(weights) is str)
-    if not (
-        is_named and library_of(frame) in ("pandas", "polars") and (table := memory_table(frame))
-    ):
+    if library_of(frame) not in ("pandas", "polars") or not (table := memory_table(frame)):
         return None
     places = dict(zip(table.names, range(len(table.names)), strict=True))
     others = [y] if weights is None else [y, weights]
