@@ -37,10 +37,20 @@ void KeyIndex::guess_ids(const void* words, std::size_t step, std::size_t count,
       continue;
     }
     // In steps and without a branch, so that the cache misses of many rows overlap.
-    for (std::size_t i = 0; i < size; ++i)
-      own[i] = std::max(slots[home_of(word_of(i), bits)], 1U) - 1;
+    const auto guess = [=](auto home) {
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < size; ++i) own[i] = slots[home(word_of(i))];
+      for (std::size_t i = 0; i < size; ++i) own[i] -= own[i] != 0 ? 1 : 0;
+    };
+    const std::uint64_t mask = slots_.size() - 1;
+    if (unlabelled_bits_ <= mask) {
+      guess([=](std::uint64_t word) { return word & mask; });
+    } else {
+      guess([=](std::uint64_t word) { return home_of(word, bits); });
+    }
     const auto difference = [=](std::size_t i) { return known[own[i]] ^ word_of(i); };
     std::uint64_t any = 0;
+#pragma GCC unroll 4
     for (std::size_t i = 0; i < size; ++i) any |= difference(i);
     if (any == 0) continue;
     for (const std::size_t i : list_where(size, doubtful.data(), difference))
@@ -69,6 +79,7 @@ std::uint32_t KeyIndex::add(std::uint64_t word, std::size_t slot) {
   const auto id = static_cast<std::uint32_t>(size());
   words_.push_back(word);
   slots_[slot] = id + 1;
+  unlabelled_bits_ |= key_word::is_labelled(word) ? 0 : word;
   // Mostly empty, since a collision costs every row of its keys a second look.
   // A large table is slow for its size instead.
   if ((bits_ < 20 ? 8 : 2) * size() > slots_.size()) {

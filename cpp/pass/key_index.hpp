@@ -61,6 +61,7 @@ class KeyIndex {
   std::uint32_t add(std::uint64_t word, std::size_t slot);
 
   unsigned bits_ = 8;
+  std::uint64_t unlabelled_bits_ = 0;  ///< of all such words; while they are low, none is scrambled
   std::vector<std::uint32_t> slots_ = std::vector<std::uint32_t>(256);  ///< an id plus 1, or 0
   std::vector<std::uint64_t> words_;
 };

@@ -159,13 +159,17 @@ class ArraySource::ArrayReader : public Source::Reader {
     const std::size_t first = row_ < end_ ? row_ : likely_next_;
     if (first >= segment_->rows) return {};
     const std::size_t rows = std::min(source_.block_rows_, segment_->rows - first);
-    for (const Array& array : segment_->arrays) {
+    const auto add = [&](const Array& array) {
       const auto stride = static_cast<std::size_t>(array.values.row_stride);
       const bool by_rows = array.values.column_stride < array.values.row_stride;
-      if (stride > std::max<std::size_t>(2 * array.columns * array.encoding.bytes, 64)) continue;
+      if (stride > std::max<std::size_t>(2 * array.columns * array.encoding.bytes, 64)) return;
       for (std::size_t j = 0; j < (by_rows ? 1 : array.columns); ++j) {
         upcoming_.push_back({array.values.at(first, j), rows * stride});
       }
+    };
+    std::ranges::for_each(segment_->arrays, add);
+    for (const KeyArray& key : segment_->keys) {
+      if (!key.read_texts) add(key.numbers);
     }
     return {upcoming_.data(), upcoming_.size()};
   }
@@ -198,15 +202,16 @@ ArraySource::ArraySource(Segment whole, std::size_t predictors, bool weighted,
 std::size_t ArraySource::plan(std::size_t products_per_row) {
   const std::size_t rows = whole_.rows;
   block_rows_ = block_rows_for(layout_);
+  const auto pieces = [&] { return (rows + piece_rows_ - 1) / piece_rows_; };
+  if (layout_.types.size() > narrow_terms) {
+    piece_rows_ =
+        wide_piece_rows(rows, products_per_row, layout_.predictors >= narrow_terms ? 6000 : 2000);
+    return pieces();
+  }
   const std::size_t blocks = piece_products / (block_rows_ * products_per_row) + 1;
   // Longer pieces for long input, as long as there are enough to balance the threads.
   piece_rows_ = block_rows_ * std::clamp(rows / block_rows_ / 128, blocks, 8 * blocks);
-  const bool is_wide = layout_.types.size() > narrow_terms;
-  if (is_wide)
-    piece_rows_ =
-        wide_piece_rows(rows, products_per_row, layout_.predictors >= narrow_terms ? 6000 : 2000);
-  const std::size_t pieces = (rows + piece_rows_ - 1) / piece_rows_;
-  return std::min(pieces, rows / (thread_products / products_per_row + 1) + (is_wide ? 1 : 0));
+  return std::min(pieces(), rows / (thread_products / products_per_row + 1));
 }
 
 bool ArraySource::claim(Piece& piece) {

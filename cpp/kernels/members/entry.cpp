@@ -1,4 +1,5 @@
 // Compiled once per instruction set; see base/lanes.hpp.
+#include "kernels/members/lines.hpp"
 #include "kernels/members/targets.hpp"
 #include "kernels/members/windows.hpp"
 
@@ -17,6 +18,9 @@ const MembersKernels members_kernels = {
     .solve_targets = solve_targets,
     .roll = roll,
     .predict_members = predict_members,
+    .largest_magnitude = largest_magnitude,
+    .find_misfits = find_misfits,
+    .add_to_lines = add_to_lines,
 };
 
 }  // namespace SIGMAFIT_TARGET

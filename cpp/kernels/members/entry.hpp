@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/members/line_cell.hpp"
 #include "kernels/solve/entry.hpp"
 
 namespace sigmafit {
@@ -75,6 +76,15 @@ struct MembersKernels {
   std::size_t (*predict_members)(const MemberModel& model, const Column* predictors,
                                  Column observed, const double* const* results, std::size_t rows,
                                  double* output, void* workspace);
+
+  /// Passes over NaN.
+  double (*largest_magnitude)(const double* values, std::size_t rows);
+  /// Lists the rows with a value that is NaN, or below its least magnitude without being 0.
+  std::size_t (*find_misfits)(const LineRows& rows, double least_x, double least_y,
+                              std::uint32_t* misfits);
+  /// Adds rows from `first` on, and returns the next. It stops when some of the last few have
+  /// filled their cells.
+  std::size_t (*add_to_lines)(const LineJob& job, std::size_t first);
 };
 
 inline namespace SIGMAFIT_TARGET {

@@ -68,16 +68,9 @@ void Shard::sum_or_hold(const Block& block, ShardWorker& worker) {
 }
 
 bool Shard::add_runs(const Block& block, const BlockKeys& keys, ShardWorker& worker) {
-  constexpr std::size_t shortest_mean_run = 16;
-  if (keys.count() != block.rows || plan_.is_wide()) return false;
   std::vector<std::uint32_t>& starts = worker.ends;
-  starts.assign(1, 0);
+  if (keys.count() != block.rows || plan_.is_wide() || !keys.find_runs(starts)) return false;
   const std::span<const std::uint64_t> words = keys.words();
-  for (std::uint32_t i = 1; i < words.size(); ++i) {
-    if (words[i] == words[i - 1]) continue;
-    starts.push_back(i);
-    if (starts.size() > i / shortest_mean_run + 8) return false;
-  }
   const std::size_t runs = starts.size();
   std::uint32_t* const ids = worker.ids.reserve(runs);
   for (std::size_t r = 0; r < runs; ++r) ids[r] = keys_.insert(words[starts[r]]);

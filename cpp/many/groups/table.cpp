@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "many/groups/exact_lines.hpp"
+
 namespace sigmafit {
 namespace {
 
@@ -28,17 +30,36 @@ Schedule worth(std::size_t size, const Schedule& schedule) {
 
 class GroupTable::Router : public Sink {
  public:
-  Router(GroupTable& table, Missing missing, std::size_t threads)
+  Router(GroupTable& table, Missing missing, std::size_t threads, std::optional<std::size_t> rows)
       : table_(table),
         plan_(table.plan()),
         missing_(missing),
         threads_(threads),
+        // Rounding a group's exact sums takes as long as routing some fifty rows.
+        most_lines_(ExactLines::suits(plan_)
+                        ? std::min(ExactLines::most_groups, rows.value_or(SIZE_MAX) / 64)
+                        : 0),
         committer_(plan_) {}
 
   [[nodiscard]] std::size_t products_per_row() const override {
     return 20 + plan_.member_size() / 2;
   }
   std::unique_ptr<Worker> worker() override { return std::make_unique<BlockRouter>(*this); }
+
+  void merge_lines(const Schedule& schedule) {
+    if (!has_lines_) return;
+    std::size_t groups = 0;
+    for (const Shard& shard : table_.shards_) groups += shard.keys().size();
+    const auto make_task = [&] {
+      return [&, worker = std::make_shared<MemberWorker>(plan_)](std::size_t task) {
+        const Shard& shard = table_.shards_[task];
+        if (shard.keys().size() == 0) return;
+        ExactLines::merge(lines_, {shard.keys().words(), shard.keys().size()}, shard.members(),
+                          plan_, *worker);
+      };
+    };
+    run_tasks(shard_count, make_task, worth(2 * groups * plan_.member_size(), schedule));
+  }
 
  private:
   struct PieceResult {
@@ -47,25 +68,31 @@ class GroupTable::Router : public Sink {
     Slabs slabs;
     Shard summed;
     std::vector<std::shared_ptr<RoutedRows>> routed;
+    std::optional<bool> suits_lines;        ///< by its first block
+    std::vector<std::uint64_t> line_words;  ///< that were new to the thread's exact lines
     std::uint64_t rows = 0, without_key = 0;
   };
 
   class BlockRouter : public Worker {
    public:
-    explicit BlockRouter(Router& router) : router_(router), worker_(router.plan_) {}
+    explicit BlockRouter(Router& router)
+        : router_(router), worker_(router.plan_), lines_(router.lines_.emplace_back()) {}
 
     void consume(const Block& block) override {
-      screen_.unusable_rows(block, router_.missing_);
-      keys_.read(block);
       piece_->rows += block.rows;
-      piece_->without_key += block.rows - keys_.count();
-      if (piece_->summed.add_runs(block, keys_, worker_)) return;
-      if (has_few_keys(keys_, router_.plan_)) return piece_->summed.add(block, keys_, worker_);
-      piece_->routed.emplace_back(router_.table_.spares_.take())
-          ->fill(block, keys_, *router_.table_.row_slabs_, worker_.ids);
+      if (!piece_->suits_lines) piece_->suits_lines = suits_lines(block);
+      if (*piece_->suits_lines) {
+        if (const auto without_key = lines_.add(block, router_.missing_, piece_->line_words)) {
+          piece_->without_key += *without_key;
+          return;
+        }
+      }
+      screen_.unusable_rows(block, router_.missing_);
+      sum_or_route(block);
     }
 
     Commit finish_piece() override {
+      if (const Block misfits = lines_.take_misfits(); misfits.rows > 0) sum_or_route(misfits);
       return [&router = router_,
               piece = std::exchange(piece_, std::make_shared<PieceResult>(router_.plan_))] {
         router.commit(*piece);
@@ -73,10 +100,28 @@ class GroupTable::Router : public Sink {
     }
 
    private:
+    bool suits_lines(const Block& block) {
+      if (router_.most_lines_ == 0 || has_low_words(block)) return false;
+      keys_.read(block);
+      constexpr std::size_t fewest_rows = 512;
+      return keys_.count() >= fewest_rows && !keys_.find_runs(worker_.ends) &&
+             keys_.has_at_most(router_.most_lines_);
+    }
+
+    void sum_or_route(const Block& block) {
+      keys_.read(block);
+      piece_->without_key += block.rows - keys_.count();
+      if (piece_->summed.add_runs(block, keys_, worker_)) return;
+      if (has_few_keys(keys_, router_.plan_)) return piece_->summed.add(block, keys_, worker_);
+      piece_->routed.emplace_back(router_.table_.spares_.take())
+          ->fill(block, keys_, *router_.table_.row_slabs_, worker_.ids);
+    }
+
     Router& router_;
     Screen screen_;
     BlockKeys keys_;
     ShardWorker worker_;
+    ExactLines& lines_;
     std::shared_ptr<PieceResult> piece_ = std::make_shared<PieceResult>(router_.plan_);
   };
 
@@ -95,6 +140,9 @@ class GroupTable::Router : public Sink {
 
   void commit(PieceResult& piece) {
     table_.count_rows(piece.rows, piece.without_key);
+    // A word that is new to the table was new to the thread, so their order is that of the rows.
+    for (const std::uint64_t word : piece.line_words) table_.member_for(word);
+    has_lines_ = has_lines_ || !piece.line_words.empty();
     merge(piece.summed);
     for (auto& batch : piece.routed) {
       table_.waiting_bytes_ += batch->bytes() + 2048;
@@ -108,7 +156,9 @@ class GroupTable::Router : public Sink {
   GroupTable& table_;
   const MemberPlan& plan_;
   Missing missing_;
-  std::size_t threads_;
+  std::size_t threads_, most_lines_;
+  std::list<ExactLines> lines_;  ///< by thread
+  bool has_lines_ = false;
   ShardWorker committer_;
 };
 
@@ -135,8 +185,9 @@ void GroupTable::add(Source& source, Missing missing, RowSplit* split, const Sch
   GroupKeys by_keys(levels_, NewLevels::add, missing);
   StagedSource grouped(source, split ? static_cast<Stage&>(*split) : by_keys);
   adopt(source.layout());
-  Router router(*this, missing, schedule.threads);
+  Router router(*this, missing, schedule.threads, source.rows());
   drive(grouped, router, schedule);
+  router.merge_lines(schedule);
   adopt(source.final_layout());
 }
 
