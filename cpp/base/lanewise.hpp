@@ -41,7 +41,7 @@ SIGMAFIT_INLINE T clamped(T x, double least, double greatest) {
 }
 
 SIGMAFIT_INLINE double magnitude(double x) { return __builtin_fabs(x); }
-SIGMAFIT_INLINE Vec magnitude(Vec v) { return from_bits(to_bits(v) << 1U >> 1U); }
+SIGMAFIT_INLINE Vec magnitude(Vec v) { return from_bits(to_bits(v) & ~to_bits(-0.0)); }
 
 /// Adding this leaves an exponent, in float64's biased form, in the lowest bits.
 constexpr double exponent_offset = 0x1p52 + 1023;

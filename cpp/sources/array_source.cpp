@@ -208,6 +208,9 @@ std::size_t ArraySource::plan(std::size_t products_per_row) {
         wide_piece_rows(rows, products_per_row, layout_.predictors >= narrow_terms ? 6000 : 2000);
     return pieces();
   }
+  // Where a row takes long, as one with many results does, short blocks share the work and the
+  // cache.
+  block_rows_ = std::min(block_rows_, (2 * thread_products / products_per_row / 128 + 1) * 128);
   const std::size_t blocks = piece_products / (block_rows_ * products_per_row) + 1;
   // Longer pieces for long input, as long as there are enough to balance the threads.
   piece_rows_ = block_rows_ * std::clamp(rows / block_rows_ / 128, blocks, 8 * blocks);

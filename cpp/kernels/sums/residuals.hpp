@@ -15,8 +15,10 @@ inline void sum_residuals(const ResidualJob& job, void* workspace) {
   auto* const totals = reinterpret_cast<VecPair*>(slots + terms + 1);
   for (std::size_t t = 0; t < steps_for(terms + 1) * lanes; ++t) totals[t] = VecPair{};
   prepare_terms(job.expansion, slots);
+  clear_unused_low_words(slots, terms, false, strip_steps);
   target.has_low = !job.target_shift.exact;
-  Prefetcher prefetcher(job.upcoming, 2 * terms * steps_for(rows));
+  Prefetcher prefetcher(job.upcoming, 3 * terms * steps_for(rows) / 2);
+  const auto sum_fitted = strip_summer(slots, terms);
 
   for (std::size_t first = 0; first < rows; first += strip_rows) {
     const std::size_t count = lesser(strip_rows, rows - first);
@@ -25,10 +27,12 @@ inline void sum_residuals(const ResidualJob& job, void* workspace) {
     shift_column(job.target, job.target_shift, first, count, target, prefetcher);
 
     VecPair residuals[strip_steps];
+    sum_fitted(job.coefficients, slots, terms, 0, steps, residuals, prefetcher);
     for (std::size_t i = 0; i < steps; ++i)
-      residuals[i] = {target.hi[i], target.has_low ? target.lo[i] : Vec{}};
-    for (std::size_t t = 0; t < terms; ++t) {
-      add_slot(residuals, -job.coefficients[t], slots[t], steps, prefetcher.take(steps));
+      residuals[i] = VecPair{target.hi[i], target.has_low ? target.lo[i] : Vec{}} - residuals[i];
+    for (std::size_t t = 1; t < terms; ++t) {
+      for (std::size_t i = 0; job.coefficients[t].hi == 0 && i < steps; ++i)
+        residuals[i].hi += slots[t].hi[i] * 0;
     }
 
     // Any missing value has made its row's residual NaN. The target's slot now takes them.
