@@ -64,6 +64,35 @@ def normal_equations_of_targets(data: Any) -> Call:
     return call
 
 
+def with_ridge(rows: int, predictors: int, targets: int) -> SimpleNamespace:
+    data = with_targets(rows, predictors, targets)
+    penalty = np.eye(predictors + 1)[1:]
+    sides = np.append(data.y[:, -1], np.zeros(predictors))
+    data.expected = np.linalg.lstsq(np.vstack([with_ones(data.x), penalty]), sides)[0]
+    return data
+
+
+def ridge_of_targets(data: Any) -> Call:
+    def call() -> Any:
+        design = with_ones(data.x)
+        penalty = np.diag(np.arange(design.shape[1]) > 0)
+        return np.linalg.solve(design.T @ design + penalty, design.T @ data.y)[:, -1]
+
+    return call
+
+
+def fitted_targets(rows: int, predictors: int, targets: int) -> SimpleNamespace:
+    """The answer is the last target's last three fitted values."""
+    data = with_targets(rows, predictors, targets)
+    data.fit, data.expected = sf.fit(data.x, data.y), with_ones(data.x[-3:]) @ data.expected
+    return data
+
+
+def numpy_predictions(data: Any) -> Call:
+    slopes, intercepts = data.fit.coef.T.copy(), data.fit.intercept
+    return lambda: (data.x @ slopes + intercepts)[-3:, -1]
+
+
 def fitted(rows: int, predictors: int = 0, degree: int = 1) -> Problem:
     """The answer is the last three fitted values."""
     data = problem(rows, predictors, degree)
@@ -127,6 +156,22 @@ RACES = [
     ),
     *(
         Race(f"2,500 x {p}, 4,000 targets", partial(with_targets, 2500, p, 4000), TARGETS, 1.2)
+        for p in (3, 80)
+    ),
+    Race(
+        "ridge, 2,500 x 80, 1,000 targets",
+        partial(with_ridge, 2500, 80, 1000),
+        {
+            OURS: lambda d: lambda: sf.fit(d.x, d.y, ridge=1.0).params[-1],
+            "numpy normal equations": ridge_of_targets,
+        },
+    ),
+    *(
+        Race(
+            f"`predict`, 2,500 x {p}, 1,000 targets",
+            partial(fitted_targets, 2500, p, 1000),
+            {OURS: lambda d: lambda: d.fit.predict(d.x)[-3:, -1], "numpy": numpy_predictions},
+        )
         for p in (3, 80)
     ),
     Race(

@@ -44,12 +44,14 @@ SolveJob<double> job_for(const Sums& sums, const ColumnType* types, const Model&
   return job;
 }
 
-/// Whether the targets repay a factor in every lane, which must stay in the cache.
-bool suits_lanes(const SolveJob<double>& job) {
-  const std::size_t terms = job.basis->term_count;
+/// Returns whether it has solved them, a target per lane.
+bool solve_in_lanes(const SolveJob<double>& job) {
   const std::span targets(job.types + job.basis->predictors, job.sums.targets);
-  return targets.size() >= 2 * terms + 8 && terms <= 128 && job.ridge == 0 && !job.least_norm &&
-         !job.orthonormal && std::ranges::none_of(targets, &ColumnType::is_time);
+  if (job.least_norm || job.orthonormal || std::ranges::any_of(targets, &ColumnType::is_time))
+    return false;
+  const std::size_t bytes = kernel().members.target_bytes(job);
+  Buffer<std::byte> workspace;
+  return bytes > 0 && kernel().members.solve_targets(job, workspace.reserve(bytes));
 }
 
 /// Fills `solution` for the targets of one cohort, in its own order.
@@ -78,12 +80,9 @@ void solve_cohort(const Sums& sums, const ColumnType* types, Detail detail, Solu
     job.orthonormal = solution.orthonormal[0].data();
     job.orthonormal_unshifted = solution.orthonormal_unshifted[0].data();
   }
+  if (solve_in_lanes(job)) return;
   Buffer<std::byte> workspace;
-  if (suits_lanes(job)) {
-    kernel().members.solve_targets(job, workspace.reserve(kernel().members.target_bytes(job)));
-  } else {
-    kernel().solve.solve(job, workspace.reserve(kernel().solve.solve_bytes(job)));
-  }
+  kernel().solve.solve(job, workspace.reserve(kernel().solve.solve_bytes(job)));
 }
 
 void copy_target(const Solution& from, std::size_t place, Solution& to, std::size_t target) {

@@ -63,6 +63,24 @@ inline DD dot(const DD* x, const DD* y, std::size_t count) {
   return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]));
 }
 
+/// A number in every lane of T, or a vector as it is.
+template <class T, class Given>
+SIGMAFIT_INLINE Pair<T> spread(Pair<Given> x) {
+  return {x.hi - T{}, x.lo - T{}};
+}
+
+/// The same in each lane.
+template <class Given>
+VecPair dot(const Pair<Given>* x, const VecPair* y, std::size_t count) {
+  VecPair sum{};
+  for (std::size_t i = 0; i < count;) {
+    for (const std::size_t end = lesser(count, i + 8); i < end; ++i)
+      add_term(sum, spread<Vec>(x[i]), y[i]);
+    sum = two_sum(sum.hi, sum.lo);
+  }
+  return sum;
+}
+
 /// The products of two low words are too small to be worth leaving out.
 inline double rounded_dot(const DD* x, const DD* y, std::size_t count) {
   RunningSum sum;

@@ -12,6 +12,7 @@
 #include "fit/paths/lasso.hpp"
 #include "fit/paths/subsets.hpp"
 #include "fit/robust/sandwich.hpp"
+#include "many/groups/table.hpp"
 #include "many/windows/rolling.hpp"
 #include "moments/decay.hpp"
 #include "moments/panel/sink.hpp"
@@ -96,6 +97,10 @@ void stored_floats_are_read_in_any_layout(const Noise& noise, std::size_t predic
     check(are_near(solution.params.data(), params) && is_near(rss_of(solution), first.rss()) &&
               are_near(&*(solution.params.end() - std::ssize(last)), last),
           "stored floats");
+    const Solution plain = solve(solution.moments, {}, Detail::coefficients, three_threads);
+    check(are_near(&*(plain.params.end() - std::ssize(last)), last) &&
+              is_near(rss_of(plain), first.rss()),
+          "targets without their errors");
 
     ArraySource one = source(1);
     ArraySource none = source(0);
@@ -274,6 +279,29 @@ void windows_follow_groups_and_times() {
   }
 }
 
+void shuffled_groups_get_their_lines() {
+  Noise noise(150'001, 2);
+  for (std::size_t i = 0; i < noise.values.size(); i += 101) noise.values[i] *= 1e-12;
+  ArraySource source({{array_of(noise.values, 2)}, {{array_of(noise.first), {}, {}}}, noise.rows},
+                     1, false);
+  GroupTable table({}, 1);
+  table.add(source, Missing::drop, nullptr, three_threads);
+  table.finish(three_threads);
+  ShardWorker worker(table.plan());
+  table.for_each_group([&](std::uint64_t word, std::size_t group) {
+    Oracle oracle(2);
+    for (std::size_t i = 0; i < noise.rows; ++i) {
+      if (noise.first[i] == static_cast<double>(word))
+        oracle.add(noise.terms(i, 1), noise.at(i, 1));
+    }
+    const Solution line = solve(std::make_shared<Moments>(table.moments_of(group, worker)), {},
+                                Detail::coefficients, {});
+    check(are_near(line.params.data(), oracle.params()) && is_near(rss_of(line), oracle.rss()),
+          "a line per group");
+  });
+  check(table.size() == 7, "the groups of the lines");
+}
+
 void searches_meet_their_definitions() {
   constexpr std::size_t columns = 6;
   const Noise noise(120, columns + 1);
@@ -341,6 +369,7 @@ void test_models_on_noisy_data() {
   panels_are_saved_decayed_and_instrumented();
   a_spooled_pass_gives_clustered_errors();
   windows_follow_groups_and_times();
+  shuffled_groups_get_their_lines();
   searches_meet_their_definitions();
 }
 

@@ -66,10 +66,10 @@ struct MembersKernels {
   std::size_t (*wide_member_bytes)(const MemberModel& model);
   void (*solve_member)(const MemberModel& model, const double* record, double* result,
                        void* workspace);
-  /// As the solve kernels' own, for many targets of one quantity: without ridge, the least norm or
-  /// the orthonormal terms.
+  /// As the solve kernels' own, for many targets of one quantity: without the least norm or the
+  /// orthonormal terms. 0 bytes, or false, mean that the job does not suit.
   std::size_t (*target_bytes)(const SolveJob<double>& job);
-  void (*solve_targets)(const SolveJob<double>& job, void* workspace);
+  bool (*solve_targets)(const SolveJob<double>& job, void* workspace);
   void (*roll)(const MemberModel& model, const RollJob& job, void* workspace);
   /// Evaluates each row under its own result, or to NaN where that is null. Returns the number of
   /// rows at which that fit cannot estimate the mean. With `observed` values it gives residuals.

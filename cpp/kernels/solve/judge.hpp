@@ -32,8 +32,13 @@ inline Soundness judge(const SolveJob<double>& job, void* workspace) {
   const double least_eigenvalue = 0x1p-12 * greater(deviations / 8, 1.0);
   if (!refinement.factor(least_eigenvalue)) return Soundness::unsound;
 
-  for (std::size_t k = 0; k < job.sums.targets; ++k) {
-    if (refinement.explained(k) > (1 - least_eigenvalue) * centred_squares(k))
+  for (std::size_t first = 0; first < job.sums.targets; first += lanes) {
+    const auto target_of = [&](std::size_t lane) {
+      return lesser(first + lane, job.sums.targets - 1);
+    };
+    const Vec squares =
+        from_lanes([&](std::size_t lane) { return centred_squares(target_of(lane)); });
+    if (any(refinement.explained(target_of) > (1 - least_eigenvalue) * squares))
       return Soundness::close_fit;
   }
   return Soundness::sound;

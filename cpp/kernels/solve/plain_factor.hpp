@@ -85,6 +85,48 @@ class PlainFactor {
     }
   }
 
+  /// The same two for a right-hand side per lane.
+  void forward(Vec* b) const {
+    for (std::size_t first = 0; first < padded_; first += width) {
+      Vec rest[width];
+#pragma GCC unroll 16
+      for (std::size_t j = 0; j < width; ++j) rest[j] = b[first + j];
+      const double* row = &at(0, first);
+      for (std::size_t k = 0; k < first; ++k, row += width) {
+#pragma GCC unroll 16
+        for (std::size_t j = 0; j < width; ++j) rest[j] -= b[k] * row[j];
+      }
+#pragma GCC unroll 16
+      for (std::size_t k = 0; k < width; ++k) {
+        const Vec found = b[first + k] = rest[k] * inverse_diagonal_[first + k];
+#pragma GCC unroll 16
+        for (std::size_t j = k + 1; j < width; ++j) rest[j] -= found * row[k * width + j];
+      }
+    }
+  }
+
+  void backward(Vec* b) const {
+    for (std::size_t end = padded_; end > 0; end -= width) {
+      const std::size_t first = end - width;
+      for (std::size_t k = end; k-- > first;) {
+        b[k] *= inverse_diagonal_[k];
+        for (std::size_t i = first; i < k; ++i) b[i] -= b[k] * at(i, k);
+      }
+      const double* rows = &at(0, first);
+      for (std::size_t i = 0; i < first; i += width, rows += width * width) {
+        Vec rest[width];
+#pragma GCC unroll 16
+        for (std::size_t r = 0; r < width; ++r) rest[r] = b[i + r];
+        for (std::size_t k = width; k-- > 0;) {
+#pragma GCC unroll 16
+          for (std::size_t r = 0; r < width; ++r) rest[r] -= b[first + k] * rows[r * width + k];
+        }
+#pragma GCC unroll 16
+        for (std::size_t r = 0; r < width; ++r) b[i + r] = rest[r];
+      }
+    }
+  }
+
   /// Calls visit(j, entry), where entry(i) for i <= j is that of the inverse of R, for as long as
   /// it returns true. Returns whether it always did.
   template <class Visit>

@@ -5,24 +5,18 @@
 // model passes through the means or, without an intercept, through the origin.
 #pragma once
 
-#include "kernels/rows.hpp"
+#include "kernels/solve/gram_product.hpp"
 #include "kernels/solve/plain_factor.hpp"
 #include "kernels/solve/shifted_terms.hpp"
 
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {
 
-inline void add_gram_product(const DD* sums, std::size_t terms, const DD* coefficients,
-                             DD* product) {
-  for (std::size_t t = 0; t < terms; ++t) {
-    const DD* const row = sums + linear_place(terms, t, t);
-    add_multiple(product + t + 1, row + 1, coefficients[t], terms - t - 1);
-    product[t] = product[t] + dot(row, coefficients + t, terms - t);
-  }
-}
-
 class Refinement {
  public:
+  /// With this margin, the terms are independent enough for the corrections to shrink.
+  static constexpr double least_margin = 0x1p-40;
+
   static bool suits(const SolveJob<double>& job) { return job.degree == 1 && is_tiled(*job.basis); }
 
   Refinement(Arena& arena, const ShiftedTerms<double>& terms, const SolveJob<double>& job)
@@ -33,11 +27,11 @@ class Refinement {
         factor_(arena, slopes_),
         anchors_(arena.take<DD>(slopes_)),
         penalties_(arena.take<DD>(slopes_)),
-        misfit_(arena.take<DD>(slopes_ + 1)),
         scales_(arena.take<double>(slopes_)),
         scaled_anchors_(arena.take<double>(slopes_)),
         scaled_sums_(arena.take<double>(slopes_)),
-        step_(arena.take<double>(factor_.padded())) {}
+        single_(arena, factor_.padded()),
+        in_lanes_(arena, factor_.padded()) {}
 
   /// Factors the equations with a unit diagonal, less a margin on it. That succeeds only if no
   /// combination of the terms is as small as the margin and the noise of their storage, so that
@@ -77,34 +71,14 @@ class Refinement {
     const DD* const cross = values_ + terms_.basis.target_offset(k);
     const DD base =
         job_.intercept ? cross[0] / values_[0] : locate_zero(job_.sums.scalings[slopes_ + k]);
-    for (std::size_t t = 0; t <= slopes_; ++t) {
-      coefficients[t] = DD{};
-      misfit_[t] = add_product(-cross[t], base, values_[t]);
-    }
-    double size = square_root(greater(cross[terms_.count].hi, 0.0));
-    double change = correct(coefficients);
-    size += change;
-    for (bool is_done = false; !is_done;) {
-      coefficients[0] = base - dot(anchors_, coefficients + 1, slopes_);
-      for (std::size_t t = 0; t <= slopes_; ++t) misfit_[t] = -cross[t];
-      add_gram_product(values_, terms_.count, coefficients, misfit_);
-      residual = cross[terms_.count] + dot(coefficients, misfit_, terms_.count) -
-                 dot(coefficients, cross, terms_.count);
-      const double before = change;
-      change = correct(coefficients);
-      const bool has_stalled = !(change < before / 16);
-      is_done = change <= 0x1p-64 * size &&
-                (has_stalled || change * (change / before) <= 0x1p-100 * size);
-      if (has_stalled && !is_done) return false;
-    }
-    for (std::size_t v = 0; v < slopes_; ++v) {
-      // A column counts by its distance from its anchor, which for a column of ones is not 0.
-      const double noise = 0x1p-80 * square_root(cross[terms_.count].hi) * scales_[v];
-      const bool is_noise = job_.ridge == 0 && magnitude(coefficients[1 + v].hi) <= noise;
-      coefficients[1 + v] = zero_if(is_noise, coefficients[1 + v]);
-    }
-    coefficients[0] = base - dot(anchors_, coefficients + 1, slopes_);
-    return true;
+    return refine(cross, base, single_, coefficients, residual,
+                  [&] { add_gram_product(values_, terms_.count, coefficients, single_.misfit); });
+  }
+
+  /// The same for a target per lane, given their sums. It needs an intercept.
+  bool fit(const VecPair* cross, const BandedGram& gram, VecPair* coefficients, VecPair& residual) {
+    return refine(cross, cross[0] / splat(values_[0]), in_lanes_, coefficients, residual,
+                  [&] { gram.add_product(coefficients, in_lanes_.misfit); });
   }
 
   /// With an intercept, writes for each term t that is not constant its column of the inverse of R,
@@ -132,18 +106,78 @@ class Refinement {
     });
   }
 
-  /// What the factor explains of a target's centred sum of squares. It needs an intercept.
-  double explained(std::size_t k) {
-    const DD* const cross = values_ + terms_.basis.target_offset(k);
-    for (std::size_t t = 0; t <= slopes_; ++t) misfit_[t] = -cross[t];
-    load_step(nullptr);
-    factor_.forward(step_);
-    double squares = 0;
-    for (std::size_t v = 0; v < slopes_; ++v) squares += step_[v] * step_[v];
+  /// What the factor explains of a target's centred sum of squares, for each lane's target. It
+  /// needs an intercept.
+  template <class TargetOf>
+  Vec explained(TargetOf target_of) {
+    const DD* cross[lanes];
+    for (std::size_t lane = 0; lane < lanes; ++lane)
+      cross[lane] = values_ + terms_.basis.target_offset(target_of(lane));
+    for (std::size_t t = 0; t <= slopes_; ++t) {
+      in_lanes_.misfit[t] =
+          -VecPair{from_lanes([&](std::size_t lane) { return cross[lane][t].hi; }),
+                   from_lanes([&](std::size_t lane) { return cross[lane][t].lo; })};
+    }
+    load_step<Vec>(in_lanes_, nullptr);
+    factor_.forward(in_lanes_.step);
+    Vec squares{};
+    for (std::size_t v = 0; v < slopes_; ++v) squares += in_lanes_.step[v] * in_lanes_.step[v];
     return squares;
   }
 
  private:
+  template <class T>
+  struct Room {
+    Room(Arena& arena, std::size_t size)
+        : misfit(arena.take<Pair<T>>(size + 1)), step(arena.take<T>(size)) {}
+
+    Pair<T>* misfit;  ///< Gc - X'y
+    T* step;
+  };
+
+  /// `multiply` adds Gc to the misfit.
+  template <class T, class Multiply>
+  bool refine(const Pair<T>* cross, Pair<T> base, Room<T> room, Pair<T>* coefficients,
+              Pair<T>& residual, Multiply multiply) {
+    // Many targets stop as soon as they have far more digits than wide models are promised.
+    constexpr bool is_single = sizeof(T) == sizeof(double);
+    constexpr double last_change = is_single ? 0x1p-64 : 0x1p-44;
+    constexpr double last_error = is_single ? 0x1p-100 : 0x1p-92;
+    for (std::size_t t = 0; t <= slopes_; ++t) {
+      coefficients[t] = Pair<T>{};
+      room.misfit[t] = add_product(-cross[t], base, spread<T>(values_[t]));
+    }
+    const T norm = square_root(greater(cross[terms_.count].hi, T{}));
+    Mask<T> is_done{};
+    residual = Pair<T>{};
+    T change = correct(room, is_done, coefficients, residual);
+    const T size = norm + change;
+    // A lane that is done stays as it is, so the width of the vectors does not change its bits.
+    while (any(!is_done)) {
+      coefficients[0] = base - dot(anchors_, coefficients + 1, slopes_);
+      for (std::size_t t = 0; t <= slopes_; ++t) room.misfit[t] = -cross[t];
+      multiply();
+      residual = select(is_done, residual,
+                        cross[terms_.count] + dot(coefficients, room.misfit, terms_.count) -
+                            dot(coefficients, cross, terms_.count));
+      const T before = change;
+      change = correct(room, is_done, coefficients, residual);
+      const Mask<T> has_stalled = !(change < before / 16);
+      is_done = has_stalled ? change <= 0x1p-64 * size
+                            : change <= last_change * size &&
+                                  change * (change / before) <= last_error * size;
+      if (any(has_stalled && !is_done)) return false;
+    }
+    for (std::size_t v = 0; job_.ridge == 0 && v < slopes_; ++v) {
+      // A column counts by its distance from its anchor, which for a column of ones is not 0.
+      const T noise = 0x1p-80 * norm * scales_[v];
+      coefficients[1 + v] =
+          zero_if(magnitude(coefficients[1 + v].hi) <= noise, coefficients[1 + v]);
+    }
+    coefficients[0] = base - dot(anchors_, coefficients + 1, slopes_);
+    return true;
+  }
+
   /// The ridge in a predictor's scaling, or infinity if it is out of all proportion.
   [[nodiscard]] DD penalty(std::size_t v) const {
     if (job_.ridge == 0) return {};
@@ -154,26 +188,35 @@ class Refinement {
   }
 
   /// From the misfit of all terms' equations to the scaled right-hand side for the slopes.
-  void load_step(const DD* coefficients) {
+  template <class T>
+  void load_step(Room<T> room, const Pair<T>* coefficients) const {
     for (std::size_t v = 0; v < slopes_; ++v) {
-      DD pull = add_product(-misfit_[1 + v], anchors_[v], misfit_[0]);
+      Pair<T>& misfit = room.misfit[1 + v];
+      Pair<T> pull = -(misfit = add_product(misfit, spread<T>(-anchors_[v]), room.misfit[0]));
       if (coefficients && job_.ridge > 0)
-        pull = add_product(pull, -penalties_[v], coefficients[1 + v]);
-      step_[v] = pull.hi * scales_[v];
+        pull = add_product(pull, spread<T>(-penalties_[v]), coefficients[1 + v]);
+      room.step[v] = pull.hi * scales_[v];
     }
-    for (std::size_t v = slopes_; v < factor_.padded(); ++v) step_[v] = 0;
+    for (std::size_t v = slopes_; v < factor_.padded(); ++v) room.step[v] = T{};
   }
 
-  /// Returns the size of the correction.
-  double correct(DD* coefficients) {
-    load_step(coefficients);
-    factor_.forward(step_);
-    factor_.backward(step_);
-    double size = 0;
+  /// Moves the residual sum of squares along. Returns the size of the correction.
+  template <class T>
+  T correct(Room<T> room, Mask<T> is_done, Pair<T>* coefficients, Pair<T>& residual) const {
+    load_step(room, coefficients);
+    factor_.forward(room.step);
+    factor_.backward(room.step);
+    T size{};
+    T growth{};
     for (std::size_t v = 0; v < slopes_; ++v) {
-      coefficients[1 + v] = coefficients[1 + v] + widened(step_[v] * scales_[v]);
-      size += magnitude(step_[v]);
+      const T step = is_done ? T{} : room.step[v];
+      const T change = step * scales_[v];
+      coefficients[1 + v] = coefficients[1 + v] + widened(change);
+      size += magnitude(step);
+      // The mean of the gradient before and after, where the penalty now balances it.
+      growth += change * (room.misfit[1 + v].hi - penalties_[v].hi * coefficients[1 + v].hi);
     }
+    residual = residual + widened(growth);
     return size;
   }
 
@@ -183,8 +226,9 @@ class Refinement {
   std::size_t slopes_;
   PlainFactor factor_;
   DD *anchors_, *penalties_;
-  DD* misfit_;  ///< Gc - X'y
-  double *scales_, *scaled_anchors_, *scaled_sums_, *step_;
+  double *scales_, *scaled_anchors_, *scaled_sums_;
+  Room<double> single_;
+  Room<Vec> in_lanes_;
 };
 
 }  // namespace SIGMAFIT_TARGET

@@ -53,13 +53,23 @@ class Solver {
   /// After `run` without ridge or a short cut, for other sums in the first target's place.
   void fit_again() { fit(0); }
 
+  /// In place of `run`, for independent terms with an intercept whose fits are found elsewhere.
+  void assume_full_rank() {
+    terms_.prepare();
+    elimination_.clear();
+    centred_ = T{} == 0;
+    probe_.write(elimination_, job_.probe);
+  }
+
+  /// After that, for the first target's shifted coefficients.
+  void report_fit(Number residual) { report(0, residual, penalized_rank()); }
+
  private:
   /// The error of a sum, relative to the product of its factors' norms, with a margin. What is
   /// smaller than this can make it is 0: else perfect fits would hang on luck, and un-shifting
   /// would blow up the noise in a coefficient that is truly 0.
   static constexpr double rounding = 0x1p-95;
 
-  static constexpr double refinement_margin = 0x1p-40;
   static constexpr bool is_single = sizeof(T) == sizeof(double);
 
   static T undefined() { return T{} + __builtin_nan(""); }
@@ -100,7 +110,7 @@ class Solver {
     SolveJob<T> job = job_;
     job.intercept = true;
     job.ridge = 0;
-    return Refinement(arena, terms_, job).factor(refinement_margin);
+    return Refinement(arena, terms_, job).factor(Refinement::least_margin);
   }
 
   bool fit_by_refinement(Arena arena) {
@@ -110,7 +120,7 @@ class Solver {
     if (!centred_ && !could_take_an_intercept(arena)) return false;
 
     Refinement refinement(arena, terms_, job_);
-    if (!refinement.factor(refinement_margin)) return false;
+    if (!refinement.factor(Refinement::least_margin)) return false;
     elimination_.clear();
     double rank = job_.intercept ? 1 : 0;
     for (std::size_t t = 1; t < terms_.count; ++t) {
