@@ -47,6 +47,22 @@ def test_they_keep_the_promise(name, rng, kernel):
         assert_promise(fits.get(key), ExactFit(x[keys == key], y[keys == key]))
 
 
+@pytest.mark.filterwarnings("ignore::sigmafit.MissingWarning")
+@pytest.mark.parametrize(
+    ("tick", "days"), [(10**6, 3000), (10**3, 200), (1, 1), (1, 3000), (10**6, 30_000)]
+)
+def test_large_integers_keep_their_low_words(tick, days, rng, kernel):
+    """As time stamps in nanoseconds are. One group is within a few ticks of a round number."""
+    keys, y = rng.integers(0, GROUPS, ROWS), noise(rng)
+    x = 1_729_382_257 * 10**9 + tick * rng.integers(0, days * 86_400 * 10**9 // tick, ROWS)
+    x[keys == 0] = 6 * 2**58 + tick * rng.integers(0, 9, np.sum(keys == 0))
+    y[::50] = np.nan
+    fits = sf.fit_groups(x, y, by=keys)
+    for key in (0, 1):
+        rows = (keys == key) & ~np.isnan(y)
+        assert_promise(fits.get(key), ExactFit(x[rows], y[rows]))
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_degenerate_groups_agree_with_the_general_way(rng, kernel):
     keys = rng.integers(0, GROUPS, ROWS).astype(float)

@@ -19,6 +19,7 @@ const MembersKernels members_kernels = {
     .roll = roll,
     .predict_members = predict_members,
     .largest_magnitude = largest_magnitude,
+    .find_distances = find_distances,
     .find_misfits = find_misfits,
     .add_to_lines = add_to_lines,
 };

@@ -79,6 +79,8 @@ struct MembersKernels {
 
   /// Passes over NaN.
   double (*largest_magnitude)(const double* values, std::size_t rows);
+  /// Subtracts a base from a column with low words. Returns whether the results are exact.
+  bool (*find_distances)(Column column, std::size_t rows, double base, double* distances);
   /// Lists the rows with a value that is NaN, or below its least magnitude without being 0.
   std::size_t (*find_misfits)(const LineRows& rows, double least_x, double least_y,
                               std::uint32_t* misfits);

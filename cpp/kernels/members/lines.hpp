@@ -19,6 +19,18 @@ inline double largest_magnitude(const double* values, std::size_t rows) {
   return reduce(greater(older, newer), [](Vec a, Vec b) { return greater(a, b); });
 }
 
+inline bool find_distances(Column column, std::size_t rows, double base, double* distances) {
+  Mask<Vec> is_rounded{};
+  for_each_vector(rows, [&](std::size_t row, std::size_t count) SIGMAFIT_LAMBDA {
+    const VecPair high = two_sum(load(column.hi + row, count, base), splat(-base));
+    const VecPair whole = two_sum(high.hi, load(column.lo + row, count, 0));
+    is_rounded |= magnitude(high.lo) + magnitude(whole.lo) > 0;
+    // An infinite value must not pass for a missing one, whatever its low word is.
+    store(distances + row, count, high.hi * 0 == 0 ? whole.hi : high.hi);
+  });
+  return !any(is_rounded);
+}
+
 inline std::size_t find_misfits(const LineRows& rows, double least_x, double least_y,
                                 std::uint32_t* misfits) {
   std::size_t found = 0;

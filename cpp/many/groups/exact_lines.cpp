@@ -36,7 +36,7 @@ LineTotals& LineTotals::operator+=(const LineTotals& other) {
   return *this;
 }
 
-void LineTotals::write(LineUnits units, const Basis& basis, SumsRecord<double> record) const {
+void LineTotals::write(LineAxes axes, const Basis& basis, SumsRecord<double> record) const {
   const SumsView<double> sums = record.view(basis);
   const auto count = static_cast<double>(rows);
   record.rows() = count;
@@ -50,11 +50,12 @@ void LineTotals::write(LineUnits units, const Basis& basis, SumsRecord<double> r
     // Which of two zeros is the greater depends on their order, so neither keeps its sign.
     const double least = 0.0 - greatest[2 + j];
     const double most = 0.0 + greatest[j];
-    const double step = power_of_two(static_cast<double>(units[j] - value_steps));
+    const double step = power_of_two(static_cast<double>(axes[j].unit - value_steps));
     const double mean = WideInteger(values[j]).rounded().hi / count;
     const double origin = std::trunc(std::clamp(mean, least / step, most / step));
-    sums.scalings[j] = scaling_covering(widened(least), widened(most));
-    sums.scalings[j].origin = widened(origin * step);
+    const auto undo = [base = axes[j].base](double distance) { return two_sum(base, distance); };
+    sums.scalings[j] = scaling_covering(undo(least), undo(most));
+    sums.scalings[j].origin = undo(origin * step);
     origins[j] = static_cast<__int128>(origin);
     shifted[j] = values[j] - origins[j] * rows;
     scales[j] = step * power_of_two(-sums.scalings[j].exponent);
@@ -75,7 +76,7 @@ void LineTotals::write(LineUnits units, const Basis& basis, SumsRecord<double> r
                     sums.values);
 }
 
-LineTable::LineTable(LineUnits units) {
+LineTable::LineTable(LineAxes axes) {
   keys_.insert(key_word::missing);
   constexpr int value_bits = LineCell::value_bits;
   constexpr int product_bits = LineCell::product_bits;
@@ -83,11 +84,11 @@ LineTable::LineTable(LineUnits units) {
     const auto [a, b] = line_factors[lane];
     for (int word = 0; word < 3; ++word)
       offsets_.products[word][lane] =
-          offset_for_step(units[a] + units[b] - (word + 1) * product_bits);
-    const int step = units[a] - (lane < 2 ? 1 : 2) * value_bits;
+          offset_for_step(axes[a].unit + axes[b].unit - (word + 1) * product_bits);
+    const int step = axes[a].unit - (lane < 2 ? 1 : 2) * value_bits;
     offsets_.values[lane] = offset_for_step(step);
     // Above the high word there is nothing, so that offset rounds every value to 0.
-    offsets_.above_values[lane] = offset_for_step(lane < 2 ? units[a] + 2 : step + value_bits);
+    offsets_.above_values[lane] = offset_for_step(lane < 2 ? axes[a].unit + 2 : step + value_bits);
   }
 }
 
@@ -161,33 +162,62 @@ bool ExactLines::suits(const MemberPlan& plan) {
   return plan.basis->term_count == 2 && plan.targets() == 1 && !plan.layout.weighted;
 }
 
+std::optional<LineAxis> ExactLines::axis_for(const Block& block, std::size_t j,
+                                             const double*& values) {
+  const MembersKernels& kernels = kernel().members;
+  const Column column = block.columns[j];
+  const auto axis_at = [&](double base) -> std::optional<LineAxis> {
+    const auto unit = unit_above(kernels.largest_magnitude(values, block.rows));
+    return unit ? std::optional(LineAxis{base, *unit}) : std::nullopt;
+  };
+  values = column.hi;
+  if (!column.lo) return axis_at(0);
+  // Time stamps have two words, but their distance from a round time nearby mostly has one: for
+  // milliseconds over some years, or microseconds over some months. Finer bases would be too many.
+  const double* const end = column.hi + block.rows;
+  const double* const first =
+      std::find_if(column.hi, end, [](double x) { return std::isnormal(x); });
+  if (first == end) return std::nullopt;
+  double* const distances = distances_[j].reserve(block.rows);
+  values = distances;
+  for (const int bits : {2, 5}) {
+    const double grain = std::ldexp(1, std::ilogb(*first) - bits);
+    const double base = std::round(*first / grain) * grain;
+    if (kernels.find_distances(column, block.rows, base, distances)) return axis_at(base);
+  }
+  return std::nullopt;
+}
+
 std::optional<std::size_t> ExactLines::add(const Block& block, Missing missing,
                                            std::vector<std::uint64_t>& new_words) {
-  if (block.weights || has_low_words(block)) return std::nullopt;
-  const MembersKernels& kernels = kernel().members;
-  const LineRows rows{block.columns[0].hi, block.columns[1].hi, block.rows};
-  const auto x_unit = unit_above(kernels.largest_magnitude(rows.x, rows.count));
-  const auto y_unit = unit_above(kernels.largest_magnitude(rows.y, rows.count));
-  if (!x_unit || !y_unit) return std::nullopt;
+  LineRows rows{nullptr, nullptr, block.rows};
+  const auto x_axis = axis_for(block, 0, rows.x);
+  const auto y_axis = x_axis ? axis_for(block, 1, rows.y) : std::nullopt;
+  if (!x_axis || !y_axis) return std::nullopt;
 
+  const auto least = [](LineAxis axis) { return std::ldexp(LineCell::least_value, axis.unit); };
   std::uint32_t* const found = misfit_rows_.reserve(rows.count);
-  const std::span misfits(found,
-                          kernels.find_misfits(rows, std::ldexp(LineCell::least_value, *x_unit),
-                                               std::ldexp(LineCell::least_value, *y_unit), found));
+  const std::span misfits(
+      found, kernel().members.find_misfits(rows, least(*x_axis), least(*y_axis), found));
   if (!misfits.empty() && missing == Missing::raise) screen_.unusable_rows(block, missing);
 
-  const LineUnits units{*x_unit, *y_unit};
-  LineTable& table = tables_.try_emplace(units, units).first->second;
+  const LineAxes axes{*x_axis, *y_axis};
+  LineTable& table = tables_.try_emplace(axes, axes).first->second;
   std::uint32_t* const ids = ids_.reserve(rows.count);
   table.find_ids(block, ids, new_words);
   const auto without_key = std::count(ids, ids + rows.count, LineTable::nowhere);
 
   misfit_words_.resize(misfits_ + misfits.size());
-  for (auto& values : misfit_values_) values.resize(misfit_words_.size());
+  for (std::size_t j = 0; j < 2; ++j) {
+    misfit_highs_[j].resize(misfit_words_.size());
+    misfit_lows_[j].resize(misfit_words_.size());
+  }
   for (const std::uint32_t row : misfits) {
     misfit_words_[misfits_] = block.groups[row];
-    misfit_values_[0][misfits_] = rows.x[row];
-    misfit_values_[1][misfits_] = rows.y[row];
+    for (std::size_t j = 0; j < 2; ++j) {
+      misfit_highs_[j][misfits_] = block.columns[j].hi[row];
+      misfit_lows_[j][misfits_] = block.columns[j].lo ? block.columns[j].lo[row] : 0;
+    }
     misfits_ += std::exchange(ids[row], LineTable::nowhere) != LineTable::nowhere ? 1 : 0;
   }
   table.add(rows, ids, block.upcoming);
@@ -195,7 +225,11 @@ std::optional<std::size_t> ExactLines::add(const Block& block, Missing missing,
 }
 
 Block ExactLines::take_misfits() {
-  for (std::size_t j = 0; j < 2; ++j) misfit_columns_[j] = {misfit_values_[j].data(), nullptr};
+  for (std::size_t j = 0; j < 2; ++j) {
+    const bool has_low = std::ranges::any_of(std::span(misfit_lows_[j]).first(misfits_),
+                                             [](double low) { return low != 0; });
+    misfit_columns_[j] = {misfit_highs_[j].data(), has_low ? misfit_lows_[j].data() : nullptr};
+  }
   Block block{0, std::exchange(misfits_, 0), misfit_columns_, nullptr, {}, {}};
   block.groups = misfit_words_.data();
   return block;
@@ -204,12 +238,12 @@ Block ExactLines::take_misfits() {
 void ExactLines::merge(const std::list<ExactLines>& threads, std::span<const std::uint64_t> words,
                        std::span<double* const> members, const MemberPlan& plan,
                        MemberWorker& worker) {
-  std::map<LineUnits, std::vector<const LineTable*>> alike;
+  std::map<LineAxes, std::vector<const LineTable*>> alike;
   for (const ExactLines& thread : threads) {
-    for (const auto& [units, table] : thread.tables_) alike[units].push_back(&table);
+    for (const auto& [axes, table] : thread.tables_) alike[axes].push_back(&table);
   }
   std::vector<double> records(words.size() * plan.member_size());
-  for (const auto& [units, tables] : alike) {
+  for (const auto& [axes, tables] : alike) {
     std::vector<double*> own;
     std::vector<double*> added;
     std::vector<LineTotals> totals(words.size());
@@ -217,7 +251,7 @@ void ExactLines::merge(const std::list<ExactLines>& threads, std::span<const std
     for (std::size_t m = 0; m < words.size(); ++m) {
       if (totals[m].rows == 0) continue;
       own.push_back(members[m]);
-      totals[m].write(units, *plan.basis, {added.emplace_back(&records[m * plan.member_size()])});
+      totals[m].write(axes, *plan.basis, {added.emplace_back(&records[m * plan.member_size()])});
     }
     worker.merge(own, added);
   }

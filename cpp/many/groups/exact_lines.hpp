@@ -13,8 +13,14 @@
 
 namespace sigmafit {
 
-/// The exponents of the units of x and y.
-using LineUnits = std::array<int, 2>;
+/// What is summed of a column is its distance from `base`, which is below 2^`unit`.
+struct LineAxis {
+  double base;
+  int unit;
+
+  auto operator<=>(const LineAxis&) const = default;
+};
+using LineAxes = std::array<LineAxis, 2>;
 
 /// The same sums as a LineCell's, with room for any number of rows.
 struct LineTotals {
@@ -25,13 +31,13 @@ struct LineTotals {
 
   LineTotals& operator+=(const LineTotals& other);
   /// Centres them, and only then rounds them.
-  void write(LineUnits units, const Basis& basis, SumsRecord<double> record) const;
+  void write(LineAxes axes, const Basis& basis, SumsRecord<double> record) const;
 };
 
-/// One thread's sums of the blocks that have the same units.
+/// One thread's sums of the blocks that have the same axes.
 class LineTable {
  public:
-  explicit LineTable(LineUnits units);
+  explicit LineTable(LineAxes axes);
 
   /// The id of rows that are in no group. Its sums are never read.
   static constexpr std::uint32_t nowhere = 0;
@@ -73,11 +79,15 @@ class ExactLines {
                     std::span<double* const> members, const MemberPlan& plan, MemberWorker& worker);
 
  private:
-  std::map<LineUnits, LineTable> tables_;
+  /// Leaves the column's distances from the base in `values`. None if they are not exact.
+  std::optional<LineAxis> axis_for(const Block& block, std::size_t j, const double*& values);
+
+  std::map<LineAxes, LineTable> tables_;
   Screen screen_;
+  std::array<Buffer<double>, 2> distances_;
   Buffer<std::uint32_t> ids_, misfit_rows_;
   std::size_t misfits_ = 0;
-  std::array<std::vector<double>, 2> misfit_values_;
+  std::array<std::vector<double>, 2> misfit_highs_, misfit_lows_;
   std::vector<std::uint64_t> misfit_words_;
   std::array<Column, 2> misfit_columns_{};
 };

@@ -68,7 +68,7 @@ class GroupTable::Router : public Sink {
     Slabs slabs;
     Shard summed;
     std::vector<std::shared_ptr<RoutedRows>> routed;
-    std::optional<bool> suits_lines;        ///< by its first block
+    std::optional<bool> suits_lines;        ///< by its first block, until one is refused
     std::vector<std::uint64_t> line_words;  ///< that were new to the thread's exact lines
     std::uint64_t rows = 0, without_key = 0;
   };
@@ -86,6 +86,7 @@ class GroupTable::Router : public Sink {
           piece_->without_key += *without_key;
           return;
         }
+        piece_->suits_lines = false;
       }
       screen_.unusable_rows(block, router_.missing_);
       sum_or_route(block);
@@ -101,7 +102,7 @@ class GroupTable::Router : public Sink {
 
    private:
     bool suits_lines(const Block& block) {
-      if (router_.most_lines_ == 0 || has_low_words(block)) return false;
+      if (router_.most_lines_ == 0) return false;
       keys_.read(block);
       constexpr std::size_t fewest_rows = 512;
       return keys_.count() >= fewest_rows && !keys_.find_runs(worker_.ends) &&
