@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "fit/far_values.hpp"
 #include "fit/linear_form.hpp"
 #include "kernels/dispatch.hpp"
 
@@ -91,7 +92,8 @@ std::size_t Evaluator::count_inestimable(const Block& block) {
   return most;
 }
 
-void Evaluator::add_squares(const Block& block, const Uncertainty& uncertainty, double* sums) {
+void Evaluator::add_squares(const Block& block, const Uncertainty& uncertainty, double* sums,
+                            double unit) {
   constexpr std::size_t at_once = 16;
   const std::size_t terms = solution_.terms;
   const std::size_t count = uncertainty.combinations.size() / terms;
@@ -101,8 +103,12 @@ void Evaluator::add_squares(const Block& block, const Uncertainty& uncertainty, 
     pulse();
     predictions_.clear();
     for (std::size_t t = first; t < std::min(first + at_once, count); ++t) {
-      predictions_.push_back(
-          {&uncertainty.combinations[t * terms], {}, 1, 1, {}, values + (t - first) * stride});
+      predictions_.push_back({&uncertainty.combinations[t * terms],
+                              {},
+                              1 / unit,
+                              1,
+                              {},
+                              values + (t - first) * stride});
     }
     run(block, uncertainty.cohort, {});
     for (const Prediction& prediction : predictions_) {
@@ -116,7 +122,7 @@ void Evaluator::leverage(const Block& block, const Uncertainty& classical, doubl
   const Sums& sums = solution_.moments->cohorts[classical.cohort].sums;
   const double unit = power_of_two(-sums.weight_sums.weight_exponent);
   std::fill_n(output, block.rows, 0.0);
-  add_squares(block, classical, output);
+  add_squares(block, classical, output, 1);
   if (panel_rows_) panel_rows_->add_variance_of_effects(classical.cohort, output);
   for (std::size_t i = 0; i < block.rows; ++i) {
     const double leverage = output[i] * (block.weights ? block.weights[i] * unit : unit);
@@ -126,19 +132,31 @@ void Evaluator::leverage(const Block& block, const Uncertainty& classical, doubl
 
 void Evaluator::bound(const Block& block, const Band& band, double* output, std::size_t stride) {
   const std::size_t targets = solution_.outcomes.size();
-  double* const variance = variances_.reserve(block.rows);
+  double* const deviation = variances_.reserve(2 * block.rows);
   for (const Uncertainty& uncertainty : band.uncertainties) {
     const Sums& sums = solution_.moments->cohorts[uncertainty.cohort].sums;
     const double noise = band.for_new_rows ? power_of_two(sums.weight_sums.weight_exponent) : 0;
-    probe(block, uncertainty.cohort, variance);
-    for (std::size_t i = 0; i < block.rows; ++i) {
-      variance[i] += band.for_new_rows && block.weights ? noise / block.weights[i] : noise;
-    }
-    add_squares(block, uncertainty, variance);
+    const auto find_variances = [&](double unit, double* sums) {
+      probe(block, uncertainty.cohort, sums);
+      for (std::size_t i = 0; i < block.rows; ++i) {
+        const double own = band.for_new_rows && block.weights ? noise / block.weights[i] : noise;
+        sums[i] += own / unit / unit;
+      }
+      add_squares(block, uncertainty, sums, unit);
+    };
+    find_variances(1, deviation);
+    // A variance overflows long before its root does.
+    constexpr double far_unit = 0x1p600;
+    double* const far = deviation + block.rows;
+    if (std::any_of(deviation, far, [](double x) { return std::isinf(x); }))
+      find_variances(far_unit, far);
+    for (std::size_t i = 0; i < block.rows; ++i)
+      deviation[i] =
+          std::isinf(deviation[i]) ? std::sqrt(far[i]) * far_unit : std::sqrt(deviation[i]);
     for (const auto k : uncertainty.targets) {
       const double* fitted = output + k * stride;
       for (std::size_t i = 0; i < block.rows; ++i) {
-        const double reach = band.widths[k] * std::sqrt(variance[i]);
+        const double reach = band.widths[k] * deviation[i];
         output[(targets + k) * stride + i] = fitted[i] - reach;
         output[(2 * targets + k) * stride + i] = fitted[i] + reach;
       }
@@ -160,21 +178,18 @@ bool Evaluator::needs_screening(const Block& block, const double* output, std::s
   return false;
 }
 
-/// A row that is 1e308 times as far out as the fitted ones overflows in their scaling, although its
-/// fitted value may not. So far out, the coefficients themselves lose nothing.
 void Evaluator::mend_overflows(const Block& block, double* output, std::size_t stride) const {
-  const std::vector<ColumnType>& types = solution_.moments->types;
+  const Moments& moments = *solution_.moments;
   for (std::size_t k = 0; k < solution_.outcomes.size(); ++k) {
-    const double* const params = &solution_.params[k * solution_.terms];
+    const std::size_t column = moments.basis().predictors + k;
+    const FarModel model{moments.basis(),
+                         std::span(solution_.params).subspan(k * solution_.terms, solution_.terms),
+                         moments.types.data(), moments.types[column]};
+    if (!(solution_.outcomes[k].rank > 0) || solution_.outcomes[k].out_of_range != 0) continue;
+    const Column observed = column < block.columns.size() ? block.columns[column] : Column{};
+    double* const own = output + k * stride;
     for (std::size_t row = 0; row < block.rows; ++row) {
-      if (std::isfinite(output[k * stride + row])) continue;
-      double sum = params[0];
-      for (std::size_t v = 0; v + 1 < solution_.terms && !std::isnan(sum); ++v) {
-        if (!std::isnan(params[1 + v]))
-          sum += params[1 + v] * (block.columns[v].hi[row] / types[v].ticks());
-      }
-      if (std::isfinite(sum) && solution_.outcomes[k].out_of_range == 0)
-        output[k * stride + row] = sum;
+      if (!std::isfinite(own[row])) own[row] = far_value(model, block, row, observed);
     }
   }
 }
@@ -215,8 +230,7 @@ void Evaluator::evaluate(const Block& block, double* output, std::size_t stride)
   }
 
   if (!needs_screening(block, output, stride)) return;
-  if (!design_rows_ && !panel_rows_ && !has_targets && solution_.model.degree == 1)
-    mend_overflows(block, output, stride);
+  if (!design_rows_ && !panel_rows_) mend_overflows(block, output, stride);
   for (const auto row : screen_.unusable_rows(block, Missing::drop)) {
     const auto lacks = [&](Column column) { return std::isnan(column.hi[row]); };
     if (std::ranges::none_of(block.columns.first(inputs), lacks)) continue;

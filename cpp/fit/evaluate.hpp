@@ -54,7 +54,7 @@ class Evaluator {
   void leverage(const Block& block, const Uncertainty& classical, double* output);
 
  private:
-  void add_squares(const Block& block, const Uncertainty& uncertainty, double* sums);
+  void add_squares(const Block& block, const Uncertainty& uncertainty, double* sums, double unit);
   void run(const Block& block, std::size_t cohort, Upcoming upcoming);
   std::size_t probe(const Block& block, std::size_t cohort, double* marks);
   void mend_overflows(const Block& block, double* output, std::size_t stride) const;

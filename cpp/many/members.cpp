@@ -5,6 +5,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "fit/far_values.hpp"
 #include "kernels/dispatch.hpp"
 #include "kernels/scaling.hpp"
 
@@ -248,6 +249,23 @@ void MemberWorker::roll(const Block& block, const Stretches& entering, const Str
   }
 }
 
+void MemberWorker::mend_overflows(const Block& block, std::size_t target, Column observed,
+                                  double* output) const {
+  const std::size_t terms = plan_.result_layout().terms;
+  for (std::size_t row = 0; row < block.rows; ++row) {
+    if (std::isfinite(output[row]) || !models_[row]) continue;
+    const auto& outcome =
+        *reinterpret_cast<const Outcome<double>*>(models_[row] + ResultLayout::outcome);
+    if (!(outcome.rank > 0) || outcome.out_of_range != 0) continue;
+    const std::vector<ColumnType>& types = plan_.layout.types;
+    output[row] = far_value({*plan_.basis,
+                             {models_[row] + ResultLayout::params, terms},
+                             types.data(),
+                             types[plan_.layout.predictors + target]},
+                            block, row, observed);
+  }
+}
+
 std::size_t MemberWorker::predict(const Block& block, std::span<const double* const> results,
                                   double* output, std::size_t stride) {
   void* const room = workspace(0, 0);
@@ -259,6 +277,7 @@ std::size_t MemberWorker::predict(const Block& block, std::span<const double* co
     inestimable = std::max(inestimable, kernel().members.predict_members(
                                             model_for(k), block.columns.data(), observed,
                                             models_.data(), block.rows, output + k * stride, room));
+    mend_overflows(block, k, observed, output + k * stride);
   }
   return inestimable;
 }

@@ -118,6 +118,8 @@ class MemberWorker {
   MemberRows rows_of(const Block& block, const Stretches& stretches, std::size_t target) const;
   void* workspace(std::size_t rows, std::size_t steps);
   void add_long(const Block& block, std::size_t start, std::size_t length);
+  void mend_overflows(const Block& block, std::size_t target, Column observed,
+                      double* output) const;
   void roll_wide(const Block& block, const Stretches& entering, const Stretches& leaving,
                  WindowRows windows, double* results);
 
