@@ -127,3 +127,15 @@ def test_the_environment_overrides_kernel_and_threads():
     assert "'threads': 5" in printed
     assert "SIGMAFIT_KERNEL is 'mmx', but the kernels" in info_with(SIGMAFIT_KERNEL="mmx").stderr
     assert "SIGMAFIT_THREADS must be a whole number" in info_with(SIGMAFIT_THREADS="a").stderr
+
+
+@pytest.mark.parametrize("first", range(3))
+def test_the_first_missing_cell_is_named_among_values_and_keys(first):
+    data = {name: np.arange(9.0) % 4 for name in "xaby"}
+    for place, name in enumerate("xab"):
+        data[name][2 if place == first else 5 + place] = np.nan
+    options = {"data": data, "missing": "raise"}
+    with pytest.raises(sf.DataError, match=f"row 2, column '{'xab'[first]}'"):
+        sf.fit_groups("x", "y", by=["a", "b"], **options)
+    with pytest.raises(sf.DataError, match=f"row 2, column '{'xab'[first]}'"):
+        sf.fit("x", "y", cluster=["a", "b"], **options)

@@ -188,7 +188,8 @@ std::uint64_t KeyCoder::code_number(DD number) {
   // Writing a label takes far longer than remembering the last ones does.
   constexpr std::size_t bits = 12;
   numbers_.resize(std::size_t{1} << bits);
-  Remembered& known = numbers_[scrambled(std::bit_cast<std::uint64_t>(number.hi)) >> (64 - bits)];
+  const Fingerprint print{to_bits(number.hi), to_bits(number.lo)};
+  Remembered& known = numbers_[print.hash(0) >> (64 - bits)];
   if (!is_same(known.number, number)) {
     const std::string label = label_of_number(known.number = number);
     const std::vector<std::string_view> labels{label};

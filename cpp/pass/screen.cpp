@@ -39,6 +39,14 @@ std::span<const std::uint32_t> Screen::unusable_rows(const Block& block, Missing
   return rows;
 }
 
+void BadKeys::refuse(const Block& block, Missing missing) const {
+  if (!first_) return;
+  Block earlier = block;
+  earlier.rows = first_->row - block.first_row;
+  Screen().unusable_rows(earlier, missing);
+  throw BadValue(*first_);
+}
+
 std::vector<Gaps> Screen::find_gaps(const Block& block, std::size_t predictors, Missing missing) {
   const auto unusable = unusable_rows(block, missing);
   const auto weightless = static_cast<std::size_t>(

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -40,6 +41,20 @@ class Screen {
   Buffer<std::uint32_t> suspects_;
   Buffer<double> values_;
   std::vector<Column> columns_;
+};
+
+/// The earliest bad key of a block, whichever column it is in.
+class BadKeys {
+ public:
+  void note(const BadValue& bad) {
+    if (!first_ || bad.row < first_->row) first_ = bad;
+  }
+
+  /// If there is one, throws it, or else a bad value of an earlier row.
+  void refuse(const Block& block, Missing missing) const;
+
+ private:
+  std::optional<BadValue> first_;
 };
 
 }  // namespace sigmafit

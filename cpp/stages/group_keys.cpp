@@ -51,11 +51,13 @@ class GroupKeys::Coder : public Stage::Worker {
     const std::size_t width = coders_.size();
     std::uint64_t* const groups = groups_.reserve(block.rows);
     const std::span words(words_.reserve(width * block.rows), width * block.rows);
+    BadKeys bad;
     for (std::size_t j = 0; j < width; ++j) {
       std::uint64_t* const own = width == 1 ? groups : &words[j * block.rows];
       coders_[j].code(block.keys[j], block.rows, own);
-      check(block, j, own);
+      check(block, j, own, bad);
     }
+    bad.refuse(block, stage_.missing_);
     if (width == 2)
       combine(std::integral_constant<std::size_t, 2>(), words.data(), block.rows, groups);
     if (width > 2) combine(width, words.data(), block.rows, groups);
@@ -107,7 +109,7 @@ class GroupKeys::Coder : public Stage::Worker {
     }
   }
 
-  void check(const Block& block, std::size_t j, const std::uint64_t* words) const {
+  void check(const Block& block, std::size_t j, const std::uint64_t* words, BadKeys& bad) const {
     const KeyColumn& key = block.keys[j];
     const bool refuses_missing = stage_.missing_ == Missing::raise;
     if ((key.is_text() && !refuses_missing) ||
@@ -116,7 +118,7 @@ class GroupKeys::Coder : public Stage::Worker {
     for (std::size_t i = 0; i < block.rows; ++i) {
       const double value = key.is_text() ? std::nan("") : key.numbers.hi[i];
       if (words[i] != key_word::missing || !(refuses_missing || std::isinf(value))) continue;
-      throw bad_key(block, i, j, value);
+      return bad.note(bad_key(block, i, j, value));
     }
   }
 

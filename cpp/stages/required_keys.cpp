@@ -12,7 +12,9 @@ class KeyChecker : public Stage::Worker {
 
   void apply(Block& block) override {
     lacking_.clear();
-    for (std::size_t j = 0; j < block.keys.size(); ++j) find_lacking(block, j);
+    BadKeys bad;
+    for (std::size_t j = 0; j < block.keys.size(); ++j) find_lacking(block, j, bad);
+    bad.refuse(block, missing_);
     if (lacking_.empty()) return;
     columns_.assign(block.columns.begin(), block.columns.end());
     double* copy = copies_.reserve((columns_.size() - predictors_) * block.rows);
@@ -26,13 +28,12 @@ class KeyChecker : public Stage::Worker {
   }
 
  private:
-  void find_lacking(const Block& block, std::size_t j) {
+  void find_lacking(const Block& block, std::size_t j, BadKeys& bad) {
     const KeyColumn& key = block.keys[j];
     const auto note = [&](std::uint32_t row, double value) {
       const bool counts = !block.weights || block.weights[row] != 0;
-      if (std::isinf(value) || (missing_ == Missing::raise && counts)) {
-        throw bad_key(block, row, j, value);
-      }
+      if (std::isinf(value) || (missing_ == Missing::raise && counts))
+        bad.note(bad_key(block, row, j, value));
       lacking_.push_back(row);
     };
     if (!key.is_text()) {
