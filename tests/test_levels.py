@@ -185,3 +185,12 @@ def test_more_combinations_of_keys_than_are_remembered(rng, columns):
     distinct, counts = np.unique(keys.T, axis=0, return_counts=True)
     found = {(*key[:-1], int(key[-1])): n for key, n in zip(fits.keys, fits.n, strict=True)}
     assert found == dict(zip(map(tuple, distinct.tolist()), counts, strict=True))
+
+
+@pytest.mark.filterwarnings("ignore::sigmafit.RankWarning")
+@pytest.mark.parametrize("prefix", ["", "a long way down/", "é"])
+def test_text_keys_are_in_the_order_of_their_code_points(prefix, rng):
+    letters = np.array(["a", "b", "\0", "é", "\uffff", "😀", "aaaaaaa"], object)
+    keys = [prefix + "".join(rng.choice(letters, size)) for size in rng.integers(0, 6, 3000)]
+    fits = sf.fit_groups(rng.random(3000), rng.random(3000), by=np.array(keys, object))
+    assert fits.keys.tolist() == sorted(set(keys))

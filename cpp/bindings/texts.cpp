@@ -2,6 +2,7 @@
 
 #include <pybind11/stl.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -121,6 +122,40 @@ std::vector<std::optional<std::string>> labels_of(const py::handle& numbers) {
   return labels;
 }
 
+/// As Python's stable sort would order them; None unless all are strings that UTF-8 can hold.
+py::object order_of_texts(const py::list& texts) {
+  struct Entry {
+    std::uint64_t
+        head;  ///< the first bytes that not all texts share, which decide most comparisons
+    std::size_t place;
+  };
+  std::vector<std::string_view> views(texts.size());
+  std::size_t shared = SIZE_MAX;
+  for (std::size_t i = 0; i < views.size(); ++i) {
+    PyObject* const cell = texts[i].ptr();
+    py::ssize_t size = 0;
+    const char* const text =
+        PyUnicode_CheckExact(cell) ? PyUnicode_AsUTF8AndSize(cell, &size) : nullptr;
+    if (text == nullptr) return PyErr_Clear(), py::none();
+    views[i] = {text, static_cast<std::size_t>(size)};
+    shared = std::ranges::mismatch(views[i], views[0].substr(0, shared)).in1 - views[i].begin();
+  }
+  std::vector<Entry> entries(views.size());
+  for (std::size_t i = 0; i < views.size(); ++i) {
+    entries[i] = {0, i};
+    for (std::size_t at = shared; at < shared + 8; ++at)
+      entries[i].head =
+          entries[i].head << 8U | (at < views[i].size() ? std::uint8_t(views[i][at]) : 0U);
+  }
+  std::ranges::sort(entries, [&](Entry a, Entry b) {
+    if (a.head != b.head) return a.head < b.head;
+    return std::pair(views[a.place], a.place) < std::pair(views[b.place], b.place);
+  });
+  py::array_t<py::ssize_t> order(std::ssize(entries));
+  std::ranges::transform(entries, order.mutable_data(), &Entry::place);
+  return order;
+}
+
 }  // namespace
 
 void bind_texts(py::module_& module) {
@@ -128,6 +163,7 @@ void bind_texts(py::module_& module) {
       .def_static("of_texts", column_of_texts, py::keep_alive<0, 1>(), py::keep_alive<0, 2>())
       .def_static("of_codes", column_of_codes, py::keep_alive<0, 1>());
   module.def("labels_of", labels_of);
+  module.def("order_of_texts", order_of_texts);
 }
 
 }  // namespace sigmafit

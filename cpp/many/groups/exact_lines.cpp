@@ -51,7 +51,7 @@ void LineTotals::write(LineAxes axes, const Basis& basis, SumsRecord<double> rec
     const double least = 0.0 - greatest[2 + j];
     const double most = 0.0 + greatest[j];
     const double step = power_of_two(static_cast<double>(axes[j].unit - value_steps));
-    const double mean = WideInteger(values[j]).rounded().hi / count;
+    const double mean = static_cast<double>(values[j]) / count;
     const double origin = std::trunc(std::clamp(mean, least / step, most / step));
     const auto undo = [base = axes[j].base](double distance) { return two_sum(base, distance); };
     sums.scalings[j] = scaling_covering(undo(least), undo(most));

@@ -110,8 +110,9 @@ def as_given(whole: Array, is_labelled: Array, labels: list[str], key: KeyType |
 def order_of(column: Array, kind: Literal["stable"] | None) -> Array:
     if column.dtype.kind != "O":
         return np.argsort(column, kind=kind)
-    # Python's own sort, which is stable, compares text several times as fast as numpy's does.
     keys = column.tolist()
+    if (order := _core.order_of_texts(keys)) is not None:
+        return order
     try:
         return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.intp)
     except TypeError:
