@@ -114,7 +114,6 @@ inline bool predict_linear(const StoredPredictionJob& job) {
   const double bias = 4 * job.limit * static_cast<double>(count + 1);
   const DD start = two_sum(bias, job.intercept.hi);
   const bool are_long = has_long_rows(job);
-  const std::size_t sets = are_long ? 0 : steps_for(count);
 
   BiasedSum sums[most_rows / lanes];
   MemorySpan spans[most_spans];
@@ -122,18 +121,22 @@ inline bool predict_linear(const StoredPredictionJob& job) {
     const std::size_t rows = lesser(block_rows, job.rows - first);
     for (std::size_t i = 0; i * lanes < rows; ++i)
       sums[i] = {splat(start.hi), splat(start.lo + job.intercept.lo)};
-    // The CPU follows a few whole columns by itself.
-    Prefetcher prefetcher(memory_of(job.columns, is_by_rows && !are_long ? count : 0, first + rows,
-                                    lesser(block_rows, job.rows - first - rows), spans, most_spans),
-                          sets * (rows / 2) + 1);
     Vec squares{};
-    for (std::size_t set = 0; set < sets; ++set) {
-      squares += add_columns({job.columns, count, set},
-                             {job.slopes + set * lanes, job.low_words + set * lanes}, first, rows,
-                             sums, prefetcher);
+    if (are_long) {
+      for (std::size_t i = 0; i * lanes < rows; ++i)
+        squares += add_long_rows(job, first + i * lanes, bias, sums[i]);
+    } else {
+      // The CPU follows a few whole columns by itself.
+      Prefetcher prefetcher(
+          memory_of(job.columns, is_by_rows ? count : 0, first + rows,
+                    lesser(block_rows, job.rows - first - rows), spans, most_spans),
+          steps_for(count) * (rows / 2) + 1);
+      for (std::size_t set = 0; set * lanes < count; ++set) {
+        squares += add_columns({job.columns, count, set},
+                               {job.slopes + set * lanes, job.low_words + set * lanes}, first, rows,
+                               sums, prefetcher);
+      }
     }
-    for (std::size_t i = 0; are_long && i * lanes < rows; ++i)
-      squares += add_long_rows(job, first + i * lanes, bias, sums[i]);
     if (any(!(squares <= job.limit * job.limit)) && !is_within_limit(job, first, rows))
       return false;
     for_each_vector(rows, [&](std::size_t row, std::size_t own) SIGMAFIT_LAMBDA {

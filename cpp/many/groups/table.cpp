@@ -37,7 +37,7 @@ class GroupTable::Router : public Sink {
         threads_(threads),
         // Rounding a group's exact sums takes as long as routing some fifty rows.
         most_lines_(ExactLines::suits(plan_)
-                        ? std::min(ExactLines::most_groups, rows.value_or(SIZE_MAX) / 64)
+                        ? std::min(LineTable::most_groups, rows.value_or(SIZE_MAX) / 64)
                         : 0),
         committer_(plan_) {}
 
