@@ -83,13 +83,18 @@ def test_degenerate_groups_agree_with_the_general_way(rng, kernel):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_the_bits_do_not_depend_on_the_threads(rng):
+@pytest.mark.parametrize("rows_per_new_key", [1000, 10])
+def test_the_bits_do_not_depend_on_the_threads(rng, rows_per_new_key):
+    """Keys that drift quickly prove too many on the way."""
     rows = 600_000
-    keys = rng.integers(0, 3000, rows) + np.arange(rows) // 1000
+    keys = rng.integers(0, 3000, rows) + np.arange(rows) // rows_per_new_key
     x, y = rng.lognormal(sigma=3, size=rows), rng.normal(size=rows).round(1)
     y[::50] = np.nan
     saved = {pickle.dumps(sf.fit_groups(x, y, by=keys, threads=t)) for t in (1, 2, 3, 7)}
     assert len(saved) == 1
+    fits, general = pickle.loads(saved.pop()), sf.fit_groups(x, y, by=keys, weights=np.ones(rows))
+    assert_array_equal(fits.n, general.n)
+    assert_allclose(fits.params, general.params, rtol=1e-11, atol=1e-20)
 
 
 def test_an_update_adds_to_them(rng):
@@ -102,6 +107,7 @@ def test_an_update_adds_to_them(rng):
 @pytest.mark.parametrize(("value", "missing"), [(np.inf, "drop"), (np.nan, "raise")])
 def test_a_bad_value_is_located(value, missing, rng):
     keys, x, y = rng.integers(0, GROUPS, ROWS), noise(rng), noise(rng)
-    y[41_234] = value
-    with pytest.raises(sf.DataError, match=r"41,?234"):
-        sf.fit_groups(x, y, by=keys, missing=missing)
+    y[1234] = value
+    # Later pieces wait for the one that fails.
+    with pytest.raises(sf.DataError, match=r"row 1,?234,"):
+        sf.fit_groups(np.tile(x, 9), np.tile(y, 9), by=np.tile(keys, 9), missing=missing, threads=6)

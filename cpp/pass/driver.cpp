@@ -27,6 +27,7 @@ class Pipeline {
 
   Sink::Commit process(const Piece& piece) {
     reader_->open(piece);
+    worker_->start_piece(piece.number);
     if (worker_->consume_stored(*reader_)) return worker_->finish_piece();
     while (const Block* block = reader_->next()) {
       pulse();

@@ -74,6 +74,7 @@ class Sink {
   class Worker {
    public:
     virtual ~Worker() = default;
+    virtual void start_piece(std::size_t /*number*/) {}
     virtual void consume(const Block& block) = 0;
     /// A short cut, which is tried first. Returns whether it has taken the whole piece.
     virtual bool consume_stored(Source::Reader& /*reader*/) { return false; }

@@ -28,14 +28,13 @@ void BlockKeys::read(const Block& block) {
   words_ = {present, count};
 }
 
-bool BlockKeys::find_runs(std::vector<std::uint32_t>& starts) const {
-  constexpr std::size_t shortest_mean_run = 16;
+bool BlockKeys::find_runs(std::size_t shortest_mean_run, std::vector<std::uint32_t>& starts) const {
   const std::span<const std::uint64_t> words = words_;
   starts.assign(1, 0);
   for (std::uint32_t i = 1; i < words.size(); ++i) {
     if (words[i] == words[i - 1]) continue;
     starts.push_back(i);
-    if (starts.size() > i / shortest_mean_run + 8) return false;
+    if (starts.size() * shortest_mean_run > i + 8 * shortest_mean_run) return false;
   }
   return true;
 }
@@ -58,19 +57,6 @@ std::size_t BlockKeys::estimate_groups(std::size_t size) {
   };
   const std::size_t once = seen(1);
   return slots - seen(0) + once * (once - 1) / (2 * seen(2) + 2);
-}
-
-bool BlockKeys::has_at_most(std::size_t groups) {
-  for (std::size_t size = 256;; size *= 3) {
-    const std::size_t sampled = std::min(size, count());
-    const auto estimate = static_cast<double>(estimate_groups(sampled));
-    // Its relative error is that of a count of the pairs that it rests on.
-    const double pairs = static_cast<double>(sampled * sampled) / 2 / estimate;
-    const double doubt = 1 + 3 / std::sqrt(pairs);
-    const auto limit = static_cast<double>(groups);
-    if (sampled == count() || estimate * doubt < limit || estimate > limit * doubt)
-      return estimate <= limit;
-  }
 }
 
 void BlockKeys::scatter(const double* values, const std::uint32_t* places, double* to,

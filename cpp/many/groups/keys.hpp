@@ -20,14 +20,12 @@ class BlockKeys {
   [[nodiscard]] std::size_t count() const { return words_.size(); }
   [[nodiscard]] std::span<const std::uint64_t> words() const { return words_; }
 
-  /// Whether the words come in long runs. If so, `starts` has the first of each.
-  bool find_runs(std::vector<std::uint32_t>& starts) const;
+  /// Whether the words come in runs. If so, `starts` has the first of each.
+  bool find_runs(std::size_t shortest_mean_run, std::vector<std::uint32_t>& starts) const;
 
   /// About how many groups rows like these come from, by a sample of `size` of them. It depends on
   /// the rows alone.
   std::size_t estimate_groups(std::size_t size);
-  /// The same against a limit, with a sample as large as it takes to tell.
-  bool has_at_most(std::size_t groups);
 
   /// Copies the value of keyed row i to `to[places[i] * step]`. Null stands for zeros.
   void scatter(const double* values, const std::uint32_t* places, double* to,

@@ -68,8 +68,10 @@ void Shard::sum_or_hold(const Block& block, ShardWorker& worker) {
 }
 
 bool Shard::add_runs(const Block& block, const BlockKeys& keys, ShardWorker& worker) {
+  constexpr std::size_t shortest_mean_run = 16;
   std::vector<std::uint32_t>& starts = worker.ends;
-  if (keys.count() != block.rows || plan_.is_wide() || !keys.find_runs(starts)) return false;
+  if (keys.count() != block.rows || plan_.is_wide() || !keys.find_runs(shortest_mean_run, starts))
+    return false;
   const std::span<const std::uint64_t> words = keys.words();
   const std::size_t runs = starts.size();
   std::uint32_t* const ids = worker.ids.reserve(runs);

@@ -38,8 +38,6 @@ class Shard {
   Shard(const MemberPlan& plan, Slabs& slabs) : plan_(plan), slabs_(slabs) {}
 
   [[nodiscard]] const KeyIndex& keys() const { return keys_; }
-  /// By id. A wide group's may be null, or lack its held rows.
-  [[nodiscard]] std::span<double* const> members() const { return members_; }
 
   /// All of a group's sums. Those of a wide group are valid until the worker's next use.
   double* sums_of(std::size_t id, ShardWorker& worker) const;

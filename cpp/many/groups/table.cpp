@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "many/groups/exact_lines.hpp"
+#include "many/groups/line_roster.hpp"
 
 namespace sigmafit {
 namespace {
@@ -30,15 +30,12 @@ Schedule worth(std::size_t size, const Schedule& schedule) {
 
 class GroupTable::Router : public Sink {
  public:
-  Router(GroupTable& table, Missing missing, std::size_t threads, std::optional<std::size_t> rows)
+  Router(GroupTable& table, LineRoster& roster, Missing missing, std::size_t threads)
       : table_(table),
+        roster_(roster),
         plan_(table.plan()),
         missing_(missing),
         threads_(threads),
-        // Rounding a group's exact sums takes as long as routing some fifty rows.
-        most_lines_(ExactLines::suits(plan_)
-                        ? std::min(LineTable::most_groups, rows.value_or(SIZE_MAX) / 64)
-                        : 0),
         committer_(plan_) {}
 
   [[nodiscard]] std::size_t products_per_row() const override {
@@ -46,29 +43,15 @@ class GroupTable::Router : public Sink {
   }
   std::unique_ptr<Worker> worker() override { return std::make_unique<BlockRouter>(*this); }
 
-  void merge_lines(const Schedule& schedule) {
-    if (!has_lines_) return;
-    std::size_t groups = 0;
-    for (const Shard& shard : table_.shards_) groups += shard.keys().size();
-    const auto make_task = [&] {
-      return [&, worker = std::make_shared<MemberWorker>(plan_)](std::size_t task) {
-        const Shard& shard = table_.shards_[task];
-        if (shard.keys().size() == 0) return;
-        ExactLines::merge(lines_, {shard.keys().words(), shard.keys().size()}, shard.members(),
-                          plan_, *worker);
-      };
-    };
-    run_tasks(shard_count, make_task, worth(2 * groups * plan_.member_size(), schedule));
-  }
-
  private:
   struct PieceResult {
     explicit PieceResult(const MemberPlan& plan) : summed(plan, slabs) {}
 
+    std::size_t number = 0;
     Slabs slabs;
     Shard summed;
     std::vector<std::shared_ptr<RoutedRows>> routed;
-    std::optional<bool> suits_lines;        ///< by its first block, until one is refused
+    std::optional<bool> suits_lines;        ///< until a block is refused
     std::vector<std::uint64_t> line_words;  ///< that were new to the thread's exact lines
     std::uint64_t rows = 0, without_key = 0;
   };
@@ -76,11 +59,13 @@ class GroupTable::Router : public Sink {
   class BlockRouter : public Worker {
    public:
     explicit BlockRouter(Router& router)
-        : router_(router), worker_(router.plan_), lines_(router.lines_.emplace_back()) {}
+        : router_(router), worker_(router.plan_), lines_(router.roster_.add_thread()) {}
+
+    void start_piece(std::size_t number) override { piece_->number = number; }
 
     void consume(const Block& block) override {
       piece_->rows += block.rows;
-      if (!piece_->suits_lines) piece_->suits_lines = suits_lines(block);
+      if (!piece_->suits_lines) piece_->suits_lines = router_.roster_.admits(piece_->number, block);
       if (*piece_->suits_lines) {
         if (const auto without_key = lines_.add(block, router_.missing_, piece_->line_words)) {
           piece_->without_key += *without_key;
@@ -101,14 +86,6 @@ class GroupTable::Router : public Sink {
     }
 
    private:
-    bool suits_lines(const Block& block) {
-      if (router_.most_lines_ == 0) return false;
-      keys_.read(block);
-      constexpr std::size_t fewest_rows = 512;
-      return keys_.count() >= fewest_rows && !keys_.find_runs(worker_.ends) &&
-             keys_.has_at_most(router_.most_lines_);
-    }
-
     void sum_or_route(const Block& block) {
       keys_.read(block);
       piece_->without_key += block.rows - keys_.count();
@@ -141,9 +118,7 @@ class GroupTable::Router : public Sink {
 
   void commit(PieceResult& piece) {
     table_.count_rows(piece.rows, piece.without_key);
-    // A word that is new to the table was new to the thread, so their order is that of the rows.
-    for (const std::uint64_t word : piece.line_words) table_.member_for(word);
-    has_lines_ = has_lines_ || !piece.line_words.empty();
+    roster_.commit(piece.line_words);
     merge(piece.summed);
     for (auto& batch : piece.routed) {
       table_.waiting_bytes_ += batch->bytes() + 2048;
@@ -155,11 +130,10 @@ class GroupTable::Router : public Sink {
   }
 
   GroupTable& table_;
+  LineRoster& roster_;
   const MemberPlan& plan_;
   Missing missing_;
-  std::size_t threads_, most_lines_;
-  std::list<ExactLines> lines_;  ///< by thread
-  bool has_lines_ = false;
+  std::size_t threads_;
   ShardWorker committer_;
 };
 
@@ -186,9 +160,10 @@ void GroupTable::add(Source& source, Missing missing, RowSplit* split, const Sch
   GroupKeys by_keys(levels_, NewLevels::add, missing);
   StagedSource grouped(source, split ? static_cast<Stage&>(*split) : by_keys);
   adopt(source.layout());
-  Router router(*this, missing, schedule.threads, source.rows());
+  LineRoster roster(*this, source.rows());
+  Router router(*this, roster, missing, schedule.threads);
   drive(grouped, router, schedule);
-  router.merge_lines(schedule);
+  roster.merge(schedule);
   adopt(source.final_layout());
 }
 
