@@ -119,7 +119,8 @@ inline std::size_t add_to_lines(const LineJob& shared_job, std::size_t row) {
       job.cells[job.ids[row + rows_ahead + r]].prefetch();
     if (add_line_rows<together>(job, row)) return row + together;
   }
-  while (row < job.rows.count && !add_line_rows<1>(job, row++)) {
+  for (; row < job.rows.count; ++row) {
+    if (add_line_rows<1>(job, row)) return row + 1;
   }
   return row;
 }
