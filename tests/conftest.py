@@ -1,4 +1,8 @@
+import os
 from pathlib import Path
+
+# Each worker has one core, on which BLAS's spinning threads would take ten times as long.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 import pytest
