@@ -183,3 +183,63 @@ def test_long_data_with_twin_columns_in_some_of_its_rows(rng, twin_rows):
     x[twin_rows, 1] = x[twin_rows, 0] + rng.integers(99, size=len(x))[twin_rows]
     y = np.round(target(rng, x), 2)
     assert_wide_promise(lambda: sf.fit(x, y), ExactFit(x, y))
+
+
+def with_redundant(rng, kind, n=500):
+    """24 predictors, of which the last two repeat what others say."""
+    x = design(rng, n, 24)
+    if kind == "dummies":
+        x[:, [3, 9, 14, 22]] = np.eye(4)[rng.integers(4, size=n)]
+        x[:, [0, 23]] = np.eye(2)[rng.integers(2, size=n)]
+    elif kind == "copies":
+        x[:, 22] = x[:, 23] = x[:, 5]
+    else:
+        x += 1000 * (kind == "far sums")
+        x[:, 22], x[:, 23] = x[:, :22].sum(axis=1), x[:, 1] - 3 * x[:, 2] + 7
+    return x
+
+
+@pytest.mark.filterwarnings("ignore::sigmafit.RankWarning", "ignore::sigmafit.MissingWarning")
+@pytest.mark.parametrize("noise", [1, 1e-9])
+@pytest.mark.parametrize("kind", ["dummies", "copies", "sums", "far sums"])
+def test_redundant_predictors_keep_their_rounded_sums(rng, kind, noise):
+    x = with_redundant(rng, kind)
+    y, weights = target(rng, x, noise), rng.integers(0, 4, len(x))
+    x[7, 22] = x[9, 4] = y[11] = np.nan
+    kept = ~np.isnan(x.sum(axis=1) + y) & (weights > 0)
+    exact = ExactFit(x[kept, :22], y[kept], weights=weights[kept])
+    for fit in under_each_kernel(lambda: sf.fit(x, y, weights=weights)):
+        assert fit._contents.sums.is_rounded
+        assert fit.aliased == ("x22", "x23")
+        assert exact.digits(fit.params[:23]) >= 10
+        assert abs(Fraction(fit.rss) - exact.rss) <= exact.rss / 10**10 + exact.rss_allowance()
+
+
+@pytest.mark.parametrize("kind", ["dummies", "copies", "sums"])
+def test_the_sums_of_redundant_predictors_serve_ridge_subsets_and_more_rows(rng, kind):
+    x = with_redundant(rng, kind)
+    more = with_redundant(rng, kind, 30) + coarse(rng.normal(size=(30, 24))) / 2**17
+    y = target(rng, both := np.vstack([x, more]))
+    sums = sf.moments(x, y[:500])
+    assert sums._contents.sums.is_rounded
+    assert_wide_promise(lambda: sums.fit(ridge=2**-20), ExactFit(x, y[:500], ridge=2**-20))
+    assert_wide_promise(lambda: sums.fit(x=[22, 1, 9]), ExactFit(x[:, [22, 1, 9]], y[:500]))
+    assert_wide_promise((sums + sf.moments(more, y[500:])).fit, ExactFit(both, y))
+
+
+@pytest.mark.parametrize("bits", [20, 23, 25, 27])
+def test_predictors_that_are_all_but_redundant(rng, bits):
+    x = design(rng, 500)
+    left = coarse(rng.normal(size=500), 20) / 2**bits
+    x[:, 16] = x[:, 0] + left
+    x[:, 17] = x[:, 1] + left + coarse(rng.normal(size=500), 18) / 2 ** (bits + 2)
+    y = target(rng, x, 1e-3) + left * 2**bits
+    assert_wide_promise(lambda: sf.fit(x, y), ExactFit(x, y))
+
+
+def test_a_predictor_that_is_redundant_only_in_the_first_rows(rng):
+    x = rng.integers(-999, 999, (60_000, 16)).astype(float)
+    x[:, 9] = x[:, 0]
+    x[-1, 9] += 1
+    y = np.round(target(rng, x))
+    assert_wide_promise(lambda: sf.fit(x, y), ExactFit(x, y))

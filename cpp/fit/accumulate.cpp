@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "fit/close_fit.hpp"
-#include "fit/solution.hpp"
 
 namespace sigmafit {
 namespace {
@@ -17,7 +16,7 @@ std::optional<Moments> sum_rounded(Source& source, Missing missing, const Schedu
   sink.watch = [&, all_rows = source.rows().value_or(0)](const Moments& so_far) {
     const std::uint64_t rows = so_far.cohorts[0].sums.rows;
     if (rows < trial_rows || 4 * rows > all_rows || !std::exchange(is_on_trial, false)) return;
-    if (judge(so_far, {schedule.threads, {}}) == Soundness::unsound) throw Hopeless();
+    if (!find_close_fits(so_far, false, {schedule.threads, {}})) throw Hopeless();
   };
   try {
     drive(source, sink, schedule);
@@ -32,13 +31,11 @@ std::optional<Moments> sound_rounded_sums(Source& source, Missing missing,
                                           const Schedule& schedule) {
   std::optional<Moments> moments = sum_rounded(source, missing, schedule);
   if (!moments) return std::nullopt;
-  const Soundness soundness = judge(*moments, schedule);
-  if (soundness == Soundness::unsound) return std::nullopt;
   // Rows are dropped jointly for correlations, which have no residuals.
-  if (soundness == Soundness::sound || missing == Missing::drop_jointly) return moments;
-  if (!can_resum_targets(*moments)) return std::nullopt;
-  source.rewind();
-  return resum_targets(std::move(*moments), source, schedule);
+  const auto fits = find_close_fits(*moments, missing != Missing::drop_jointly, schedule);
+  if (!fits) return std::nullopt;
+  resum_close_fits(*fits, source, schedule, *moments);
+  return moments;
 }
 
 }  // namespace

@@ -4,51 +4,123 @@
 #include <utility>
 
 #include "base/buffer.hpp"
-#include "fit/evaluate.hpp"
+#include "fit/solution.hpp"
 #include "kernels/dispatch.hpp"
+#include "moments/expansion.hpp"
 
 namespace sigmafit {
 namespace {
 
-/// Per target, X'r and then r'r, in the scalings of its sums.
+/// Residuals may be parallel, so their rounded products must err as little as exact sums of their
+/// columns do. That holds up to this share of a predictor's squares.
+constexpr double most_left_of_redundant = 0x1p-46;
+
+/// With more than one such column among so many predictors, exact products are quicker.
+constexpr std::size_t predictors_per_target = 16, predictors_per_redundant = 8;
+
+/// The sums in which the first of `columns` are the terms, and the rest the targets.
+Sums rearranged(const Sums& sums, std::span<const std::uint32_t> columns, std::size_t terms) {
+  Sums result(Basis::of(terms - 1, 1), columns.size() - terms);
+  result.rows = sums.rows;
+  result.weight_sums = sums.weight_sums;
+  for (std::size_t a = 0; a < columns.size(); ++a) {
+    if (a > 0) result.scalings[a - 1] = sums.scalings[columns[a] - 1];
+    for (std::size_t b = a; b < (a < terms ? columns.size() : a + 1); ++b) {
+      const auto [first, second] = std::minmax(columns[a], columns[b]);
+      result.values[place_of_product(*result.basis, a, b)] =
+          sums.values[place_of_product(*sums.basis, first, second)];
+    }
+  }
+  return result;
+}
+
+/// Fits the dependent predictors and the targets on the other predictors.
+std::optional<CloseFits> fit_on_the_rest(const Sums& sums, const ColumnType* predictor_types,
+                                         const Verdict& verdict) {
+  const std::size_t terms = sums.basis->term_count;
+  const std::size_t kept = terms - verdict.dependent.size();
+  std::vector<std::uint32_t> columns = indices(terms + sums.targets());
+  std::ranges::stable_partition(std::span(columns).first(terms), [&](std::uint32_t column) {
+    return !std::ranges::binary_search(verdict.dependent, column - 1);
+  });
+  std::vector<ColumnType> types(columns.size() - 1);
+  for (std::size_t t = 1; t < kept; ++t) types[t - 1] = predictor_types[columns[t] - 1];
+  const Sums parted = rearranged(sums, columns, kept);
+  const Solution solution = solve_sums(parted, types, {}, {}, Detail::coefficients);
+
+  CloseFits fits{{&columns[kept], columns.data() + columns.size()},
+                 std::vector<DD>(parted.targets() * terms)};
+  for (std::size_t k = 0; k < parted.targets(); ++k) {
+    const bool is_predictor = k < verdict.dependent.size();
+    const Outcome<double>& outcome = solution.outcomes[k];
+    if (is_predictor && !(outcome.residual <= most_left_of_redundant * outcome.total))
+      return std::nullopt;
+    // A sound target serves as its own residual, and most predictors depend on few others.
+    if (!is_predictor && verdict.soundness == Soundness::sound) continue;
+    const double noise = is_predictor ? 0x1p-80 * parted.variance(kept - 1 + k) : 0;
+    for (std::size_t t = 0; t < kept; ++t) {
+      const DD coefficient = solution.shifted[k * kept + t];
+      if (t == 0 || coefficient.hi * coefficient.hi * parted.variance(t - 1) >= noise)
+        fits.coefficients[k * terms + columns[t]] = coefficient;
+    }
+  }
+  return fits;
+}
+
+/// For each cohort and residual, its products with all columns, in the scalings of the sums. The
+/// columns that have residuals are replaced by them.
 class ResidualSink : public Sink {
  public:
-  explicit ResidualSink(const Solution& solution)
-      : totals(solution.outcomes.size() * (solution.terms + 1)), solution_(solution) {}
+  ResidualSink(const Moments& moments, const std::vector<CloseFits>& fits)
+      : moments_(moments), fits_(fits), starts_{0} {
+    for (std::size_t c = 0; c < fits.size(); ++c)
+      starts_.push_back(starts_.back() + fits[c].columns.size() * width_of(c));
+    totals_.resize(starts_.back());
+    for (std::uint32_t j = 0; j < moments.types.size(); ++j) linear_terms_.push_back({0, j});
+  }
 
-  [[nodiscard]] std::size_t products_per_row() const override { return 4 * totals.size(); }
+  [[nodiscard]] std::size_t products_per_row() const override { return 4 * totals_.size(); }
   std::unique_ptr<Worker> worker() override { return std::make_unique<ResidualSummer>(*this); }
 
-  std::vector<DD> totals;
+  [[nodiscard]] const DD* products_of(std::size_t cohort) const {
+    return totals_.data() + starts_[cohort];
+  }
 
  private:
   class ResidualSummer : public Worker {
    public:
-    explicit ResidualSummer(ResidualSink& sink) : sink_(sink), piece_(sink.totals.size()) {}
+    explicit ResidualSummer(ResidualSink& sink) : sink_(sink), piece_(sink.totals_.size()) {}
 
     void consume(const Block& block) override {
-      const Solution& solution = sink_.solution_;
-      const std::size_t predictors = solution.terms - 1;
-      void* const workspace = workspace_.reserve(kernel().sums.residual_bytes(solution.terms));
-      solution.moments->for_each_target([&](std::size_t k, const Sums& sums, std::size_t place) {
-        const Column target = block.columns[predictors + k];
+      Upcoming upcoming = block.upcoming;
+      for (std::size_t c = 0; c < sink_.fits_.size(); ++c) {
+        const CloseFits& fits = sink_.fits_[c];
+        if (fits.columns.empty()) continue;
+        const auto& [targets, sums] = sink_.moments_.cohorts[c];
+        const std::size_t predictors = sums.basis->predictors;
+        columns_.assign(block.columns.data(), block.columns.data() + predictors);
+        for (const auto target : targets) columns_.push_back(block.columns[predictors + target]);
+        shifts_.resize(columns_.size());
+        std::ranges::transform(sums.scalings, columns_, shifts_.begin(), shift_into);
         const ResidualJob job{
-            .expansion = expansion_of(block, sums, solution.terms, shifts_),
-            .coefficients = &solution.shifted[k * solution.terms],
-            .target = target,
-            .target_shift = shift_into(sums.scalings[predictors + place], target),
+            .expansion = {block.rows, columns_.data(), shifts_.data(), sink_.linear_terms_.data(),
+                          sink_.width_of(c)},
+            .columns = fits.columns.data(),
+            .count = fits.columns.size(),
+            .coefficients = fits.coefficients.data(),
+            .model_terms = predictors + 1,
             .weights = block.weights,
             .weight_scale = power_of_two(-sums.weight_sums.weight_exponent),
-            .upcoming = k == 0 ? block.upcoming : Upcoming{},
-            .sums = &piece_[k * (solution.terms + 1)],
+            .upcoming = std::exchange(upcoming, {}),
+            .sums = &piece_[sink_.starts_[c]],
         };
-        kernel().sums.sum_residuals(job, workspace);
-      });
+        kernel().sums.sum_residuals(job, workspace_.reserve(kernel().sums.residual_bytes(job)));
+      }
     }
 
     Commit finish_piece() override {
       return
-          [&totals = sink_.totals, piece = std::exchange(piece_, std::vector<DD>(piece_.size()))] {
+          [&totals = sink_.totals_, piece = std::exchange(piece_, std::vector<DD>(piece_.size()))] {
             for (std::size_t i = 0; i < totals.size(); ++i) totals[i] = totals[i] + piece[i];
           };
     }
@@ -56,41 +128,77 @@ class ResidualSink : public Sink {
    private:
     ResidualSink& sink_;
     std::vector<DD> piece_;
+    std::vector<Column> columns_;
     std::vector<Shift> shifts_;
     Buffer<std::byte> workspace_;
   };
 
-  const Solution& solution_;
+  [[nodiscard]] std::size_t width_of(std::size_t cohort) const {
+    return moments_.cohorts[cohort].sums.scalings.size() + 1;
+  }
+
+  const Moments& moments_;
+  const std::vector<CloseFits>& fits_;
+  std::vector<std::size_t> starts_;
+  std::vector<Term> linear_terms_{Term{}};
+  std::vector<DD> totals_;
 };
+
+void rebuild(const CloseFits& fits, const DD* products, Sums& sums) {
+  const std::size_t terms = sums.basis->term_count;
+  const std::size_t width = terms + sums.targets();
+  const SolveKernels& run = kernel().solve;
+  const auto sum_of = [&](std::size_t a, std::size_t b) -> DD& {
+    return sums.values[place_of_product(*sums.basis, std::min(a, b), std::max(a, b))];
+  };
+  std::vector<DD> cross(terms);
+  for (std::size_t k = 0; k < fits.columns.size(); ++k) {
+    const std::size_t column = fits.columns[k];
+    const DD* const own = &fits.coefficients[k * terms];
+    std::copy_n(products + k * width, terms, cross.begin());
+    run.add_gram_product(sums.values.data(), terms, own, cross.data());
+    for (std::size_t t = 0; t < terms; ++t) {
+      if (!std::ranges::binary_search(fits.columns, t)) sum_of(t, column) = cross[t];
+    }
+    for (std::size_t j = 0; j <= k; ++j) {
+      if (j < k && fits.columns[j] >= terms) continue;  // two targets have no sum
+      const DD* const theirs = products + j * width;
+      sum_of(fits.columns[j], column) = theirs[column] + run.dot(own, theirs, terms) +
+                                        run.dot(&fits.coefficients[j * terms], cross.data(), terms);
+    }
+  }
+}
 
 }  // namespace
 
-bool can_resum_targets(const Moments& moments) {
-  const auto has_rows = [](const Cohort& cohort) { return cohort.sums.rows > 0; };
-  return 16 * moments.targets() <= moments.basis().predictors * moments.cohorts.size() &&
-         std::ranges::all_of(moments.cohorts, has_rows);
+std::optional<std::vector<CloseFits>> find_close_fits(const Moments& moments, bool heeds_targets,
+                                                      const Schedule& schedule) {
+  const std::size_t predictors = moments.basis().predictors;
+  const std::vector<Verdict> verdicts =
+      judge_cohorts(moments, predictors / predictors_per_redundant, schedule);
+  const Pacer pacer(schedule.heartbeat);
+  std::vector<CloseFits> all(verdicts.size());
+  for (std::size_t c = 0; c < all.size(); ++c) {
+    const auto& [soundness, dependent] = verdicts[c];
+    const Sums& sums = moments.cohorts[c].sums;
+    if (soundness == Soundness::unsound) return std::nullopt;
+    if (dependent.empty() && (soundness == Soundness::sound || !heeds_targets)) continue;
+    if (predictors_per_target * sums.targets() > predictors) return std::nullopt;
+    auto fits = fit_on_the_rest(sums, moments.types.data(), verdicts[c]);
+    if (!fits) return std::nullopt;
+    all[c] = std::move(*fits);
+  }
+  return all;
 }
 
-Moments resum_targets(Moments moments, Source& source, const Schedule& schedule) {
-  const auto shared = std::make_shared<Moments>(std::move(moments));
-  const Solution solution = solve(shared, {}, Detail::coefficients, schedule);
-  ResidualSink sink(solution);
+void resum_close_fits(const std::vector<CloseFits>& fits, Source& source, const Schedule& schedule,
+                      Moments& moments) {
+  if (std::ranges::all_of(fits, [](const CloseFits& own) { return own.columns.empty(); })) return;
+  ResidualSink sink(moments, fits);
+  source.rewind();
   drive(source, sink, schedule);
-
-  const std::size_t terms = solution.terms;
-  for (auto& [targets, sums] : shared->cohorts) {
-    for (std::size_t place = 0; place < targets.size(); ++place) {
-      const DD* coefficients = &solution.shifted[targets[place] * terms];
-      const DD* products = &sink.totals[targets[place] * (terms + 1)];
-      DD* cross = &sums.values[sums.basis->target_offset(place)];
-      std::copy_n(products, terms + 1, cross);
-      kernel().solve.add_gram_product(sums.values.data(), terms, coefficients, cross);
-      for (std::size_t t = 0; t < terms; ++t) {
-        cross[terms] = add_product(cross[terms], coefficients[t], products[t] + cross[t]);
-      }
-    }
-  }
-  return std::move(*shared);
+  for (std::size_t c = 0; c < fits.size(); ++c)
+    rebuild(fits[c], sink.products_of(c), moments.cohorts[c].sums);
 }
 
 }  // namespace sigmafit

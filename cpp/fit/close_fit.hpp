@@ -1,20 +1,33 @@
-// Mends rounded sums whose targets the predictors all but explain.
+// Mends rounded sums in which the other predictors all but explain a target, or a redundant
+// predictor.
 //
-// There the rounding error of the Gram matrix G swamps the residual sum of squares. So a second
-// pass, at a few products per value, sums the residuals r = y - Xc of the fit so far, and the
-// target's sums are built from them: X'y = X'r + Gc, and y'y = r'r + c'(X'r + X'y). The same G
-// then cancels when they are solved.
+// There the rounding error of their Gram matrix G swamps what they leave. So a second pass, at a
+// few products per value, sums each such column's residuals r = y - Xc, and its sums are built from
+// them: X'y = X'r + Gc, and for two such columns y'z = r'q + d'X'r + c'X'z, where q = z - Xd. The
+// same G then cancels when they are solved.
 #pragma once
+
+#include <optional>
 
 #include "moments/moments.hpp"
 #include "pass/driver.hpp"
 
 namespace sigmafit {
 
-/// Whether that is possible, and cheaper than exact sums.
-bool can_resum_targets(const Moments& moments);
+/// A cohort's columns that need their residuals. They count the constant, the predictors and its
+/// targets.
+struct CloseFits {
+  std::vector<std::uint32_t> columns;
+  std::vector<DD> coefficients;  ///< for each of them, of all shifted terms
+};
 
-/// The source must be at its start, and be the one that the moments were taken from.
-Moments resum_targets(Moments moments, Source& source, const Schedule& schedule);
+/// One for each cohort, which is empty if its sums are sound. Nothing if only exact sums will do,
+/// or if they are cheaper. Without `heeds_targets`, those need not be sound.
+std::optional<std::vector<CloseFits>> find_close_fits(const Moments& moments, bool heeds_targets,
+                                                      const Schedule& schedule);
+
+/// The source must be the one that the moments were taken from. It is rewound if it is needed.
+void resum_close_fits(const std::vector<CloseFits>& fits, Source& source, const Schedule& schedule,
+                      Moments& moments);
 
 }  // namespace sigmafit

@@ -159,19 +159,29 @@ Solution joined(std::vector<Solution> parts, const Model& model) {
   return all;
 }
 
-Soundness judge(const Moments& moments, const Schedule& schedule) {
-  std::vector<Soundness> findings(moments.cohorts.size(), Soundness::sound);
+std::vector<Verdict> judge_cohorts(const Moments& moments, std::size_t most_dependent,
+                                   const Schedule& schedule) {
+  std::vector<Verdict> verdicts(moments.cohorts.size());
   const auto make_task = [&] {
     return [&, workspace = std::make_shared<Buffer<std::byte>>()](std::size_t c) {
       const Sums& sums = moments.cohorts[c].sums;
       if (sums.rows == 0) return;
       const SolveJob<double> job = job_for(sums, moments.types.data(), {});
-      findings[c] = kernel().solve.judge(job, workspace->reserve(kernel().solve.solve_bytes(job)));
+      auto& [soundness, dependent] = verdicts[c];
+      dependent.resize(most_dependent);
+      Dependents found{dependent.data(), 0, most_dependent};
+      soundness =
+          kernel().solve.judge(job, found, workspace->reserve(kernel().solve.solve_bytes(job)));
+      dependent.resize(found.count);
     };
   };
   const bool is_quick = moments.basis().term_count < slow_terms;
-  run_tasks(findings.size(), make_task, {is_quick ? 1 : schedule.threads, schedule.heartbeat});
-  return std::ranges::max(findings);
+  run_tasks(verdicts.size(), make_task, {is_quick ? 1 : schedule.threads, schedule.heartbeat});
+  return verdicts;
+}
+
+Soundness judge(const Moments& moments, const Schedule& schedule) {
+  return std::ranges::max(judge_cohorts(moments, 0, schedule), {}, &Verdict::soundness).soundness;
 }
 
 Solution solve_sums(const Sums& sums, std::span<const ColumnType> types, const Model& model,
@@ -202,11 +212,16 @@ Solution solve(std::shared_ptr<const Moments> moments, const Model& model, Detai
   }
 
   const std::vector<Part> parts = parts_of(all, solution.terms, detail);
+  // Thousands of small cohorts would keep the threads waiting for their turns.
+  const std::size_t tasks = std::min<std::size_t>(parts.size(), 256);
   const auto make_task = [&] {
-    return [&](std::size_t number) { solve_part(parts[number], detail, solution); };
+    return [&](std::size_t task) {
+      for (std::size_t i = parts.size() * task / tasks; i < parts.size() * (task + 1) / tasks; ++i)
+        solve_part(parts[i], detail, solution);
+    };
   };
   const bool is_quick = all.targets() < many_targets && solution.terms < 64;
-  run_tasks(parts.size(), make_task, {is_quick ? 1 : schedule.threads, schedule.heartbeat});
+  run_tasks(tasks, make_task, {is_quick ? 1 : schedule.threads, schedule.heartbeat});
   return solution;
 }
 

@@ -50,7 +50,17 @@ struct Solution {
 /// From a solution for each target, one with a cohort for each. The result holds no moments.
 Solution joined(std::vector<Solution> parts, const Model& model);
 
-/// Whether moments of degree 1 from rounded products keep the promise of accuracy.
+/// Whether a cohort's sums of degree 1 from rounded products keep the promise of accuracy, without
+/// some predictors.
+struct Verdict {
+  Soundness soundness = Soundness::sound;
+  std::vector<std::uint32_t> dependent;  ///< those predictors, in order
+};
+
+std::vector<Verdict> judge_cohorts(const Moments& moments, std::size_t most_dependent,
+                                   const Schedule& schedule);
+
+/// The worst verdict, with all predictors.
 Soundness judge(const Moments& moments, const Schedule& schedule);
 
 enum class Detail : std::uint8_t { coefficients, errors, covariance };

@@ -22,6 +22,12 @@ enum class Soundness : std::uint8_t {
   unsound,
 };
 
+/// Predictors that the earlier ones all but explain, and that are left out of a judgement.
+struct Dependents {
+  std::uint32_t* predictors;
+  std::size_t count, most;
+};
+
 /// What is known of one target's fit besides its coefficients. Sums of squares are in units of
 /// 2^(2 * exponent) for the target, and of the weights' own unit.
 template <class T>
@@ -81,7 +87,7 @@ struct SolveKernels {
   std::size_t (*solve_bytes)(const SolveJob<double>& job);
   void (*solve)(const SolveJob<double>& job, void* workspace);
   /// Judges the job's sums, which must be of degree 1, in the same workspace.
-  Soundness (*judge)(const SolveJob<double>& job, void* workspace);
+  Soundness (*judge)(const SolveJob<double>& job, Dependents& dependents, void* workspace);
   /// Adds to `product` the Gram matrix of a linear model times `coefficients`.
   void (*add_gram_product)(const DD* sums, std::size_t terms, const DD* coefficients, DD* product);
   /// y += factor * x

@@ -5,6 +5,7 @@
 
 #include "base/vector.hpp"
 #include "kernels/arena.hpp"
+#include "kernels/solve/entry.hpp"
 
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {
@@ -26,9 +27,9 @@ class PlainFactor {
   [[nodiscard]] std::size_t padded() const { return padded_; }
 
   /// Factors the matrix whose entries are entry(i, j) for i <= j. Returns whether it is positive
-  /// definite.
+  /// definite without the rows and columns that it adds to `dependents`, which may be null.
   template <class Entry, class Heartbeat>
-  bool factor(Entry entry, Heartbeat heartbeat) {
+  bool factor(Entry entry, Heartbeat heartbeat, Dependents* dependents) {
     for (std::size_t first = 0; first < padded_; first += width) {
       for (std::size_t i = 0; i < first + width; ++i) {
         double* const to = &at(i, first);
@@ -42,7 +43,7 @@ class PlainFactor {
       }
       for (std::size_t top = 0; top < first + width; top += height) {
         subtract_rows_above(top, first);
-        if (!finish_rows(top, first)) return false;
+        if (!finish_rows(top, first, dependents)) return false;
       }
       heartbeat();
     }
@@ -196,15 +197,17 @@ class PlainFactor {
     for (std::size_t r = 0; r < height; ++r) rows[r].store_to(panel + (top + r) * width);
   }
 
-  bool finish_rows(std::size_t top, std::size_t first) {
+  bool finish_rows(std::size_t top, std::size_t first, Dependents* dependents) {
     for (std::size_t i = top; i < top + height; ++i) {
       double* const values = &at(i, first);
       Row row = Row::from(values);
       for (std::size_t k = top; k < i; ++k) row.subtract(at(k, i), Row::from(&at(k, first)));
       if (i >= first) {
         row.store_to(values);
-        if (!(at(i, i) > 0)) return false;
-        inverse_diagonal_[i] = 1 / square_root(at(i, i));
+        const bool is_positive = at(i, i) > 0;
+        if (!is_positive && (!dependents || dependents->count == dependents->most)) return false;
+        if (!is_positive) dependents->predictors[dependents->count++] = static_cast<unsigned>(i);
+        inverse_diagonal_[i] = is_positive ? 1 / square_root(at(i, i)) : 0;
       }
       Row{row.first * inverse_diagonal_[i], row.second * inverse_diagonal_[i]}.store_to(values);
       // Left of the diagonal there is only rubbish, which must not grow.

@@ -36,7 +36,8 @@ class Refinement {
   /// Factors the equations with a unit diagonal, less a margin on it. That succeeds only if no
   /// combination of the terms is as small as the margin and the noise of their storage, so that
   /// none but the constant ones are aliased. A margin of 0 leaves the noise out too.
-  bool factor(double margin) {
+  /// Terms at which it would fail are left out instead, while `dependents` has room for them.
+  bool factor(double margin, Dependents* dependents = nullptr) {
     if (terms_.shrinkage() != 1) return false;
     const double weight = terms_.weight();
     for (std::size_t v = 0; v < slopes_; ++v) {
@@ -60,7 +61,7 @@ class Refinement {
       return values_[linear_place(terms_.count, 1 + i, 1 + j)].hi * scales_[i] * scales_[j] -
              (scaled_anchors_[i] * scaled_sums_[j] + scaled_sums_[i] * scaled_anchors_[j]);
     };
-    return factor_.factor(entry, [&] { job_.beat(); });
+    return factor_.factor(entry, [&] { job_.beat(); }, dependents);
   }
 
   [[nodiscard]] bool is_constant(std::size_t predictor) const { return scales_[predictor] == 0; }

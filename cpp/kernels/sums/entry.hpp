@@ -78,13 +78,15 @@ struct TileJob {
   std::size_t share, shares;  ///< which of the tiles it takes, where several threads have the block
 };
 
-/// Adds to `sums` the weighted sums of a shifted model's residual times each term and times itself,
-/// over the rows that lack no value.
+/// Replaces some terms by their residuals under shifted models, in which none of them takes part.
+/// Adds to `sums` the weighted sums of each residual times each term, over the rows that lack no
+/// value.
 struct ResidualJob {
   Expansion expansion;
-  const DD* coefficients;
-  Column target;
-  Shift target_shift;
+  const std::uint32_t* columns;  ///< the terms that are replaced
+  std::size_t count;
+  const DD* coefficients;  ///< for each of those, of the first `model_terms` terms
+  std::size_t model_terms;
   const double* weights;  ///< null for none
   double weight_scale;
   Upcoming upcoming;
@@ -129,7 +131,7 @@ struct SumsKernels {
   std::size_t (*tile_bytes)(const TileJob& job);
   void (*add_tiles)(const TileJob& job, void* workspace);
   void (*collect_tiles)(const TileJob& job, void* workspace, const Monomials& basis, DD* sums);
-  std::size_t (*residual_bytes)(std::size_t terms);
+  std::size_t (*residual_bytes)(const ResidualJob& job);
   void (*sum_residuals)(const ResidualJob& job, void* workspace);
   void (*predict)(const Expansion& expansion, const Prediction* predictions, std::size_t count,
                   Upcoming upcoming, void* workspace);
