@@ -1,7 +1,6 @@
 #include "pass/held_rows.hpp"
 
-#include <optional>
-#include <utility>
+#include <algorithm>
 
 namespace sigmafit {
 
@@ -17,31 +16,45 @@ void HeldRows::append(const Block& block, std::size_t first, std::size_t count) 
     }
   }
   rows_ += count;
+  has_low_words_ |= std::ranges::any_of(block.columns, &Column::lo);
 }
 
 void HeldRows::append(const HeldRows& other) {
   values_.insert(values_.end(), other.values_.begin(), other.values_.end());
   rows_ += other.rows_;
+  has_low_words_ |= other.has_low_words_;
 }
 
 Block HeldRowReader::read(const HeldRows& held, std::span<const std::uint32_t> rows,
                           std::span<const std::uint32_t> columns) {
   const std::size_t width = held.values_.size() / held.rows_;
   const std::size_t stride = column_stride(rows.size());
-  double* next = values_.reserve((1 + 2 * columns.size()) * stride);
-  // Null if all values are the usual one.
-  const auto gather = [&](std::size_t place, std::optional<double> usual) -> const double* {
-    bool is_needed = false;
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      next[i] = held.values_[rows[i] * width + place];
-      is_needed |= next[i] != usual;
+  const std::size_t count = columns.size();
+  double* const values = values_.reserve((1 + 2 * count) * stride);
+  // A few rows at a time, whose lines stay in the cache from one column to the next.
+  constexpr std::size_t together = 16;
+  for (std::size_t first = 0; first < rows.size(); first += together) {
+    const auto gather = [&](std::size_t place, double* to) {
+      for (std::size_t i = first; i < std::min(first + together, rows.size()); ++i)
+        to[i] = held.values_[rows[i] * width + place];
+    };
+    gather(0, values);
+    for (std::size_t j = 0; j < count; ++j) {
+      gather(1 + 2 * columns[j], values + (1 + j) * stride);
+      if (held.has_low_words_) gather(2 + 2 * columns[j], values + (1 + count + j) * stride);
     }
-    return is_needed ? std::exchange(next, next + stride) : nullptr;
+  }
+  const auto unless_all = [&](double usual, const double* own) {
+    return std::all_of(own, own + rows.size(), [&](double x) { return x == usual; }) ? nullptr
+                                                                                     : own;
   };
   columns_.clear();
-  for (const std::size_t j : columns)
-    columns_.push_back({gather(1 + 2 * j, std::nullopt), gather(2 + 2 * j, 0)});
-  return {0, rows.size(), columns_, gather(0, 1), {}, {}};
+  for (std::size_t j = 0; j < count; ++j) {
+    columns_.push_back(
+        {values + (1 + j) * stride,
+         held.has_low_words_ ? unless_all(0, values + (1 + count + j) * stride) : nullptr});
+  }
+  return {0, rows.size(), columns_, unless_all(1, values), {}, {}};
 }
 
 }  // namespace sigmafit

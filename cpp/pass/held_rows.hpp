@@ -21,6 +21,7 @@ class HeldRows {
   friend class HeldRowReader;
 
   std::size_t rows_ = 0;
+  bool has_low_words_ = false;
   std::vector<double> values_;  ///< per row its weight, and both words of each column
 };
 

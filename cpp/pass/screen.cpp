@@ -1,8 +1,10 @@
 #include "pass/screen.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <map>
+#include <string_view>
+#include <unordered_map>
 #include <utility>
 
 #include "kernels/dispatch.hpp"
@@ -14,10 +16,11 @@ bool is_weightless(const Block& block, std::size_t row) {
   return block.weights != nullptr && block.weights[row] == 0;
 }
 
-void check_row(const Block& block, std::size_t row, Missing missing) {
+/// From a column on, and its weight.
+void check_row(const Block& block, std::size_t row, std::size_t first_column, Missing missing) {
   const bool refuse_missing = missing == Missing::raise && !is_weightless(block, row);
   const std::size_t columns = block.columns.size();
-  for (std::size_t j = 0; j < columns + (block.weights ? 1 : 0); ++j) {
+  for (std::size_t j = first_column; j < columns + (block.weights ? 1 : 0); ++j) {
     const double value = j < columns ? block.columns[j].hi[row] : block.weights[row];
     const auto refuse = [&](BadValue::Problem problem) {
       throw BadValue(problem, block.first_row + row, j, value);
@@ -35,7 +38,14 @@ std::span<const std::uint32_t> Screen::unusable_rows(const Block& block, Missing
   const std::span rows(suspects,
                        kernel().sums.find_suspects(block.columns.data(), block.columns.size(),
                                                    block.weights, block.rows, suspects));
-  for (const auto row : rows) check_row(block, row, missing);
+  // With many such rows, it is quicker to clear whole columns.
+  const auto is_infinite = [&](Column column) {
+    return std::isinf(kernel().members.largest_magnitude(column.hi, block.rows));
+  };
+  const bool are_values_fine = missing != Missing::raise && 8 * rows.size() > block.rows &&
+                               std::ranges::none_of(block.columns, is_infinite);
+  for (const auto row : rows)
+    check_row(block, row, are_values_fine ? block.columns.size() : 0, missing);
   return rows;
 }
 
@@ -59,23 +69,26 @@ std::vector<Gaps> Screen::find_gaps(const Block& block, std::size_t predictors, 
     return gaps;
   }
 
-  std::vector<char> lost_to_all;
-  for (const auto row : unusable) {
-    const auto lacks = [&](Column column) { return std::isnan(column.hi[row]); };
-    const bool lost = (block.weights && !(block.weights[row] > 0)) ||
-                      std::ranges::any_of(block.columns.first(predictors), lacks);
-    lost_to_all.push_back(static_cast<char>(lost));
-  }
-  std::map<std::vector<std::uint32_t>, std::size_t> place_of;
-  std::vector<std::uint32_t> rows;
+  // A column of its own marks the rows that all targets lose.
+  const auto find = kernel().sums.find_suspects;
+  std::uint32_t* const found = suspects_.reserve(block.rows);
+  std::vector<double> marks(block.rows);
+  const std::size_t lost = find(block.columns.data(), predictors, block.weights, block.rows, found);
+  for (const auto row : std::span(found, lost)) marks[row] = NAN;
+
+  const auto bytes_of = [](std::span<const std::uint32_t> rows) {
+    return std::string_view(reinterpret_cast<const char*>(rows.data()), rows.size_bytes());
+  };
+  std::unordered_map<std::string_view, std::size_t> place_of(targets);
+  gaps.reserve(targets);
   for (std::uint32_t target = 0; target < targets; ++target) {
-    const double* values = block.columns[predictors + target].hi;
-    rows.clear();
-    for (std::size_t i = 0; i < unusable.size(); ++i) {
-      if (lost_to_all[i] || std::isnan(values[unusable[i]])) rows.push_back(unusable[i]);
+    const std::array both{block.columns[predictors + target], Column{marks.data(), nullptr}};
+    const std::span rows(found, find(both.data(), lost > 0 ? 2 : 1, nullptr, block.rows, found));
+    auto entry = place_of.find(bytes_of(rows));
+    if (entry == place_of.end()) {
+      gaps.push_back({{}, {rows.begin(), rows.end()}, rows.size() - weightless});
+      entry = place_of.emplace(bytes_of(gaps.back().rows), gaps.size() - 1).first;
     }
-    const auto [entry, is_new] = place_of.try_emplace(rows, gaps.size());
-    if (is_new) gaps.push_back({{}, rows, rows.size() - weightless});
     gaps[entry->second].targets.push_back(target);
   }
   return gaps;
