@@ -37,9 +37,12 @@ Predicted interval(py::handle rows, std::size_t threads, py::handle watcher,
     own.emplace_back((*mixings)[k].data(), static_cast<std::size_t>((*mixings)[k].size()));
   return pass.per_row(
       3 * solution.outcomes.size(), solution.terms, [&](const Destination& destination) {
-        if (own.empty()) band.uncertainties = classical_uncertainties(solution);
+        const auto count = pass.source().rows();
+        if (own.empty())
+          band.uncertainties = classical_uncertainties(solution, count, pass.schedule());
         for (std::size_t k = 0; k < own.size(); ++k)
-          band.uncertainties.push_back(mixed_uncertainty(solution, k, own[k], pass.schedule()));
+          band.uncertainties.push_back(
+              mixed_uncertainty(solution, k, own[k], count, pass.schedule()));
         return predict(solution, &band, pass.source(), destination, pass.schedule());
       });
 }

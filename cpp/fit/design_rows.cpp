@@ -76,4 +76,15 @@ void DesignRows::predict(std::size_t target, const Prediction& prediction) {
   kernel().formula.predict(terms_.data(), terms_.size(), rows_, prediction);
 }
 
+void DesignRows::add_quadratic(std::size_t target, std::span<const DD> matrix, double* sums) {
+  terms_.clear();
+  for (std::size_t t = 0; t < columns_.size(); ++t) {
+    if (fit_.design.width_of(t) > 0) terms_.push_back(term_of(target, t));
+  }
+  const FormulaKernels& run = kernel().formula;
+  run.add_quadratic(
+      {terms_.data(), terms_.size(), rows_, matrix.data(), fit_.design.columns(), sums},
+      workspace_.reserve(run.quadratic_bytes(terms_.size())));
+}
+
 }  // namespace sigmafit

@@ -16,6 +16,9 @@ class DesignRows {
 
   void predict(std::size_t target, const Prediction& prediction);
 
+  /// Adds x'Cx for each row x, and a symmetric matrix C.
+  void add_quadratic(std::size_t target, std::span<const DD> matrix, double* sums);
+
   /// The column that each row has of a term, or -1. Null for a term without factors.
   const std::int32_t* columns_of(std::size_t term);
 
@@ -34,6 +37,7 @@ class DesignRows {
   std::vector<std::vector<Column>> factors_;
   std::vector<SparseTerm> terms_;
   Buffer<double> values_;
+  Buffer<std::byte> workspace_;
 };
 
 }  // namespace sigmafit

@@ -35,7 +35,8 @@ void write_influence(const Solution& solution, Source& source, const Destination
                      const Schedule& schedule) {
   check_has_targets(solution, source.layout());
   const std::size_t targets = solution.outcomes.size();
-  const std::vector<Uncertainty> uncertainties = classical_uncertainties(solution);
+  const std::vector<Uncertainty> uncertainties =
+      classical_uncertainties(solution, source.rows(), schedule);
   const auto make_compute = [&] {
     return [&, evaluator = std::make_shared<Evaluator>(solution)](
                const Block& block, double* output, std::size_t stride) {

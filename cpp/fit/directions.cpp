@@ -7,35 +7,6 @@
 #include "kernels/scaling.hpp"
 
 namespace sigmafit {
-namespace {
-
-bool is_nonzero(DD x) { return x.hi != 0; }
-
-/// A row is in one cell of a term. So directions that each lie in another cell can be added up.
-std::vector<DD> merged(const std::vector<DD>& directions, const Design& design) {
-  const std::size_t terms = design.columns();
-  std::vector<DD> result;
-  std::map<std::size_t, std::size_t> starts;  // of each term's sum in the result
-  for (std::size_t first = 0; first < directions.size(); first += terms) {
-    const auto direction = std::span(directions).subspan(first, terms);
-    const auto count = std::ranges::count_if(direction, is_nonzero);
-    const std::size_t column = std::ranges::find_if(direction, is_nonzero) - direction.begin();
-    if (count == 1 && column > 0) {
-      std::size_t term = 0;
-      while (column >= design.first_column(term + 1)) ++term;
-      const auto [start, is_new] = starts.try_emplace(term, result.size());
-      if (is_new) result.resize(result.size() + terms);
-      if (!is_nonzero(result[start->second + column])) {
-        result[start->second + column] = direction[column];
-        continue;
-      }
-    }
-    if (count > 0) result.insert(result.end(), direction.begin(), direction.end());
-  }
-  return result;
-}
-
-}  // namespace
 
 Matrix Matrix::zeros(std::size_t height, std::size_t width) {
   check_memory("the covariance", 5.0 * sizeof(DD) * static_cast<double>(height * width));
@@ -51,7 +22,7 @@ std::vector<DD> product_of(std::span<const DD> left, std::span<const DD> right,
   const auto task = [&](std::size_t number) {
     for (std::size_t k = 0; k < inner; ++k) {
       for (std::size_t i = number * batch; i < std::min(height, (number + 1) * batch); ++i) {
-        if (!is_nonzero(left[i * inner + k])) continue;
+        if (left[i * inner + k].hi == 0) continue;
         kernel().solve.add_multiple(&product[i * right_width], &right[k * right_width],
                                     left[i * inner + k], right_width);
       }
@@ -61,6 +32,13 @@ std::vector<DD> product_of(std::span<const DD> left, std::span<const DD> right,
   run_tasks((height + batch - 1) / batch, [&] { return task; },
             {is_quick ? 1 : schedule.threads, schedule.heartbeat});
   return product;
+}
+
+std::vector<DD> transposed(std::span<const DD> rows, std::size_t width) {
+  std::vector<DD> turned(rows.size());
+  const std::size_t height = rows.size() / width;
+  for (std::size_t i = 0; i < rows.size(); ++i) turned[i % width * height + i / width] = rows[i];
+  return turned;
 }
 
 std::size_t cohort_of(const Solution& solution, std::size_t target) {
@@ -104,10 +82,7 @@ std::vector<DD> along_directions(const Solution& solution, std::size_t target, c
   const std::size_t terms = solution.terms;
   const std::size_t count = directions.size() / terms;
   if (count == 0) return {};
-  std::vector<DD> half = product_of(directions, matrix.entries, terms, schedule);
-  std::vector<DD> turned(half.size());
-  for (std::size_t i = 0; i < half.size(); ++i) turned[i % terms * count + i / terms] = half[i];
-  half = {};
+  const auto turned = transposed(product_of(directions, matrix.entries, terms, schedule), terms);
   return product_of(directions, turned, count, schedule);
 }
 
@@ -134,27 +109,6 @@ Coordinates coordinates_of(const Solution& solution, std::size_t target) {
     result.of_constant.push_back(dot(&directions[first], with_constant.data(), terms).hi);
   }
   return result;
-}
-
-std::vector<Uncertainty> classical_uncertainties(const Solution& solution) {
-  if (solution.orthonormal.empty()) throw std::invalid_argument("the solution has no covariance");
-  std::vector<Uncertainty> uncertainties;
-  for (std::size_t c = 0; c < solution.orthonormal.size(); ++c) {
-    const std::vector<DD>& directions = solution.orthonormal[c];
-    uncertainties.push_back(
-        {c, solution.moments->cohorts[c].targets,
-         solution.design ? merged(directions, solution.design->design) : directions});
-  }
-  return uncertainties;
-}
-
-Uncertainty mixed_uncertainty(const Solution& solution, std::size_t target,
-                              std::span<const double> mixing, const Schedule& schedule) {
-  std::vector<DD> wide(mixing.size());
-  std::ranges::transform(mixing, wide.begin(), [](double weight) { return widened(weight); });
-  return {cohort_of(solution, target),
-          {static_cast<std::uint32_t>(target)},
-          product_of(wide, directions_of(solution, target), solution.terms, schedule)};
 }
 
 }  // namespace sigmafit

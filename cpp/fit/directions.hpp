@@ -22,6 +22,8 @@ struct Matrix {
 std::vector<DD> product_of(std::span<const DD> left, std::span<const DD> right,
                            std::size_t right_width, const Schedule& schedule);
 
+std::vector<DD> transposed(std::span<const DD> rows, std::size_t width);
+
 std::size_t cohort_of(const Solution& solution, std::size_t target);
 
 /// Rows of `solution.terms`. The solution must hold its covariance.
@@ -41,19 +43,5 @@ struct Coordinates {
 };
 
 Coordinates coordinates_of(const Solution& solution, std::size_t target);
-
-/// Combinations of the shifted terms, the sum of whose squares at a row serves some targets.
-struct Uncertainty {
-  std::size_t cohort;
-  std::vector<std::uint32_t> targets;
-  std::vector<DD> combinations;
-};
-
-/// One for each cohort. The solution must hold its covariance.
-std::vector<Uncertainty> classical_uncertainties(const Solution& solution);
-
-/// Each row of `mixing` combines the target's directions.
-Uncertainty mixed_uncertainty(const Solution& solution, std::size_t target,
-                              std::span<const double> mixing, const Schedule& schedule);
 
 }  // namespace sigmafit

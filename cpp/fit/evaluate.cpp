@@ -94,6 +94,8 @@ std::size_t Evaluator::count_inestimable(const Block& block) {
 
 void Evaluator::add_squares(const Block& block, const Uncertainty& uncertainty, double* sums,
                             double unit) {
+  if (design_rows_ && !uncertainty.covariance.empty() && unit == 1)
+    return design_rows_->add_quadratic(uncertainty.cohort, uncertainty.covariance, sums);
   constexpr std::size_t at_once = 16;
   const std::size_t terms = solution_.terms;
   const std::size_t count = uncertainty.combinations.size() / terms;

@@ -5,9 +5,9 @@
 
 #include "base/buffer.hpp"
 #include "fit/design_rows.hpp"
-#include "fit/directions.hpp"
 #include "fit/panel/rows.hpp"
 #include "fit/solution.hpp"
+#include "fit/uncertainty.hpp"
 #include "moments/expansion.hpp"
 #include "pass/driver.hpp"
 #include "pass/row_sink.hpp"

@@ -54,6 +54,9 @@ std::unique_ptr<Middle> middle_of_clusters(const MiddleJob& job);
 /// Newey and West's, with Bartlett's weights.
 std::unique_ptr<Middle> middle_of_windows(const MiddleJob& job, std::size_t lags);
 
+/// The same without dummy columns. Null where that would be slower.
+std::unique_ptr<Middle> middle_of_sparse_windows(const MiddleJob& job, std::size_t lags);
+
 /// Adds a multiple of the products, about 0, of the predictors of some linear moments. Predictor j
 /// has the row and column `places[j]`.
 void add_products_about_zero(const Moments& moments, DD factor,

@@ -29,9 +29,12 @@ class SandwichSink : public Sink {
         layout_(layout),
         heeds_leverage_(layout.keys == 0 && !options.lags && has_leverage(solution)),
         leverage_power_(options.leverage_power),
-        uncertainties_(heeds_leverage_ ? classical_uncertainties(solution)
-                                       : std::vector<Uncertainty>{}),
         results_(solution.outcomes.size()) {
+    // Without a power, only rows that the fit passes through need their leverage.
+    if (heeds_leverage_) {
+      uncertainties_ = classical_uncertainties(
+          solution, leverage_power_ > 0 ? std::nullopt : std::optional<std::size_t>(0), schedule);
+    }
     if (solution.panel) {
       is_rounded_ = suits_rounded_rows(solution);
       same_as_ = options.same_as;

@@ -212,6 +212,7 @@ class WindowsMiddle : public Middle {
 }  // namespace
 
 std::unique_ptr<Middle> middle_of_windows(const MiddleJob& job, std::size_t lags) {
+  if (auto sparse = middle_of_sparse_windows(job, lags)) return sparse;
   return std::make_unique<WindowsMiddle>(job, lags);
 }
 

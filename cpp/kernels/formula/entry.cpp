@@ -12,6 +12,8 @@ const FormulaKernels formula_kernels = {
     .tally_bytes = tally_bytes,
     .tally = tally,
     .predict = predict_sparse,
+    .quadratic_bytes = quadratic_bytes,
+    .add_quadratic = add_quadratic,
 };
 
 }  // namespace SIGMAFIT_TARGET

@@ -79,6 +79,15 @@ struct SparseTerm {
   const std::int32_t* columns;  ///< of each row; -1 where all are 0
 };
 
+/// Adds x'Cx for each row x of a design. That is infinite where it overflows.
+struct QuadraticJob {
+  const SparseTerm* terms;
+  std::size_t term_count, rows;
+  const DD* matrix;  ///< symmetric, over all columns
+  std::size_t width;
+  double* sums;
+};
+
 struct FormulaKernels {
   void (*operate)(const OperationJob& job);
   /// The first piece also serves all below its knot.
@@ -88,6 +97,8 @@ struct FormulaKernels {
   void (*tally)(const TallyJob& job, void* workspace);
   void (*predict)(const SparseTerm* terms, std::size_t term_count, std::size_t rows,
                   const Prediction& prediction);
+  std::size_t (*quadratic_bytes)(std::size_t terms);
+  void (*add_quadratic)(const QuadraticJob& job, void* workspace);
 };
 
 inline namespace SIGMAFIT_TARGET {

@@ -32,9 +32,30 @@ struct OuterJob {
   DD* sums;  ///< a square, to whose upper triangle the products are added
 };
 
+/// A score in a column of a factor.
+struct SparseScore {
+  std::uint32_t row, place;
+  double score;
+};
+
+/// Adds the products of each row's scores with those of the rows that are j <= `lags` away, times
+/// `lags + 1 - j`. The first and the last `lags` rows serve only as such neighbours.
+struct SparseProductJob {
+  std::size_t rows, lags, width;
+  const double* dense;  ///< by row, the scores in the first `dense_count` places
+  std::size_t dense_count;
+  const SparseScore* sparse;  ///< in the order of the rows
+  std::size_t sparse_count;
+  /// By place, the high and then the low words of its products with the dense places up to it.
+  double* with_dense;
+  std::size_t dense_stride;  ///< a whole number of vectors
+  DD* pairs;  ///< a square which, added to its transpose, has the products of the other places
+};
+
 struct ScoresKernels {
   std::size_t (*outer_bytes)(std::size_t directions);
   void (*add_outer_products)(const OuterJob& job, void* workspace);
+  void (*add_sparse_products)(const SparseProductJob& job);
   WeighResult (*weigh)(const WeighJob& job);
   /// Writes the term's value, in whichever of its columns the row has it, times `factors`.
   void (*multiply)(const SparseTerm& term, const double* factors, std::size_t rows, double* output);
