@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "bindings/pass.hpp"
-#include "bindings/results.hpp"
+#include "bindings/solution.hpp"
 #include "fit/design_solution.hpp"
 #include "moments/decay.hpp"
 #include "moments/tally_sink.hpp"

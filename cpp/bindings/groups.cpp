@@ -3,7 +3,7 @@
 #include <pybind11/stl.h>
 
 #include "bindings/many.hpp"
-#include "bindings/results.hpp"
+#include "bindings/moments.hpp"
 #include "many/groups/serialize.hpp"
 #include "many/groups/table.hpp"
 

@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "bindings/pass.hpp"
-#include "bindings/results.hpp"
 #include "fit/diagnostics.hpp"
 #include "fit/evaluate.hpp"
 #include "fit/robust/sandwich.hpp"

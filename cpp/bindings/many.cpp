@@ -5,7 +5,7 @@
 #include <atomic>
 
 #include "base/machine.hpp"
-#include "bindings/results.hpp"
+#include "bindings/solution.hpp"
 #include "many/batch.hpp"
 
 namespace sigmafit {

@@ -2,8 +2,9 @@
 
 #include <pybind11/stl.h>
 
+#include "bindings/moments.hpp"
 #include "bindings/pass.hpp"
-#include "bindings/results.hpp"
+#include "bindings/solution.hpp"
 #include "fit/evaluate.hpp"
 #include "moments/decay.hpp"
 #include "moments/panel/sink.hpp"

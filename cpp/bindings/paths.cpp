@@ -3,7 +3,7 @@
 #include <pybind11/stl.h>
 
 #include "bindings/pass.hpp"
-#include "bindings/results.hpp"
+#include "bindings/solution.hpp"
 #include "fit/folds.hpp"
 #include "fit/paths/chosen.hpp"
 #include "fit/paths/lasso.hpp"

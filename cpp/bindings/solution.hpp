@@ -1,4 +1,4 @@
-// Moments and Solution as Python sees them: immutable, and read through arrays.
+// A Solution as Python sees it: immutable, and read through arrays.
 #pragma once
 
 #include "bindings/arrays.hpp"
@@ -6,17 +6,10 @@
 
 namespace sigmafit {
 
-/// Each key as a whole number, whether it has a label instead, and those labels.
-py::tuple keys_of(std::size_t count, const std::function<std::uint64_t(std::size_t)>& word_of,
-                  const std::function<std::string(std::size_t)>& label_of);
-
-void bind_moments(py::module_& module);
 void bind_solution(py::module_& module);
 
 /// Each term's predictors, with repeats.
 std::vector<std::vector<std::uint32_t>> monomials_of(const Basis& basis, const Model& model);
-
-std::vector<Quantity> quantities_of(const std::vector<ColumnType>& types);
 
 /// The parameters of the model's terms: a vector if `flat`, else a row per target.
 py::array_t<double> params_of(const Solution& solution, bool flat);
