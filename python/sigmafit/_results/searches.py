@@ -20,7 +20,7 @@ from sigmafit._results.contents import Contents
 from sigmafit._results.fit import Fit
 from sigmafit._results.path import Path
 from sigmafit._results.saved import Provenance
-from sigmafit._results.statistics import checked_range
+from sigmafit._results.statistics import checked_range, information_criteria
 from sigmafit._results.validation import Rule, choose, pooled, rule_in_words, standard_errors
 
 _ALPHAS, _LEAST_RATIO, _MOST_ALPHAS = 100, 1e-3, 100_000
@@ -214,8 +214,9 @@ def path_of(
     with np.errstate(all="ignore"):
         # What is left of a perfect fit is rounding, which must not decide.
         errors = np.where(errors > 1e-13 * scale, errors, 0)
-        deviance = np.where(rank < n, 2 * n * np.log(errors), np.nan)
-        criteria = {"aic": deviance + 2 * rank, "bic": deviance + math.log(n) * rank}
+        # The weights add the same to all candidates, so they can wait.
+        log_mse = np.where(rank < n, 2 * np.log(errors), np.nan)
+        criteria = information_criteria(n, rank, log_mse, 0)
         mean = se = np.full(len(errors), np.nan)
         if validation:
             relative = (held_errors[:, :, None] / scale) ** 2
@@ -229,7 +230,7 @@ def path_of(
             chosen, scheme = _by_criterion(
                 name, criteria[name], sizes, n, sums.predictors, model.intercept
             )
-            empty = 2 * n * np.log(spreads[-1]) + (2 if name == "aic" else math.log(n))
+            empty = information_criteria(n, 1, 2 * np.log(spreads[-1]), 0)[name]
             if model.intercept and sizes[0] > 0 and empty < criteria[name][chosen]:
                 scheme += "; that of the intercept alone, which is no candidate, is less still"
         fit = Fit._of(
@@ -241,13 +242,12 @@ def path_of(
         )
         weight = np.ldexp(sums.weight()[0], int(sums.weight_exponent()[0]))
         rss = checked_range(errors * weight * errors, errors, "rss")
-    constant = (
-        n * (math.log(2 * math.pi * sums.weight()[0] / n) + 1) - fit._statistics._log_weights[0]
+    log_variance = (
+        log_mse + math.log(sums.weight()[0] / n) + sums.weight_exponent()[0] * math.log(2)
     )
-    constant += n * sums.weight_exponent()[0] * math.log(2)
     params = params[:, not model.intercept :].copy()
     params[chosen] = np.nan_to_num(fit.params)
-    aic, bic = (own + constant for own in criteria.values())
+    aic, bic = information_criteria(n, rank, log_variance, fit._statistics._log_weights[0]).values()
     return Path(
         fit.terms,
         params,

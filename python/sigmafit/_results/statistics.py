@@ -25,6 +25,12 @@ class Variance(NamedTuple):
     residual: Any
 
 
+def information_criteria(n: Any, rank: Any, log_variance: Any, log_weights: Any) -> dict[str, Any]:
+    """From the Gaussian likelihood, whose variance is the residual sum of squares over `n`."""
+    deviance = n * (math.log(2 * math.pi) + 1 + log_variance) - log_weights
+    return {"aic": deviance + 2 * rank, "bic": deviance + np.log(n) * rank}
+
+
 def statistic(formula: Callable[[Any], Any]) -> "cached_property[Array]":
     """Computed on first use, read-only, and quietly NaN where it is undefined."""
 
@@ -194,19 +200,17 @@ class Statistics:
         return f_test(self.fvalue, self.df_model, self.df_inference)
 
     @statistic
-    def _deviance(self) -> Any:
-        """-2 times the Gaussian log-likelihood."""
+    def _log_variance(self) -> Any:
         log_unit = (2 * self._exponent + self._weight_exponent) * math.log(2)
-        log_variance = np.log(self._classical_variance * self.df_resid / self.n) + log_unit
-        return self.n * (math.log(2 * math.pi) + 1 + log_variance) - self._log_weights
+        return np.log(self._classical_variance * self.df_resid / self.n) + log_unit
 
     @statistic
     def aic(self) -> Any:
-        return self._deviance + 2 * self.rank
+        return information_criteria(self.n, self.rank, self._log_variance, self._log_weights)["aic"]
 
     @statistic
     def bic(self) -> Any:
-        return self._deviance + np.log(self.n) * self.rank
+        return information_criteria(self.n, self.rank, self._log_variance, self._log_weights)["bic"]
 
     def _quantile(self, level: float) -> Any:
         from scipy.special import stdtrit
