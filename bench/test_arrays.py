@@ -43,6 +43,23 @@ def too_few_rows() -> peers.Problem:
     return data
 
 
+def with_all_dummies(rows: int, predictors: int) -> peers.Problem:
+    """The last ten columns add up to 1, so the answer is the slopes of the others."""
+    data = problem(rows, predictors)
+    data.x[:, -10:] = np.eye(10)[data.x[:, -10:].argmax(axis=1)]
+    data.expected = np.linalg.lstsq(data.x, data.y)[0][:-10]
+    return data
+
+
+def shortest_by_normal_equations(data: peers.Problem) -> peers.Call:
+    def call() -> Any:
+        x, y, sums = data.x, data.y, data.x.sum(axis=0)
+        products = x.T @ x - np.outer(sums, sums / len(y))
+        return np.linalg.lstsq(products, y @ x - sums * y.mean(), rcond=1e-10)[0][:-10]
+
+    return call
+
+
 def our_fitted(data: peers.Problem) -> peers.Call:
     return lambda: sf.fit(data.x, data.y).predict(data.x)
 
@@ -136,6 +153,15 @@ NEIGHBOURS = [
     Race("3e5 x 77, 1% missing", partial(wide, gaps=True), FAST_SEVERAL),
     Race("3e5 x 77, nearly perfect", partial(wide, noise=1e-4), FAST_SEVERAL),
     Race("3e5 x 77, condition 1e3", partial(wide, twins=2e-3), FAST_SEVERAL),
+    Race("3e5 x 77, condition 1e5", partial(wide, twins=2e-5), FAST_SEVERAL, tolerance=1e-3),
+    Race(
+        "3e5 x 77, with all of 10 dummies",
+        partial(with_all_dummies, 300_007, 77),
+        {
+            OURS: lambda d: lambda: sf.fit(d.x, d.y).coef[:-10],
+            "numpy normal equations": shortest_by_normal_equations,
+        },
+    ),
 ]
 SWEEP = [
     Race(

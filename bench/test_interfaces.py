@@ -81,6 +81,24 @@ def ridge_of_targets(data: Any) -> Call:
     return call
 
 
+def with_gaps(rows: int, predictors: int, targets: int) -> SimpleNamespace:
+    data = with_targets(rows, predictors, targets)
+    data.y[np.random.default_rng(rows).random(data.y.shape) < 0.02] = np.nan
+    kept = ~np.isnan(data.y[:, -1])
+    data.expected = np.linalg.lstsq(with_ones(data.x[kept]), data.y[kept, -1])[0]
+    return data
+
+
+def masked_normal_equations(data: Any) -> Call:
+    def call() -> Any:
+        design, is_there = with_ones(data.x), ~np.isnan(data.y)
+        products = np.tensordot(is_there.T * 1.0, design[:, :, None] * design[:, None, :], 1)
+        sides = np.where(is_there, data.y, 0).T @ design
+        return np.linalg.solve(products, sides[..., None])[-1, :, 0]
+
+    return call
+
+
 def fitted_targets(rows: int, predictors: int, targets: int) -> SimpleNamespace:
     """The answer is the last target's last three fitted values."""
     data = with_targets(rows, predictors, targets)
@@ -157,6 +175,11 @@ RACES = [
     *(
         Race(f"2,500 x {p}, 4,000 targets", partial(with_targets, 2500, p, 4000), TARGETS, 1.2)
         for p in (3, 80)
+    ),
+    Race(
+        "2,500 x 3, 2,000 targets that each lack 2% of the rows",
+        partial(with_gaps, 2500, 3, 2000),
+        TARGETS | {"numpy normal equations": masked_normal_equations},
     ),
     Race(
         "ridge, 2,500 x 80, 1,000 targets",

@@ -8,6 +8,7 @@ import pytest
 import sigmafit as sf
 from array_peers import Call
 from race import OURS, Race, entries, run
+from scipy import sparse
 
 pd = pytest.importorskip("pandas")
 
@@ -74,6 +75,55 @@ def with_pyfixest(case: Errors) -> Call:
     return lambda: feols(FORMULA, case.frame, vcov=vcov, lean=True, copy_data=False).se()
 
 
+class BesideLevels:
+    """Four slopes and a factor. The answer is the slopes' errors, but for their common factor."""
+
+    def __init__(self, **options: Any) -> None:
+        rng, rows = np.random.default_rng(0), ROWS // 4
+        self.options, self.frame = (
+            options,
+            pd.DataFrame({n: rng.normal(size=rows) for n in NAMES[:4]}),
+        )
+        for name, count in (("f", 500), ("firm", 2000), ("day", 1000)):
+            self.frame[name] = pd.Categorical(rng.integers(count, size=rows))
+        self.frame["y"] = self.frame.x0 + rng.normal(size=rows) * self.frame.x1
+        self.expected = sparse_by_hand(self)()
+
+
+def ours_beside_levels(case: BesideLevels) -> Call:
+    def call() -> Any:
+        errors = sf.fit("y ~ x0 + x1 + x2 + x3 + f", data=case.frame, **case.options).stderr[1:5]
+        return errors / errors[0]
+
+    return call
+
+
+def sparse_by_hand(case: BesideLevels) -> Call:
+    def summing(codes: Any) -> Any:
+        return sparse.csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)))
+
+    def call() -> Any:
+        frame, y = case.frame, case.frame.y.to_numpy()
+        f, firm, day = (frame[name].cat.codes.to_numpy("i8") for name in ("f", "firm", "day"))
+        x = sparse.hstack([sparse.csr_array(frame[NAMES[:4]]), summing(f).T], "csr")
+        bread = np.linalg.inv((x.T @ x).toarray())
+        scores = sparse.diags_array(y - x @ (bread @ (x.T @ y))) @ x
+        if lags := case.options.get("lags"):
+            weights = np.full(lags + 1, (lags + 1) ** -0.5)
+            windows = sparse.diags_array(
+                weights, offsets=-np.arange(lags + 1), shape=(len(y) + lags, len(y))
+            )
+            parts = [(windows, 1)]
+        else:
+            parts = [(summing(firm), 1), (summing(day), 1), (summing(firm * 1000 + day), -1)]
+        sums = ((part.tocsr() @ scores, sign) for part, sign in parts)
+        middle = sum(sign * (own.T @ own).toarray() for own, sign in sums)
+        errors = np.sqrt((bread[:4] @ middle * bread[:4]).sum(axis=1))
+        return errors / errors[0]
+
+    return call
+
+
 NUMPY = {OURS: ours, "numpy": by_hand}
 ALL = NUMPY | {"statsmodels": with_statsmodels, "pyfixest": with_pyfixest}
 RACES = [
@@ -93,6 +143,17 @@ RACES = [
         partial(Errors, "HAC"),
         NUMPY | {"statsmodels": with_statsmodels},
         10,
+    ),
+    *(
+        Race(
+            f"{name}, 5e5 x 4 and a factor of 500 levels",
+            partial(BesideLevels, **options),
+            {OURS: ours_beside_levels, "scipy.sparse": sparse_by_hand},
+        )
+        for name, options in (
+            ("HAC, 10 lags", {"vcov": "HAC", "lags": LAGS}),
+            ("two-way clusters", {"cluster": ["firm", "day"]}),
+        )
     ),
 ]
 

@@ -87,6 +87,27 @@ def groups_of_polars(case: Grouped, engine: str) -> Call:
     return call
 
 
+class WeightedGroups:
+    def __init__(self, keys: int) -> None:
+        self.data = Grouped("polars integers", keys).data.with_columns(w=1 + pl.col("z").abs())
+        self.expected = weighted_groups_of_polars(self, "in-memory")()
+
+
+def weighted_groups(case: WeightedGroups) -> Call:
+    return lambda: sf.fit_groups("x", "y", by="key", weights="w", data=case.data).params
+
+
+def weighted_groups_of_polars(case: WeightedGroups, engine: str) -> Call:
+    x, y, w, xx, xy = map(pl.col, ("x", "y", "w", "xx", "xy"))
+    sums = case.data.lazy().group_by("key")
+    sums = sums.agg(
+        w.sum(), x=(w * x).sum(), y=(w * y).sum(), xx=(w * x * x).sum(), xy=(w * x * y).sum()
+    )
+    slope = (w * xy - x * y) / (w * xx - x * x)
+    query = sums.sort("key").select(a=(y - slope * x) / w, b=slope)
+    return lambda: query.collect(engine=engine).to_numpy()
+
+
 class Line:
     def __init__(self, suffix: str) -> None:
         frame = frame_of(16)
@@ -202,6 +223,11 @@ RACES = [
             GROUP_ENTRANTS,
         )
         for holder in ("polars text", "polars integers")
+    ),
+    Race(
+        "a weighted line per group, polars integers, 1,000 keys",
+        partial(WeightedGroups, 1000),
+        {OURS: weighted_groups, **with_engines(weighted_groups_of_polars)},
     ),
     *(
         Race(
