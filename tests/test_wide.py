@@ -227,7 +227,36 @@ def test_the_sums_of_redundant_predictors_serve_ridge_subsets_and_more_rows(rng,
     assert_wide_promise((sums + sf.moments(more, y[500:])).fit, ExactFit(both, y))
 
 
-@pytest.mark.parametrize("bits", [20, 23, 25, 27])
+def unexplained(x, noise):
+    """A target whose large residuals leave all coefficients as small as they were."""
+    q = np.linalg.qr(np.column_stack([np.ones(len(x)), x]))[0]
+    return x.sum(axis=1) + noise - q @ (q.T @ noise)
+
+
+@pytest.mark.parametrize("noise", [1e-12, 1e-4, 5])
+@pytest.mark.parametrize("bits", [7, 11, 14, 17, 24, 28])
+def test_twins_keep_rounded_sums_up_to_a_moderate_condition(rng, bits, noise):
+    x = design(rng, 60)
+    x[:, [4, 17]] = x[:, [0, 9]] + coarse(x[:, [4, 17]], 20) / 2**bits
+    y = unexplained(x, noise * rng.normal(size=60))
+    assert_wide_promise(lambda: sf.fit(x, y), ExactFit(x, y))
+    assert_wide_promise(lambda: sf.fit(x, y, intercept=False), ExactFit(x, y, intercept=False))
+    if noise == 5:
+        assert sf.fit(x, y)._contents.sums.is_rounded == (bits < 15)
+
+
+@pytest.mark.filterwarnings("ignore::sigmafit.RankWarning")
+@pytest.mark.parametrize(("dtype", "offset"), [("f4", 0), ("f8", 1e6)])
+def test_a_total_that_was_rounded_is_redundant(rng, dtype, offset):
+    x = (rng.normal(size=(500, P)) + offset).astype(dtype)
+    y = target(rng, x.astype(float))
+    fit = sf.fit(np.column_stack([x, x[:, 2] + x[:, 3]]), y)
+    assert fit._contents.sums.is_rounded
+    assert fit.aliased == (f"x{P}",)
+    assert ExactFit(x.astype(float), y).digits(fit.params[:-1]) >= 10
+
+
+@pytest.mark.parametrize("bits", [8, 12, 20, 25])
 def test_predictors_that_are_all_but_redundant(rng, bits):
     x = design(rng, 500)
     left = coarse(rng.normal(size=500), 20) / 2**bits

@@ -33,8 +33,7 @@ std::optional<Moments> sound_rounded_sums(Source& source, Missing missing,
   if (!moments) return std::nullopt;
   // Rows are dropped jointly for correlations, which have no residuals.
   const auto fits = find_close_fits(*moments, missing != Missing::drop_jointly, schedule);
-  if (!fits) return std::nullopt;
-  resum_close_fits(*fits, source, schedule, *moments);
+  if (!fits || !resum_close_fits(*fits, source, schedule, *moments)) return std::nullopt;
   return moments;
 }
 

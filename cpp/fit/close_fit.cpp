@@ -1,22 +1,22 @@
 #include "fit/close_fit.hpp"
 
 #include <algorithm>
-#include <utility>
 
-#include "base/buffer.hpp"
+#include "fit/active_factor.hpp"
 #include "fit/solution.hpp"
 #include "kernels/dispatch.hpp"
-#include "moments/expansion.hpp"
+#include "kernels/scaling.hpp"
 
 namespace sigmafit {
 namespace {
 
-/// Residuals may be parallel, so their rounded products must err as little as exact sums of their
-/// columns do. That holds up to this share of a predictor's squares.
-constexpr double most_left_of_redundant = 0x1p-46;
+// Shares of a column's squares that the other predictors leave. Rounding a residual's products
+// moves the coefficients by the condition number, so that must be moderate, or the predictor
+// redundant. Rounded sums cannot tell the latter from `unresolved`, but the residuals can.
+constexpr double moderate = 0x1p-30, unresolved = 0x1p-46, redundant = 0x1p-80;
 
 /// With more than one such column among so many predictors, exact products are quicker.
-constexpr std::size_t predictors_per_target = 16, predictors_per_redundant = 8;
+constexpr std::size_t predictors_per_target = 16, predictors_per_dependent = 8;
 
 /// The sums in which the first of `columns` are the terms, and the rest the targets.
 Sums rearranged(const Sums& sums, std::span<const std::uint32_t> columns, std::size_t terms) {
@@ -34,140 +34,111 @@ Sums rearranged(const Sums& sums, std::span<const std::uint32_t> columns, std::s
   return result;
 }
 
-/// Fits the dependent predictors and the targets on the other predictors.
-std::optional<CloseFits> fit_on_the_rest(const Sums& sums, const ColumnType* predictor_types,
-                                         const Verdict& verdict) {
-  const std::size_t terms = sums.basis->term_count;
-  const std::size_t kept = terms - verdict.dependent.size();
-  std::vector<std::uint32_t> columns = indices(terms + sums.targets());
-  std::ranges::stable_partition(std::span(columns).first(terms), [&](std::uint32_t column) {
-    return !std::ranges::binary_search(verdict.dependent, column - 1);
-  });
-  std::vector<ColumnType> types(columns.size() - 1);
-  for (std::size_t t = 1; t < kept; ++t) types[t - 1] = predictor_types[columns[t] - 1];
-  const Sums parted = rearranged(sums, columns, kept);
-  const Solution solution = solve_sums(parted, types, {}, {}, Detail::coefficients);
-
-  CloseFits fits{{&columns[kept], columns.data() + columns.size()},
-                 std::vector<DD>(parted.targets() * terms)};
-  for (std::size_t k = 0; k < parted.targets(); ++k) {
-    const bool is_predictor = k < verdict.dependent.size();
-    const Outcome<double>& outcome = solution.outcomes[k];
-    if (is_predictor && !(outcome.residual <= most_left_of_redundant * outcome.total))
-      return std::nullopt;
-    // A sound target serves as its own residual, and most predictors depend on few others.
-    if (!is_predictor && verdict.soundness == Soundness::sound) continue;
-    const double noise = is_predictor ? 0x1p-80 * parted.variance(kept - 1 + k) : 0;
-    for (std::size_t t = 0; t < kept; ++t) {
-      const DD coefficient = solution.shifted[k * kept + t];
-      if (t == 0 || coefficient.hi * coefficient.hi * parted.variance(t - 1) >= noise)
-        fits.coefficients[k * terms + columns[t]] = coefficient;
-    }
-  }
-  return fits;
-}
-
-/// For each cohort and residual, its products with all columns, in the scalings of the sums. The
-/// columns that have residuals are replaced by them.
-class ResidualSink : public Sink {
+/// The dependent predictors and then the targets, fitted on the other predictors.
+class FitsOnTheRest {
  public:
-  ResidualSink(const Moments& moments, const std::vector<CloseFits>& fits)
-      : moments_(moments), fits_(fits), starts_{0} {
-    for (std::size_t c = 0; c < fits.size(); ++c)
-      starts_.push_back(starts_.back() + fits[c].columns.size() * width_of(c));
-    totals_.resize(starts_.back());
-    for (std::uint32_t j = 0; j < moments.types.size(); ++j) linear_terms_.push_back({0, j});
+  FitsOnTheRest(const Sums& sums, const ColumnType* predictor_types, const Verdict& verdict)
+      : sums_(sums),
+        verdict_(verdict),
+        kept_(sums.basis->term_count - verdict.dependent.size()),
+        columns_(kept_first(sums, verdict)),
+        types_(types_of(predictor_types)),
+        parted_(rearranged(sums, columns_, kept_)),
+        solution_(solve_sums(parted_, types_, {}, {}, Detail::coefficients)) {}
+
+  /// Whether the residuals that rounded sums can resolve pass the test that the rest has passed.
+  [[nodiscard]] bool are_sound() const {
+    ActiveFactor factor;
+    std::vector<std::size_t> earlier;
+    for (std::size_t k = 0; k < parted_.targets(); ++k) {
+      if (is_unresolved(k) || (!is_predictor(k) && earlier.empty())) continue;
+      std::vector<double> products(earlier.size());
+      std::ranges::transform(earlier, products.begin(), [&](auto j) { return product(j, k); });
+      const double total = total_of(k);
+      const double left = product(k, k);
+      const double margin = verdict_.margin * (is_own_residual(k) ? total : left);
+      const double least = std::max(margin, (is_predictor(k) ? moderate : 16 * unresolved) * total);
+      const double pivot = left - least - factor.forward(products);
+      if (!(pivot > 0)) return false;
+      if (!is_predictor(k)) continue;
+      factor.append(std::move(products), pivot);
+      earlier.push_back(k);
+    }
+    return true;
   }
 
-  [[nodiscard]] std::size_t products_per_row() const override { return 4 * totals_.size(); }
-  std::unique_ptr<Worker> worker() override { return std::make_unique<ResidualSummer>(*this); }
-
-  [[nodiscard]] const DD* products_of(std::size_t cohort) const {
-    return totals_.data() + starts_[cohort];
+  [[nodiscard]] CloseFits fits() const {
+    const std::size_t terms = sums_.basis->term_count;
+    CloseFits fits{{&columns_[kept_], columns_.data() + columns_.size()},
+                   std::vector<DD>(parted_.targets() * terms),
+                   std::vector<double>(parted_.targets(), HUGE_VAL)};
+    for (std::size_t k = 0; k < parted_.targets(); ++k) {
+      if (is_own_residual(k)) continue;
+      // Most redundant predictors depend on few others.
+      const double negligible = is_predictor(k) ? redundant * parted_.variance(kept_ - 1 + k) : 0;
+      double noise = noise_of(kept_ - 1 + k);
+      for (std::size_t t = 0; t < kept_; ++t) {
+        const DD own = solution_.shifted[k * kept_ + t];
+        if (t > 0 && own.hi * own.hi * parted_.variance(t - 1) < negligible) continue;
+        fits.coefficients[k * terms + columns_[t]] = own;
+        noise += t > 0 ? own.hi * own.hi * noise_of(t - 1) : 0;
+      }
+      if (is_predictor(k) && is_unresolved(k)) fits.most_left[k] = redundant * total_of(k) + noise;
+    }
+    return fits;
   }
 
  private:
-  class ResidualSummer : public Worker {
-   public:
-    explicit ResidualSummer(ResidualSink& sink) : sink_(sink), piece_(sink.totals_.size()) {}
-
-    void consume(const Block& block) override {
-      Upcoming upcoming = block.upcoming;
-      for (std::size_t c = 0; c < sink_.fits_.size(); ++c) {
-        const CloseFits& fits = sink_.fits_[c];
-        if (fits.columns.empty()) continue;
-        const auto& [targets, sums] = sink_.moments_.cohorts[c];
-        const std::size_t predictors = sums.basis->predictors;
-        columns_.assign(block.columns.data(), block.columns.data() + predictors);
-        for (const auto target : targets) columns_.push_back(block.columns[predictors + target]);
-        shifts_.resize(columns_.size());
-        std::ranges::transform(sums.scalings, columns_, shifts_.begin(), shift_into);
-        const ResidualJob job{
-            .expansion = {block.rows, columns_.data(), shifts_.data(), sink_.linear_terms_.data(),
-                          sink_.width_of(c)},
-            .columns = fits.columns.data(),
-            .count = fits.columns.size(),
-            .coefficients = fits.coefficients.data(),
-            .model_terms = predictors + 1,
-            .weights = block.weights,
-            .weight_scale = power_of_two(-sums.weight_sums.weight_exponent),
-            .upcoming = std::exchange(upcoming, {}),
-            .sums = &piece_[sink_.starts_[c]],
-        };
-        kernel().sums.sum_residuals(job, workspace_.reserve(kernel().sums.residual_bytes(job)));
-      }
-    }
-
-    Commit finish_piece() override {
-      return
-          [&totals = sink_.totals_, piece = std::exchange(piece_, std::vector<DD>(piece_.size()))] {
-            for (std::size_t i = 0; i < totals.size(); ++i) totals[i] = totals[i] + piece[i];
-          };
-    }
-
-   private:
-    ResidualSink& sink_;
-    std::vector<DD> piece_;
-    std::vector<Column> columns_;
-    std::vector<Shift> shifts_;
-    Buffer<std::byte> workspace_;
-  };
-
-  [[nodiscard]] std::size_t width_of(std::size_t cohort) const {
-    return moments_.cohorts[cohort].sums.scalings.size() + 1;
+  static std::vector<std::uint32_t> kept_first(const Sums& sums, const Verdict& verdict) {
+    std::vector<std::uint32_t> columns = indices(sums.scalings.size() + 1);
+    std::ranges::stable_partition(std::span(columns).first(sums.basis->term_count), [&](auto t) {
+      return !std::ranges::binary_search(verdict.dependent, t - 1);
+    });
+    return columns;
   }
 
-  const Moments& moments_;
-  const std::vector<CloseFits>& fits_;
-  std::vector<std::size_t> starts_;
-  std::vector<Term> linear_terms_{Term{}};
-  std::vector<DD> totals_;
+  /// Time stamps count as numbers, since only the shifted results are used.
+  [[nodiscard]] std::vector<ColumnType> types_of(const ColumnType* predictor_types) const {
+    std::vector<ColumnType> types(columns_.size() - 1);
+    for (std::size_t t = 1; t < sums_.basis->term_count; ++t)
+      types[t - 1].roundoff = predictor_types[columns_[t] - 1].roundoff;
+    return types;
+  }
+
+  [[nodiscard]] bool is_predictor(std::size_t k) const { return k < verdict_.dependent.size(); }
+  [[nodiscard]] bool is_own_residual(std::size_t k) const {
+    return !is_predictor(k) && verdict_.soundness == Soundness::sound;
+  }
+  [[nodiscard]] double total_of(std::size_t k) const {
+    return parted_.variance(kept_ - 1 + k) * parted_.weight().hi;
+  }
+  [[nodiscard]] bool is_unresolved(std::size_t k) const {
+    return product(k, k) <= unresolved * total_of(k);
+  }
+
+  /// Of two residuals, for j <= k.
+  [[nodiscard]] double product(std::size_t j, std::size_t k) const {
+    const DD whole =
+        sums_.values[place_of_product(*sums_.basis, columns_[kept_ + j], columns_[kept_ + k])];
+    const DD* const cross = &parted_.values[parted_.basis->target_offset(k)];
+    return (whole - kernel().solve.dot(&solution_.shifted[j * kept_], cross, kept_)).hi;
+  }
+
+  /// The squares of a column's rounding, as far as they are sure to alias a term that it is in.
+  [[nodiscard]] double noise_of(std::size_t column) const {
+    const double mean = parted_.mean(column) - locate_zero(parted_.scalings[column]).hi;
+    const double roundoff = types_[column].roundoff;
+    return roundoff * roundoff * (parted_.variance(column) + mean * mean) * parted_.weight().hi;
+  }
+
+  const Sums& sums_;
+  const Verdict& verdict_;
+  std::size_t kept_;  ///< with the constant
+  std::vector<std::uint32_t> columns_;
+  std::vector<ColumnType> types_;
+  Sums parted_;
+  Solution solution_;
 };
-
-void rebuild(const CloseFits& fits, const DD* products, Sums& sums) {
-  const std::size_t terms = sums.basis->term_count;
-  const std::size_t width = terms + sums.targets();
-  const SolveKernels& run = kernel().solve;
-  const auto sum_of = [&](std::size_t a, std::size_t b) -> DD& {
-    return sums.values[place_of_product(*sums.basis, std::min(a, b), std::max(a, b))];
-  };
-  std::vector<DD> cross(terms);
-  for (std::size_t k = 0; k < fits.columns.size(); ++k) {
-    const std::size_t column = fits.columns[k];
-    const DD* const own = &fits.coefficients[k * terms];
-    std::copy_n(products + k * width, terms, cross.begin());
-    run.add_gram_product(sums.values.data(), terms, own, cross.data());
-    for (std::size_t t = 0; t < terms; ++t) {
-      if (!std::ranges::binary_search(fits.columns, t)) sum_of(t, column) = cross[t];
-    }
-    for (std::size_t j = 0; j <= k; ++j) {
-      if (j < k && fits.columns[j] >= terms) continue;  // two targets have no sum
-      const DD* const theirs = products + j * width;
-      sum_of(fits.columns[j], column) = theirs[column] + run.dot(own, theirs, terms) +
-                                        run.dot(&fits.coefficients[j * terms], cross.data(), terms);
-    }
-  }
-}
 
 }  // namespace
 
@@ -175,30 +146,20 @@ std::optional<std::vector<CloseFits>> find_close_fits(const Moments& moments, bo
                                                       const Schedule& schedule) {
   const std::size_t predictors = moments.basis().predictors;
   const std::vector<Verdict> verdicts =
-      judge_cohorts(moments, predictors / predictors_per_redundant, schedule);
+      judge_cohorts(moments, predictors / predictors_per_dependent, schedule);
   const Pacer pacer(schedule.heartbeat);
   std::vector<CloseFits> all(verdicts.size());
   for (std::size_t c = 0; c < all.size(); ++c) {
-    const auto& [soundness, dependent] = verdicts[c];
+    const auto& [soundness, dependent, margin] = verdicts[c];
     const Sums& sums = moments.cohorts[c].sums;
     if (soundness == Soundness::unsound) return std::nullopt;
     if (dependent.empty() && (soundness == Soundness::sound || !heeds_targets)) continue;
     if (predictors_per_target * sums.targets() > predictors) return std::nullopt;
-    auto fits = fit_on_the_rest(sums, moments.types.data(), verdicts[c]);
-    if (!fits) return std::nullopt;
-    all[c] = std::move(*fits);
+    const FitsOnTheRest found(sums, moments.types.data(), verdicts[c]);
+    if (!found.are_sound()) return std::nullopt;
+    all[c] = found.fits();
   }
   return all;
-}
-
-void resum_close_fits(const std::vector<CloseFits>& fits, Source& source, const Schedule& schedule,
-                      Moments& moments) {
-  if (std::ranges::all_of(fits, [](const CloseFits& own) { return own.columns.empty(); })) return;
-  ResidualSink sink(moments, fits);
-  source.rewind();
-  drive(source, sink, schedule);
-  for (std::size_t c = 0; c < fits.size(); ++c)
-    rebuild(fits[c], sink.products_of(c), moments.cohorts[c].sums);
 }
 
 }  // namespace sigmafit

@@ -1,5 +1,4 @@
-// Mends rounded sums in which the other predictors all but explain a target, or a redundant
-// predictor.
+// Mends rounded sums in which the other predictors all but explain a target, or a few predictors.
 //
 // There the rounding error of their Gram matrix G swamps what they leave. So a second pass, at a
 // few products per value, sums each such column's residuals r = y - Xc, and its sums are built from
@@ -18,7 +17,8 @@ namespace sigmafit {
 /// targets.
 struct CloseFits {
   std::vector<std::uint32_t> columns;
-  std::vector<DD> coefficients;  ///< for each of them, of all shifted terms
+  std::vector<DD> coefficients;   ///< for each of them, of all shifted terms
+  std::vector<double> most_left;  ///< for each of them, of its squares
 };
 
 /// One for each cohort, which is empty if its sums are sound. Nothing if only exact sums will do,
@@ -27,7 +27,8 @@ std::optional<std::vector<CloseFits>> find_close_fits(const Moments& moments, bo
                                                       const Schedule& schedule);
 
 /// The source must be the one that the moments were taken from. It is rewound if it is needed.
-void resum_close_fits(const std::vector<CloseFits>& fits, Source& source, const Schedule& schedule,
+/// Returns false, and spoils the moments, if a predictor that seemed redundant is not quite so.
+bool resum_close_fits(const std::vector<CloseFits>& fits, Source& source, const Schedule& schedule,
                       Moments& moments);
 
 }  // namespace sigmafit

@@ -167,11 +167,11 @@ std::vector<Verdict> judge_cohorts(const Moments& moments, std::size_t most_depe
       const Sums& sums = moments.cohorts[c].sums;
       if (sums.rows == 0) return;
       const SolveJob<double> job = job_for(sums, moments.types.data(), {});
-      auto& [soundness, dependent] = verdicts[c];
+      auto& [soundness, dependent, margin] = verdicts[c];
       dependent.resize(most_dependent);
       Dependents found{dependent.data(), 0, most_dependent};
-      soundness =
-          kernel().solve.judge(job, found, workspace->reserve(kernel().solve.solve_bytes(job)));
+      soundness = kernel().solve.judge(job, found, margin,
+                                       workspace->reserve(kernel().solve.solve_bytes(job)));
       dependent.resize(found.count);
     };
   };

@@ -55,6 +55,7 @@ Solution joined(std::vector<Solution> parts, const Model& model);
 struct Verdict {
   Soundness soundness = Soundness::sound;
   std::vector<std::uint32_t> dependent;  ///< those predictors, in order
+  double margin = 0;                     ///< that the least eigenvalue had to pass
 };
 
 std::vector<Verdict> judge_cohorts(const Moments& moments, std::size_t most_dependent,

@@ -7,10 +7,12 @@
 #include "checks.hpp"
 #include "fit/accumulate.hpp"
 #include "fit/design_solution.hpp"
+#include "fit/diagnostics.hpp"
 #include "fit/evaluate.hpp"
 #include "fit/folds.hpp"
 #include "fit/paths/lasso.hpp"
 #include "fit/paths/subsets.hpp"
+#include "fit/robust/cluster_sums.hpp"
 #include "fit/robust/sandwich.hpp"
 #include "many/groups/table.hpp"
 #include "many/windows/rolling.hpp"
@@ -246,6 +248,106 @@ void a_spooled_pass_gives_clustered_errors() {
         "clustered errors");
 }
 
+/// y ~ C(level) + x:C(level), and the variance of its last slope.
+void many_levels_get_leverage_and_newey_west_errors() {
+  constexpr std::size_t levels = 30;
+  constexpr std::size_t lags = 3;
+  constexpr std::size_t terms = 2 * levels;
+  const Noise noise(12'007, 2);
+  std::vector<double> table;
+  std::vector<Numbers> rows(noise.rows, Numbers(terms));
+  Oracle oracle(terms);
+  for (std::size_t i = 0; i < noise.rows; ++i) {
+    const auto level = (i + static_cast<std::size_t>(noise.first[i])) % levels;
+    table.insert(table.end(), {noise.at(i, 0), static_cast<double>(level), noise.at(i, 1)});
+    rows[i][0] = rows[i][level] = 1;
+    rows[i][levels + level] = noise.at(i, 0);
+    oracle.add(rows[i], noise.at(i, 1));
+  }
+  std::vector<std::string> labels;
+  while (labels.size() < levels) labels.push_back(std::to_string(100 + labels.size()));
+  ArraySource source({{array_of(table, 3)}, {}, noise.rows}, 2, false);
+  const Solution solution =
+      solve_design(std::make_shared<TermSums>(accumulate_terms(source, {{{}, {0}}, {{0}, {0}}},
+                                                               {std::make_shared<Codes>(labels, 0)},
+                                                               Missing::drop, three_threads)),
+                   Design({{{}, {{0, true}}}, {{0}, {{0, false}}}}, {indices(levels)}, true), 0,
+                   Detail::covariance, {}, 2);
+
+  source.rewind();
+  std::vector<double> influence(2 * noise.rows);
+  write_influence(solution, source, influence.data(), three_threads);
+  check(is_near(influence.end()[-2], Oracle::inner(rows.back(), oracle.solve(rows.back()))),
+        "leverage beside many levels");
+
+  Numbers last(terms);
+  last.back() = 1;
+  const Numbers pull = oracle.solve(last);
+  const Numbers params = oracle.params();
+  Numbers windows(noise.rows + lags);
+  for (std::size_t i = 0; i < noise.rows; ++i) {
+    const long double score =
+        Oracle::inner(pull, rows[i]) * (noise.at(i, 1) - Oracle::inner(params, rows[i]));
+    for (std::size_t j = 0; j <= lags; ++j) windows[i + j] += score;
+  }
+  source.rewind();
+  const auto middle =
+      sandwiches_of(solution, {0, std::vector{lags}}, source, three_threads)[0].middle;
+  const auto root = [&](std::size_t i) {
+    return solution.orthonormal_unshifted[0][(i + 1) * terms - 1];
+  };
+  double robust = 0;
+  double classical = 0;
+  for (std::size_t a = 0; a < terms; ++a) {
+    classical += root(a) * root(a);
+    for (std::size_t b = 0; b < terms; ++b) robust += root(a) * middle[a * terms + b] * root(b);
+  }
+  check(is_near(robust / classical * std::exp2(2 * solution.outcomes[0].exponent),
+                Oracle::inner(windows, windows) / (lags + 1) / pull.back()),
+        "Newey-West errors beside many levels");
+}
+
+/// Some clusters start with a whole row, some outgrow their lists, and most keep them.
+void clusters_list_their_levels() {
+  constexpr std::uint32_t width = 60;
+  constexpr std::uint32_t clusters = 1100;
+  const ScorePlaces places(Design({{{0}, {}}, {{}, {{0, true}}}}, {indices(width - 1)}, true));
+  const Noise noise(3001, 2);
+  std::vector<std::uint32_t> ids;
+  std::vector<SparseScore> sparse;
+  std::vector<Numbers> sums(clusters, Numbers(width));
+  for (std::uint32_t i = 0; i < noise.rows; ++i) {
+    Numbers& own = sums[ids.emplace_back(i < 2 * clusters ? i % clusters : i % 50)];
+    sparse.push_back({i, 2 + i * i % (width - 2), noise.weights[i]});
+    own[sparse.back().place] += noise.weights[i];
+    for (std::size_t j = 0; j < 2; ++j) own[j] += noise.at(i, j);
+  }
+  ClusterSums found(places, std::size_t{10} * width);
+  found.add(noise.values.data(), sparse, ids, clusters);
+  Matrix products = Matrix::zeros(width, width);
+  found.add_products_to(products, 1, three_threads);
+  bool are_right = true;
+  for (std::size_t a = 0; a < 4; ++a) {
+    for (std::size_t b = 0; b < width; ++b) {
+      long double truth = 0;
+      for (const Numbers& own : sums) truth += own[a] * own[b];
+      are_right = are_right && is_near(products.at(a, b).hi, truth);
+    }
+  }
+  check(are_right, "clusters with lists");
+}
+
+void a_redundant_predictor_is_summed_again() {
+  Noise noise(1003, 18);
+  for (std::size_t i = 0; i < noise.rows; ++i)
+    noise.values[i * 18 + 16] = noise.at(i, 2) - noise.at(i, 9);
+  ArraySource source({{array_of(noise.values, 18)}, {}, noise.rows}, 17, false);
+  const Solution solution = solved(source);
+  check(solution.moments->is_rounded && std::isnan(solution.params[17]) &&
+            are_near(solution.params.data(), noise.oracle(16, 17).params()),
+        "a redundant predictor");
+}
+
 void windows_follow_groups_and_times() {
   const Noise noise(3001, 3);
   std::vector<double> times(noise.rows);
@@ -368,6 +470,9 @@ void test_models_on_noisy_data() {
   tallies_are_filtered_saved_decayed_and_added();
   panels_are_saved_decayed_and_instrumented();
   a_spooled_pass_gives_clustered_errors();
+  many_levels_get_leverage_and_newey_west_errors();
+  clusters_list_their_levels();
+  a_redundant_predictor_is_summed_again();
   windows_follow_groups_and_times();
   shuffled_groups_get_their_lines();
   searches_meet_their_definitions();

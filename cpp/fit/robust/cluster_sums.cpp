@@ -10,12 +10,11 @@ namespace sigmafit {
 namespace {
 
 constexpr const char* sums_of_clusters = "the sums of the clusters";
-/// The first clusters get whole rows at once, which is quicker if they will need them.
-constexpr std::size_t sums_without_lists = std::size_t{1} << 22U;
 
 }  // namespace
 
-ClusterSums::ClusterSums(const ScorePlaces& places) : places_(places) {
+ClusterSums::ClusterSums(const ScorePlaces& places, std::size_t sums_without_lists)
+    : places_(places), sums_without_lists_(sums_without_lists) {
   // The pairs of a longer list would take longer than the products of a whole row.
   if (places.width() >= 32 + 4 * places.dense) longest_list_ = places.width() / 12;
 }
@@ -48,7 +47,7 @@ void ClusterSums::add(const double* dense, std::span<const SparseScore> sparse,
   kernel().scores.add_to_rows(dense, places_.dense, ids.data(), ids.size(), sums.data(), stride);
   for (std::size_t c = states_.size(); lists() && c < clusters; ++c) {
     states_.push_back(0);
-    if (c * width < sums_without_lists) give_whole_row(c);
+    if (c * width < sums_without_lists_) give_whole_row(c);
   }
   for (std::size_t i = 0; i < sparse.size(); ++i) {
     const SparseScore later = sparse[std::min(i + 16, sparse.size() - 1)];

@@ -10,8 +10,9 @@ namespace sigmafit {
 /// columns. Only once that list is long does it get a *whole row*, with a sum in each place.
 class ClusterSums {
  public:
-  /// The places must outlive it.
-  explicit ClusterSums(const ScorePlaces& places);
+  /// The places must outlive it. The first clusters get whole rows at once, up to so many sums,
+  /// since that is quicker if they will need them.
+  explicit ClusterSums(const ScorePlaces& places, std::size_t sums_without_lists = 1U << 22U);
 
   /// Row i of the scores belongs to cluster ids[i], which is below `clusters`.
   void add(const double* dense, std::span<const SparseScore> sparse,
@@ -29,7 +30,7 @@ class ClusterSums {
   void add_listed_products_to(Matrix& total, double factor);
 
   const ScorePlaces& places_;
-  std::size_t longest_list_ = 0;
+  std::size_t sums_without_lists_, longest_list_ = 0;
   ZeroedArray whole_rows_;
   // These are empty unless it lists. Without lists, each cluster has its whole row from the start.
   ZeroedArray dense_;

@@ -86,8 +86,10 @@ SIGMAFIT_INLINE std::size_t most_columns(std::size_t terms, double rows) {
 struct SolveKernels {
   std::size_t (*solve_bytes)(const SolveJob<double>& job);
   void (*solve)(const SolveJob<double>& job, void* workspace);
-  /// Judges the job's sums, which must be of degree 1, in the same workspace.
-  Soundness (*judge)(const SolveJob<double>& job, Dependents& dependents, void* workspace);
+  /// Judges the job's sums, which must be of degree 1, in the same workspace. Writes the least
+  /// eigenvalue that it asks for.
+  Soundness (*judge)(const SolveJob<double>& job, Dependents& dependents, double& least_eigenvalue,
+                     void* workspace);
   /// Adds to `product` the Gram matrix of a linear model times `coefficients`.
   void (*add_gram_product)(const DD* sums, std::size_t terms, const DD* coefficients, DD* product);
   /// y += factor * x

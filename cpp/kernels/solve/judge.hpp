@@ -11,7 +11,8 @@
 namespace sigmafit {
 inline namespace SIGMAFIT_TARGET {
 
-inline Soundness judge(const SolveJob<double>& job, Dependents& dependents, void* workspace) {
+inline Soundness judge(const SolveJob<double>& job, Dependents& dependents,
+                       double& least_eigenvalue, void* workspace) {
   Arena arena(workspace);
   ShiftedTerms<double> terms(arena, job);
   Refinement refinement(arena, terms, job);
@@ -29,7 +30,7 @@ inline Soundness judge(const SolveJob<double>& job, Dependents& dependents, void
       deviations = greater(deviations,
                            offset * square_root(terms.weight() / greater(centred_squares(k), 0.0)));
   }
-  const double least_eigenvalue = 0x1p-12 * greater(deviations / 8, 1.0);
+  least_eigenvalue = 0x1p-12 * greater(deviations / 8, 1.0);
   if (!refinement.factor(least_eigenvalue, &dependents)) return Soundness::unsound;
 
   for (std::size_t first = 0; first < job.sums.targets; first += lanes) {
