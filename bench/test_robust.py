@@ -105,7 +105,8 @@ def sparse_by_hand(case: BesideLevels) -> Call:
     def call() -> Any:
         frame, y = case.frame, case.frame.y.to_numpy()
         f, firm, day = (frame[name].cat.codes.to_numpy("i8") for name in ("f", "firm", "day"))
-        x = sparse.hstack([sparse.csr_array(frame[NAMES[:4]]), summing(f).T], "csr")
+        dense = np.column_stack([np.ones(len(y)), frame[NAMES[:4]]])
+        x = sparse.hstack([sparse.csr_array(dense), summing(f).T[:, 1:]], "csr")
         bread = np.linalg.inv((x.T @ x).toarray())
         scores = sparse.diags_array(y - x @ (bread @ (x.T @ y))) @ x
         if lags := case.options.get("lags"):
@@ -118,7 +119,8 @@ def sparse_by_hand(case: BesideLevels) -> Call:
             parts = [(summing(firm), 1), (summing(day), 1), (summing(firm * 1000 + day), -1)]
         sums = ((part.tocsr() @ scores, sign) for part, sign in parts)
         middle = sum(sign * (own.T @ own).toarray() for own, sign in sums)
-        errors = np.sqrt((bread[:4] @ middle * bread[:4]).sum(axis=1))
+        values, vectors = np.linalg.eigh(bread @ middle @ bread)
+        errors = np.sqrt(vectors[1:5] ** 2 @ np.maximum(values, 0))
         return errors / errors[0]
 
     return call
