@@ -145,6 +145,40 @@ def test_ten_digits_at_a_condition_of_1e4(rng, kind, offset, scale):
     assert_relative(fit.stderr, list(map(root, variances)), 1e-10)
 
 
+@pytest.mark.parametrize("kind", ["HC0", "HC3", "HAC", "one-way", "two-way"])
+@pytest.mark.parametrize(("levels", "as_arrays"), [(4, False), (4, True), (40, False), (40, True)])
+@pytest.mark.parametrize("loudness", [1e3, 1e5, 1e9])
+def test_quiet_levels_keep_their_errors_beside_loud_ones(rng, kind, levels, as_arrays, loudness):
+    """Each level has its own line, so the first two make a model of their own."""
+    rows = np.arange(60 * levels)
+    frame = pd.DataFrame({"f": rows // 60, "firm": rows // 3, "year": rows // 6})
+    frame["x"], noise = rng.normal(size=(2, len(rows)))
+    frame["y"] = frame.x + noise * np.where(frame.f < 2, 1, loudness)
+    quiet = frame[frame.f < 2]
+    x = design_of("y ~ x*C(f)", quiet).to_numpy()
+    expected = textbook(x, quiet.y.to_numpy(), np.ones(120), quiet, **KINDS[kind])
+
+    design = design_of("y ~ x*C(f)", frame)
+    n, k, groups = *design.shape, len(rows) // (6 if kind == "two-way" else 3)
+    if kind == "HAC":
+        expected *= n / (n - k) * 116 / 120
+    if "way" in kind:
+        own = groups * 2 // levels
+        expected *= groups / (groups - 1) * (n - 1) / (n - k) * (own - 1) / own * 116 / 119
+    if as_arrays:
+        columns = design.iloc[:, 1:].set_axis([f"x{j}" for j in range(1, k)], axis=1)
+        data = columns.join(frame[["y", "firm", "year"]])
+        fit = sf.fit(list(columns), "y", data=data, **KINDS[kind])
+    else:
+        data, fit = frame, sf.fit("y ~ x*C(f)", data=frame, **KINDS[kind])
+    places, tolerance = [0, 1, 2, levels + 1], max(1e-10, 1e-14 * loudness)
+    for own in (fit, pickle.loads(pickle.dumps(fit))):
+        assert_same_covariance(own.cov_params[np.ix_(places, places)], expected, tolerance)
+    lower, upper = fit.interval(data=data[:120])
+    quantile = (fit.conf_int()[0, 1] - fit.params[0]) / fit.stderr[0]
+    assert_allclose((upper - lower) / 2 / quantile, np.sqrt((x @ expected * x).sum(1)), tolerance)
+
+
 @pytest.mark.parametrize("kind", ["HC0", "HC1", "HC2", "HC3", "HAC", "one-way"])
 @pytest.mark.parametrize("columns", [3, 20])
 def test_statsmodels_agrees_beside_an_aliased_term(rng, kind, columns):

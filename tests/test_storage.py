@@ -25,6 +25,7 @@ MAKERS = {
     "numbered": lambda: sf.fit_groups(DATA["u"], DATA["v"], by=[7, -1] * 5),
     "formula": lambda: sf.fit("log(v) ~ ns(u, df=2) + town", data=DATA, where="day > '2024'"),
     "robust": lambda: sf.fit("v ~ u + town", data=DATA, cluster="u"),
+    "robust root": lambda: sf.fit("v ~ u + town", data=DATA, vcov="HAC", lags=2),
     "yerr": lambda: sf.fit("u", "v", data=DATA, yerr=0.5),
     "tallies": lambda: sf.moments("v ~ u * town", data=DATA),
     "panel": lambda: sf.fit(

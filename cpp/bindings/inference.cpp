@@ -18,12 +18,28 @@ using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 std::vector<Sandwich> sandwiches(py::handle rows, std::size_t threads, py::handle watcher,
                                  const Solution& solution, unsigned leverage_power,
                                  std::optional<std::vector<std::size_t>> lags,
-                                 std::vector<std::optional<std::size_t>> same_as) {
+                                 std::vector<std::optional<std::size_t>> same_as, bool is_exact) {
   const Pass pass(rows, threads, watcher);
   const WithoutGil released;
   return with_required_keys(pass.source(), Missing::drop, [&](Source& source) {
-    return sandwiches_of(solution, {leverage_power, lags, same_as}, source, pass.schedule());
+    return sandwiches_of(solution, {leverage_power, lags, same_as, is_exact}, source,
+                         pass.schedule());
   });
+}
+
+py::array_t<double> rounded_square(const Matrix& matrix) {
+  return tabulate(matrix.width, matrix.width, [&](std::size_t i, std::size_t j) {
+    return matrix.entries[i * matrix.width + j].hi;
+  });
+}
+
+std::optional<py::array_t<double>> exact_root(const Sandwich& sandwich) {
+  std::optional<Matrix> root;
+  {
+    const WithoutGil released;
+    root = root_of(sandwich.middle, check_signals);
+  }
+  return root ? std::optional(rounded_square(*root)) : std::nullopt;
 }
 
 Predicted interval(py::handle rows, std::size_t threads, py::handle watcher,
@@ -90,14 +106,17 @@ py::tuple shifted_form(const Solution& solution, std::size_t target) {
 
 void bind_inference(py::module_& module) {
   py::class_<Sandwich>(module, "Sandwich")
-      .def_property_readonly("middle", [](const Sandwich& it) { return array_of(it.middle); })
+      .def_property_readonly("middle", [](const Sandwich& it) { return rounded_square(it.middle); })
+      .def_readonly("is_rounded", &Sandwich::is_rounded)
+      .def("exact_root", exact_root)
       .def_readonly("clusters", &Sandwich::clusters)
       .def_readonly("nested", &Sandwich::nested)
       .def_readonly("pinned_rows", &Sandwich::pinned_rows)
       .def_property_readonly("totals", [](const Sandwich& it) {
         return py::make_tuple(it.totals.rows, it.totals.sum, it.totals.squares);
       });
-  def_pass(module, "sandwiches", sandwiches, "solution", "leverage_power", "lags", "same_as");
+  def_pass(module, "sandwiches", sandwiches, "solution", "leverage_power", "lags", "same_as",
+           "is_exact");
   def_pass(module, "interval", interval, "solution", "widths", "for_new_rows", "mixings");
   def_pass(module, "influence", influence, "solution");
   def_pass(module, "durbin_watson", durbin_watson_of, "solution");

@@ -91,7 +91,7 @@ class FitsOnTheRest {
  private:
   static std::vector<std::uint32_t> kept_first(const Sums& sums, const Verdict& verdict) {
     std::vector<std::uint32_t> columns = indices(sums.scalings.size() + 1);
-    std::ranges::stable_partition(std::span(columns).first(sums.basis->term_count), [&](auto t) {
+    std::stable_partition(columns.data(), columns.data() + sums.basis->term_count, [&](auto t) {
       return !std::ranges::binary_search(verdict.dependent, t - 1);
     });
     return columns;

@@ -2,44 +2,10 @@
 
 #include <stdexcept>
 
-#include "base/machine.hpp"
 #include "fit/assembly.hpp"
 #include "kernels/scaling.hpp"
 
 namespace sigmafit {
-
-Matrix Matrix::zeros(std::size_t height, std::size_t width) {
-  check_memory("the covariance", 5.0 * sizeof(DD) * static_cast<double>(height * width));
-  return {width, std::vector<DD>(height * width)};
-}
-
-std::vector<DD> product_of(std::span<const DD> left, std::span<const DD> right,
-                           std::size_t right_width, const Schedule& schedule) {
-  constexpr std::size_t batch = 8;
-  const std::size_t inner = right.size() / right_width;
-  const std::size_t height = inner == 0 ? 0 : left.size() / inner;
-  std::vector<DD> product(height * right_width);
-  const auto task = [&](std::size_t number) {
-    for (std::size_t k = 0; k < inner; ++k) {
-      for (std::size_t i = number * batch; i < std::min(height, (number + 1) * batch); ++i) {
-        if (left[i * inner + k].hi == 0) continue;
-        kernel().solve.add_multiple(&product[i * right_width], &right[k * right_width],
-                                    left[i * inner + k], right_width);
-      }
-    }
-  };
-  const bool is_quick = left.size() * right_width < thread_products;
-  run_tasks((height + batch - 1) / batch, [&] { return task; },
-            {is_quick ? 1 : schedule.threads, schedule.heartbeat});
-  return product;
-}
-
-std::vector<DD> transposed(std::span<const DD> rows, std::size_t width) {
-  std::vector<DD> turned(rows.size());
-  const std::size_t height = rows.size() / width;
-  for (std::size_t i = 0; i < rows.size(); ++i) turned[i % width * height + i / width] = rows[i];
-  return turned;
-}
 
 std::size_t cohort_of(const Solution& solution, std::size_t target) {
   const auto& cohorts = solution.moments->cohorts;
@@ -76,14 +42,18 @@ std::shared_ptr<const DesignFit> as_design(const Solution& solution) {
                 Design(std::move(terms), {}, solution.model.intercept), 0, std::move(working)});
 }
 
-std::vector<DD> along_directions(const Solution& solution, std::size_t target, const Matrix& matrix,
-                                 const Schedule& schedule) {
+Matrix along_directions(const Solution& solution, std::size_t target, const Matrix& matrix,
+                        const Schedule& schedule) {
   const std::vector<DD>& directions = directions_of(solution, target);
   const std::size_t terms = solution.terms;
   const std::size_t count = directions.size() / terms;
   if (count == 0) return {};
-  const auto turned = transposed(product_of(directions, matrix.entries, terms, schedule), terms);
-  return product_of(directions, turned, count, schedule);
+  const auto zeros_in = [](const auto& all) { return std::ranges::count(all, 0.0, &DD::hi); };
+  const std::vector<DD> half =
+      zeros_in(matrix.entries) > zeros_in(directions)
+          ? product_of(matrix.entries, transposed(directions, terms), count, schedule)
+          : transposed(product_of(directions, matrix.entries, terms, schedule), terms);
+  return {count, product_of(directions, half, count, schedule, Symmetry::known)};
 }
 
 Coordinates coordinates_of(const Solution& solution, std::size_t target) {

@@ -45,7 +45,7 @@ Uncertainty tabulated(Uncertainty uncertainty, const Solution& solution,
     return uncertainty;
   check_memory("the covariance", 2.0 * sizeof(DD) * static_cast<double>(width * width));
   uncertainty.covariance =
-      product_of(transposed(combinations, width), combinations, width, schedule);
+      product_of(transposed(combinations, width), combinations, width, schedule, Symmetry::known);
   return uncertainty;
 }
 
@@ -71,13 +71,19 @@ std::vector<Uncertainty> classical_uncertainties(const Solution& solution,
 Uncertainty mixed_uncertainty(const Solution& solution, std::size_t target,
                               std::span<const double> mixing, std::optional<std::size_t> rows,
                               const Schedule& schedule) {
-  std::vector<DD> wide(mixing.size());
-  std::ranges::transform(mixing, wide.begin(), [](double weight) { return widened(weight); });
-  return tabulated({cohort_of(solution, target),
-                    {static_cast<std::uint32_t>(target)},
-                    product_of(wide, directions_of(solution, target), solution.terms, schedule),
-                    {}},
-                   solution, rows, schedule);
+  const std::vector<DD>& directions = directions_of(solution, target);
+  const std::size_t count = directions.size() / solution.terms;
+  std::vector<DD> mixed(mixing.size());
+  std::ranges::transform(mixing, mixed.begin(), [](double weight) { return widened(weight); });
+  // Turned, so that the zeros in the directions of an eliminated factor cost nothing.
+  if (const std::size_t height = count == 0 ? 0 : mixing.size() / count; height > 0) {
+    mixed = transposed(product_of(transposed(directions, solution.terms), transposed(mixed, count),
+                                  height, schedule),
+                       height);
+  }
+  return tabulated(
+      {cohort_of(solution, target), {static_cast<std::uint32_t>(target)}, std::move(mixed), {}},
+      solution, rows, schedule);
 }
 
 }  // namespace sigmafit

@@ -591,6 +591,11 @@ class Sandwich(_Bound):
     @property
     def middle(self) -> _Array: ...
     @property
+    def is_rounded(self) -> bool:
+        """Whether the middle is a sum of rounded products."""
+    def exact_root(self) -> _Array | None:
+        """From all the middle's digits. None if it is not positive semidefinite."""
+    @property
     def clusters(self) -> list[int]: ...
     @property
     def nested(self) -> list[bool]:
@@ -610,6 +615,7 @@ def sandwiches(
     leverage_power: int,
     lags: list[int] | None,
     same_as: list[int | None],
+    is_exact: bool,
 ) -> list[Sandwich]:
     """One for each target, and then for each of any first stage."""
 

@@ -243,7 +243,8 @@ void a_spooled_pass_gives_clustered_errors() {
   }
   long double trace = 0;
   for (const Numbers& score : scores) trace += Oracle::inner(oracle.solve(score), score);
-  check(is_near((middle[0] + middle[4] + middle[8]) * std::exp2(2 * solution.outcomes[0].exponent),
+  check(is_near((middle.entries[0] + middle.entries[4] + middle.entries[8]).hi *
+                    std::exp2(2 * solution.outcomes[0].exponent),
                 trace),
         "clustered errors");
 }
@@ -300,7 +301,8 @@ void many_levels_get_leverage_and_newey_west_errors() {
   double classical = 0;
   for (std::size_t a = 0; a < terms; ++a) {
     classical += root(a) * root(a);
-    for (std::size_t b = 0; b < terms; ++b) robust += root(a) * middle[a * terms + b] * root(b);
+    for (std::size_t b = 0; b < terms; ++b)
+      robust += root(a) * middle.entries[a * terms + b].hi * root(b);
   }
   check(is_near(robust / classical * std::exp2(2 * solution.outcomes[0].exponent),
                 Oracle::inner(windows, windows) / (lags + 1) / pull.back()),

@@ -27,7 +27,7 @@ class Middle {
   struct Total {
     Matrix products;                      ///< of the shifted terms
     std::vector<std::uint64_t> clusters;  ///< how many each key has
-    bool is_along_directions = false;     ///< whether the products are of those instead
+    bool is_along_directions = false;  ///< whether the products are of those instead, and rounded
   };
 
   virtual ~Middle() = default;
@@ -43,6 +43,7 @@ struct MiddleJob {
   std::size_t target;
   const Layout& layout;
   const Schedule& schedule;
+  bool is_exact;  ///< see SandwichOptions
 };
 
 /// Each row stands alone.

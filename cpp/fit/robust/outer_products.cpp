@@ -86,7 +86,7 @@ bool suits_rounded_scores(const MiddleJob& job) {
   constexpr std::size_t most_terms = 200;
   const Sums& sums = job.solution.moments->cohorts[cohort_of(job.solution, job.target)].sums;
   const double bound = 0x1p17 / std::sqrt(sums.weight().hi);
-  return job.solution.terms <= most_terms &&
+  return !job.is_exact && job.solution.terms <= most_terms &&
          std::ranges::all_of(directions_of(job.solution, job.target),
                              [&](DD entry) { return std::abs(entry.hi) < bound; });
 }

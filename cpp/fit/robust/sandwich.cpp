@@ -45,7 +45,7 @@ class SandwichSink : public Sink {
       layout_.predictors = solution.terms - 1;
     }
     for (std::size_t k = 0; k < results_.size(); ++k) {
-      const MiddleJob job{solution, *fit_, k, layout_, schedule};
+      const MiddleJob job{solution, *fit_, k, layout_, schedule, options.is_exact};
       const std::size_t source = solution.panel ? solution.panel->targets[k].source : k;
       middles_.push_back(options.lags      ? middle_of_windows(job, options.lags->at(source))
                          : layout.keys > 0 ? middle_of_clusters(job)
@@ -64,10 +64,10 @@ class SandwichSink : public Sink {
   std::vector<Sandwich> take(const Schedule& schedule) {
     for (std::size_t k = 0; k < results_.size(); ++k) {
       const Middle::Total total = std::exchange(middles_[k], {})->take();
-      const auto middle = total.is_along_directions
-                              ? total.products.entries
-                              : along_directions(solution_, k, total.products, schedule);
-      std::ranges::transform(middle, std::back_inserter(results_[k].middle), &DD::hi);
+      results_[k].is_rounded = total.is_along_directions;
+      results_[k].middle = total.is_along_directions
+                               ? total.products
+                               : along_directions(solution_, k, total.products, schedule);
       results_[k].clusters = total.clusters;
       if (!nestings_.empty()) results_[k].nested = nestings_[k].take();
     }

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "fit/solution.hpp"
+#include "fit/directions.hpp"
 
 namespace sigmafit {
 
@@ -13,11 +13,13 @@ struct SandwichOptions {
   std::optional<std::vector<std::size_t>> lags;  ///< by target
   /// By key, the column of an absorbed factor that it is the same as, counted through all factors.
   std::vector<std::optional<std::size_t>> same_as{};
+  bool is_exact = false;  ///< whether to do without rounded products
 };
 
 /// Residuals are in the unit of the target's Outcome, and weights in their own.
 struct Sandwich {
-  std::vector<double> middle;  ///< along the target's directions, with no correction for size
+  Matrix middle;  ///< along the target's directions, with no correction for size
+  bool is_rounded = false;
   std::vector<std::uint64_t> clusters;
   std::vector<bool> nested;  ///< by absorbed factor
   ResidualTotals totals;

@@ -2,9 +2,10 @@
 
 The core gives combinations of the terms that are orthonormal over the rows, called directions.
 Along them the classical covariance is the error variance times the identity, and a robust one is a
-well-conditioned matrix, the middle. So float64 is enough here.
+matrix, the middle, which is kept as its root. So float64 is enough here.
 """
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from sigmafit import _core
 from sigmafit._base.arrays import Array, plain
 from sigmafit._base.settings import thread_limit
 from sigmafit._results.header import checked
+from sigmafit._results.middles import rounded_root
 from sigmafit._results.statistics import Statistics, checked_range, statistic
 
 KINDS = ("HC0", "HC1", "HC2", "HC3", "HAC", "cluster")
@@ -24,7 +26,8 @@ class Robust(NamedTuple):
     """Its tuples run over the targets, but for `names`."""
 
     kind: str
-    middles: tuple[Array, ...]
+    roots: tuple[Array, ...]
+    """Of the middles."""
     lags: tuple[int, ...] = ()
     clusters: tuple[tuple[int, ...], ...] = ()
     """How many each key has."""
@@ -43,15 +46,19 @@ class Robust(NamedTuple):
         }
 
     def section(self) -> bytes:
-        return b"".join(middle.astype("<f8").tobytes() for middle in self.middles)
+        return b"".join(root.astype("<f8").tobytes() for root in self.roots)
 
     @classmethod
-    def restored(cls, fields: dict[str, Any], section: bytes, ranks: list[int]) -> "Robust":
-        kind, values = fields["kind"], np.frombuffer(section, "<f8")
+    def restored(
+        cls, fields: dict[str, Any], sections: Mapping[str, bytes], ranks: list[int]
+    ) -> "Robust":
+        kind, has_roots = fields["kind"], "covariance_root" in sections
+        values = np.frombuffer(sections["covariance_root" if has_roots else "covariance"], "<f8")
         parts = np.split(values, np.cumsum(np.square(ranks))[:-1])
+        squares = (part.reshape(rank, rank) for part, rank in zip(parts, ranks, strict=True))
         robust = cls(
             kind,
-            tuple(part.reshape(rank, rank) for part, rank in zip(parts, ranks, strict=True)),
+            tuple(squares if has_roots else map(rounded_root, squares)),
             tuple(checked(lags, int) for lags in fields["lags"]),
             tuple(tuple(checked(count, int) for count in own) for own in fields["clusters"]),
             tuple(checked(name, str) for name in fields["names"]),
@@ -156,14 +163,14 @@ class FitStatistics(Statistics):
     def _deviations(self) -> Array:
         if not self.robust:
             return super()._deviations()
-        pairs = zip(self.directions, self.robust.middles, strict=True)
-        variances = np.array([(middle @ own.root * own.root).sum(axis=0) for own, middle in pairs])
+        pairs = zip(self.directions, self.robust.roots, strict=True)
+        variances = np.array([np.square(root @ own.root).sum(axis=0) for own, root in pairs])
         # Scores that cancel within each cluster leave only rounding.
         is_void = (
             variances < 1e-20 * self._error_variance[:, None] if self.robust.clusters else False
         )
         is_defined = (self.df_resid[:, None] > 0) & ~np.array(is_void)
-        return np.where(is_defined, np.sqrt(np.maximum(variances, 0)), np.nan)
+        return np.where(is_defined, np.sqrt(variances), np.nan)
 
     @statistic
     def cov_params(self) -> Any:
@@ -171,10 +178,11 @@ class FitStatistics(Statistics):
         known: dict[int, Array] = {}
         for k, (*_, root) in enumerate(self.directions):
             if self.robust:
-                shape = root.T @ self.robust.middles[k] @ root
-                sizes = np.sqrt(np.where(shape.diagonal() > 0, shape.diagonal(), np.inf))
-                shape = (shape + shape.T) / (2 * np.outer(sizes, sizes))
-            elif (shape := known.get(id(root))) is None:
+                own = _of_unit_columns(self.robust.roots[k] @ root)
+                shape = own.T @ own
+            elif id(root) in known:
+                shape = known[id(root)]
+            else:
                 shape = known[id(root)] = root.T @ root
             covariance[k] = np.outer(self.stderr[k], self.stderr[k]) * shape
         checked_range(covariance.diagonal(0, 1, 2), self.stderr, "cov_params")
@@ -215,14 +223,14 @@ class FitStatistics(Statistics):
             return distances * np.nan
         if not self.robust:
             return distances / np.sqrt(variance)  # type: ignore[no-any-return]
-        middle = self.robust.middles[k]
-        own = axes.T @ middle @ axes
-        noise = _SINGULAR * max(middle.diagonal().max(), variance)
+        root = self.robust.roots[k]
+        own = root @ axes
+        noise = _SINGULAR * max(np.square(root).sum(axis=0).max(), variance)
         try:
-            np.linalg.cholesky(own - noise * np.eye(len(own)))
+            np.linalg.cholesky(own.T @ own - noise * np.eye(len(distances)))
         except np.linalg.LinAlgError:
             return distances * np.nan
-        scores: Array = solve_triangular(np.linalg.cholesky(own), distances, lower=True)
+        scores: Array = solve_triangular(np.linalg.qr(own, "r"), distances, trans="T")
         return scores
 
     def restricted(
@@ -264,13 +272,10 @@ class FitStatistics(Statistics):
         if not self.robust:
             return None
         mixings = []
-        for k, middle in enumerate(self.robust.middles):
+        for k, root in enumerate(self.robust.roots):
             (live, count, _), variance = self.directions[k], self._error_variance[k]
-            values, vectors = np.linalg.eigh(
-                middle / variance if variance > 0 else np.zeros_like(middle)
-            )
-            mixings.append(np.zeros((len(values), count)))
-            mixings[-1][:, live] = (vectors * np.sqrt(np.maximum(values, 0))).T
+            mixings.append(np.zeros((len(root), count)))
+            mixings[-1][:, live] = root / np.sqrt(variance) if variance > 0 else 0
         return mixings
 
     @statistic

@@ -632,7 +632,7 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
         rows = self._provenance.fields(contents.sums.is_rounded)
         model, sections = fields_of(self._model), contents.sections()
         if robust := self._statistics.robust:
-            model["covariance"], sections["covariance"] = robust.fields(), robust.section()
+            model["covariance"], sections["covariance_root"] = robust.fields(), robust.section()
         if self._choice:
             model["choice"], sections["choice"] = self._choice.fields(), self._choice.section()
         return Saved(self._kind, model, contents.columns, sections, rows)
@@ -648,8 +648,8 @@ class Fit(Estimates, PanelResults, Saveable, Tabulated):
             self, fit._solution, fit._params, fit._columns, provenance, fit._term_sums, choice
         )
         if fields := saved.model.get("covariance"):
-            s, section = self._statistics, saved.sections.get("covariance", b"")
-            s.robust = Robust.restored(fields, section, [len(own.root) for own in s.directions])
+            ranks = [len(own.root) for own in self._statistics.directions]
+            self._statistics.robust = Robust.restored(fields, saved.sections, ranks)
 
     def _warn_of_terms(self) -> None:
         is_aliased: Any = self._is_aliased().any(axis=0)

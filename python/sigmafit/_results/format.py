@@ -15,7 +15,17 @@ from sigmafit._results.header import columns_from, fields_of_columns, upgraded
 
 MAGIC = b"\x89SIGMAFIT\r\n\x1a"
 VERSION = 2
-_SECTIONS = ("sums", "tallies", "absorbed", "groups", "covariance", "choice", "results", "previous")
+_SECTIONS = (
+    "sums",
+    "tallies",
+    "absorbed",
+    "groups",
+    "covariance",
+    "covariance_root",
+    "choice",
+    "results",
+    "previous",
+)
 
 _PREFIX = struct.Struct("<12sIQQ")  # magic, version, header bytes, payload bytes
 _CHECKSUM = struct.Struct("<I")

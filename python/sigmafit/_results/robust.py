@@ -16,6 +16,7 @@ from sigmafit._model.columns import listing
 from sigmafit._model.expressions import unquoted
 from sigmafit._results.covariance import KINDS, FitStatistics, Robust
 from sigmafit._results.fit import Fit
+from sigmafit._results.middles import nonnegative_root, rounded_root, sound_root
 from sigmafit._results.panel_fit import check_has_leverage
 
 _LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
@@ -88,7 +89,9 @@ class RobustErrors(NamedTuple):
             lags=lags,
             same_as=[absorbed.index(n) if has_names and n in absorbed else None for n in names],
         )
-        found = rows.run(work, threads, progress)
+        found = rows.run(partial(work, is_exact=False), threads, progress)
+        if any(own.is_rounded and sound_root(own.middle) is None for own in found):
+            found = rows.run(partial(work, is_exact=True), threads, progress)
         sandwiches, first_stages = found[: len(s.n)], found[len(s.n) :]
         for k, sandwich in enumerate(sandwiches):
             _check_unchanged(s, k, *sandwich.totals)
@@ -138,20 +141,18 @@ class RobustErrors(NamedTuple):
         terms: Sequence[str] | None,
     ) -> Robust:
         """Without the names of the terms, it does not warn."""
-        middles = []
+        roots = []
         for k, sandwich in enumerate(sandwiches):
-            (live, count, _), n, clusters = s.directions[k], int(s.n[k]), sandwich.clusters
-            middle = sandwich.middle.reshape(count, count)[np.ix_(live, live)]
+            n, clusters = int(s.n[k]), sandwich.clusters
             factor = n / max(s.df_resid[k], 1) if self.kind in ("HC1", "HAC") else 1.0
             if clusters and n:
                 df = max(s.df_for_clusters(k, nested[k]), 1)
                 factor = (n - 1) / df * min(clusters) / (min(clusters) - 1)
-            middle = (middle + middle.T) * (factor / 2 if s.scaled_rss[k] > 0 else 0)
-            middles.append(
-                _clipped(s, k, middle, terms) if len(clusters) == 2 and len(live) else middle
-            )
+            rank = len(s.directions[k].live)
+            root = _root(s, k, sandwich, terms) if s.scaled_rss[k] > 0 else np.zeros((rank, rank))
+            roots.append(np.ascontiguousarray(root * math.sqrt(factor)))
         counts = tuple(tuple(own.clusters) for own in sandwiches if own.clusters)
-        return Robust(self.kind, tuple(middles), clusters=counts)
+        return Robust(self.kind, tuple(roots), clusters=counts)
 
 
 def _check_unchanged(s: FitStatistics, k: int, rows: float, total: float, squares: float) -> None:
@@ -170,12 +171,22 @@ def _chosen(terms: Sequence[str], flags: Any) -> str:
     return listing([t for t, flag in zip(terms, flags, strict=True) if flag]) * bool(any(flags))
 
 
-def _clipped(s: FitStatistics, k: int, middle: Array, terms: Sequence[str] | None) -> Array:
+def _root(s: FitStatistics, k: int, sandwich: _core.Sandwich, terms: Sequence[str] | None) -> Array:
+    live = np.ix_(s.directions[k].live, s.directions[k].live)
+    middle = sandwich.middle[live]
+    if (root := sound_root(middle)) is not None:
+        return root
+    if len(sandwich.clusters) == 2:
+        values = np.linalg.eigvalsh(middle)
+        if values[0] < -1e-12 * np.abs(values).max():
+            return _clipped_root(s, k, middle, terms)
+    root = sandwich.exact_root()
+    return rounded_root(middle) if root is None else root[live]
+
+
+def _clipped_root(s: FitStatistics, k: int, middle: Array, terms: Sequence[str] | None) -> Array:
     """The covariance in the caller's units loses its negative eigenvalues (Cameron, Gelbach and
     Miller 2011)."""
-    values = np.linalg.eigvalsh(middle)
-    if not values[0] < -1e-12 * np.abs(values).max():
-        return middle
     root = s.directions[k].root
     if terms:
         negative = _chosen(terms, (middle @ root * root).sum(axis=0) < 0)
@@ -189,7 +200,4 @@ def _clipped(s: FitStatistics, k: int, middle: Array, terms: Sequence[str] | Non
     is_identified = root.any(axis=0)
     units = s._unit_errors()[k, is_identified]
     root = root[:, is_identified] * (units / units.max())
-    values, vectors = np.linalg.eigh(root.T @ middle @ root)
-    kept = np.linalg.solve(root.T, vectors * np.sqrt(np.maximum(values, 0)))
-    clipped: Array = kept @ kept.T
-    return clipped
+    return np.linalg.solve(root.T, nonnegative_root(root.T @ middle @ root).T).T
