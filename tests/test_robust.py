@@ -263,6 +263,32 @@ def test_a_row_of_leverage_1_adds_nothing(rng, vcov):
     assert_allclose(fit.stderr[:2], sf.fit("y ~ a", data=frame[1:], vcov=vcov).stderr, rtol=1e-11)
 
 
+def test_newey_west_errors_warn_of_a_row_of_leverage_1(rng):
+    with pytest.warns(sf.InferenceWarning, match="1 row has a leverage of 1"):
+        sf.fit("y ~ g", data={"y": rng.normal(size=30), "g": ["a"] + ["b"] * 29}, vcov="HAC")
+
+
+@pytest.mark.parametrize("kind", ["HC1", "one-way"])
+def test_dummies_for_an_intercept_beside_time_stamps_are_not_changed_data(rng, kind):
+    (u, noise), rows = rng.normal(size=(2, 60)), np.arange(60)
+    data = {"x": 1.7e9 + u, "y": u + 1e-3 * noise, "g": rows % 3, "firm": rows // 5}
+    found, expected = (sf.fit(f"y ~ {c} + C(g) + x", data=data, **KINDS[kind]) for c in "01")
+    assert found.stderr[-1] == pytest.approx(expected.stderr[-1], rel=1e-6)
+
+
+def test_a_target_within_one_cluster_is_named(rng):
+    frame = panel(rng).assign(z=lambda own: own.y.where(own.year == 3))
+    with pytest.raises(sf.DataError, match="rows of 'z' have the same 'year'"):
+        sf.fit("a", ["y", "z"], data=frame, cluster="year")
+
+
+def test_a_clipped_first_stage_warns(rng):
+    frame = panel(rng)
+    with pytest.warns(sf.InferenceWarning) as caught:
+        sf.fit("y ~ C(year) | a ~ b", data=frame, cluster=["firm", "year"])
+    assert any("behind first_stage_f had negative" in str(own.message) for own in caught)
+
+
 def test_too_few_clusters_for_a_test_give_nan(rng):
     fit = sf.fit("y ~ a + b + c", data=panel(rng), cluster="f")
     assert np.isnan([fit.fvalue, fit.test("a = b = c = 0").p]).all()

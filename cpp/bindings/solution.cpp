@@ -24,15 +24,13 @@ py::array_t<double> per_term(const Solution& solution, const std::vector<double>
 
 /// A row per target, as a member's results start; see ResultLayout.
 py::array_t<double> outcomes_of(const Solution& solution) {
-  const auto places = places_of(*solution.moments);
-  py::array_t<double> outcomes({places.size(), ResultLayout::params});
-  for (std::size_t k = 0; k < places.size(); ++k) {
-    const Sums& sums = solution.moments->cohorts[places[k].cohort].sums;
+  py::array_t<double> outcomes({solution.outcomes.size(), ResultLayout::params});
+  solution.moments->for_each_target([&](std::size_t k, const Sums& sums, std::size_t) {
     double* const result = outcomes.mutable_data(k);
     ResultLayout::count(result, sums.view(), static_cast<double>(sums.rows),
                         static_cast<double>(sums.dropped));
     std::memcpy(result + ResultLayout::outcome, &solution.outcomes[k], sizeof(Outcome<double>));
-  }
+  });
   return frozen(std::move(outcomes));
 }
 
@@ -70,6 +68,15 @@ Solution solve_again(const Solution& solution, bool with_covariance, std::size_t
     return solve_design(fit->sums, fit->design, solution.model.ridge, detail,
                         {threads, check_signals}, fit->least_eliminated);
   return solve(solution.moments, solution.model, detail, {threads, check_signals});
+}
+
+py::array_t<double> sizes_of(const Solution& solution) {
+  return tabulate(solution.outcomes.size(), [&](std::size_t k) {
+    double size = 0;
+    for (std::size_t t = 0; t < solution.terms; ++t)
+      size += std::abs(solution.shifted[k * solution.terms + t].hi);
+    return size;
+  });
 }
 
 py::array_t<double> unit_errors(const Solution& solution) {
@@ -124,6 +131,7 @@ void bind_solution(py::module_& module) {
       .def("monomials", [](const Solution& s) { return monomials_of(s.moments->basis(), s.model); })
       .def("outcomes", outcomes_of)
       .def("with_errors", solve_again)
+      .def("sizes", sizes_of)
       .def("unit_errors", unit_errors)
       .def("covariance_roots", covariance_roots);
 }

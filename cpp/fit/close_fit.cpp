@@ -91,9 +91,11 @@ class FitsOnTheRest {
  private:
   static std::vector<std::uint32_t> kept_first(const Sums& sums, const Verdict& verdict) {
     std::vector<std::uint32_t> columns = indices(sums.scalings.size() + 1);
-    std::stable_partition(columns.data(), columns.data() + sums.basis->term_count, [&](auto t) {
-      return !std::ranges::binary_search(verdict.dependent, t - 1);
+    const auto terms = columns.begin() + static_cast<std::ptrdiff_t>(sums.basis->term_count);
+    const auto rest = std::remove_if(columns.begin(), terms, [&](std::uint32_t t) {
+      return std::ranges::binary_search(verdict.dependent, t - 1);
     });
+    std::ranges::transform(verdict.dependent, rest, [](std::uint32_t v) { return v + 1; });
     return columns;
   }
 

@@ -27,7 +27,7 @@ class SandwichSink : public Sink {
       : solution_(solution),
         fit_(as_design(solution)),
         layout_(layout),
-        heeds_leverage_(layout.keys == 0 && !options.lags && has_leverage(solution)),
+        heeds_leverage_(layout.keys == 0 && has_leverage(solution)),
         leverage_power_(options.leverage_power),
         results_(solution.outcomes.size()) {
     // Without a power, only rows that the fit passes through need their leverage.

@@ -82,7 +82,7 @@ inline void add_quadratic(const QuadraticJob& job, void* workspace) {
       const Vec is_placed =
           from_lanes([&](std::size_t k) { return own.columns[k] == 0 ? 0.0 : 1.0; });
       own.values = zero_if(is_placed == 0, value_of(term, row, count));
-      is_missing |= own.values.hi != own.values.hi;
+      is_missing |= !(magnitude(own.values.hi) >= 0);
       VecPair half = scaled(loose_product(entries(own, own), own.values), splat(0.5));
       for (std::size_t u = 0; u < t; ++u) add_term(half, entries(own, placed[u]), placed[u].values);
       total = add_product(total, two_sum(2 * half.hi, 2 * half.lo), own.values);

@@ -134,7 +134,8 @@ class FitStatistics(Statistics):
     @statistic
     def slack_of_squares(self) -> Any:
         """How far the same rows' squared residuals may add up to other than the sums say."""
-        return 1e-8 * self._residual + 1e-20 * np.maximum(self._total, self._weight)
+        cancelled = self._weight * np.maximum(1, 1e-6 * self._solution.sizes() ** 2)
+        return 1e-8 * self._residual + 1e-20 * np.maximum(self._total, cancelled)
 
     @statistic
     def _inference_variance(self) -> Any:

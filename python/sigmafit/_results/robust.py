@@ -98,8 +98,9 @@ class RobustErrors(NamedTuple):
             for name, count in zip(names, sandwich.clusters, strict=True):
                 if count == 1:
                     raise DataError(
-                        "clustered errors need at least 2 clusters, and all usable rows have the "
-                        f"same {repr(name) if has_names else 'label'}"
+                        "clustered errors need at least 2 clusters, and all usable rows "
+                        + f"of {fit._columns.y[k]!r} " * (len(s.n) > 1)
+                        + f"have the same {repr(name) if has_names else 'label'}"
                     )
         if pinned := max(sandwich.pinned_rows for sandwich in sandwiches):
             warn(
@@ -140,7 +141,7 @@ class RobustErrors(NamedTuple):
         nested: list[list[bool]],
         terms: Sequence[str] | None,
     ) -> Robust:
-        """Without the names of the terms, it does not warn."""
+        """A first stage has no names of terms."""
         roots = []
         for k, sandwich in enumerate(sandwiches):
             n, clusters = int(s.n[k]), sandwich.clusters
@@ -188,15 +189,14 @@ def _clipped_root(s: FitStatistics, k: int, middle: Array, terms: Sequence[str] 
     """The covariance in the caller's units loses its negative eigenvalues (Cameron, Gelbach and
     Miller 2011)."""
     root = s.directions[k].root
-    if terms:
-        negative = _chosen(terms, (middle @ root * root).sum(axis=0) < 0)
-        warn(
-            "the two-way clustered covariance had negative eigenvalues, which were set to 0; "
-            "there may be too few clusters"
-            + f", and the errors of {negative} mean nothing, as their variances were negative"
-            * bool(negative),
-            InferenceWarning,
-        )
+    negative = _chosen(terms, (middle @ root * root).sum(axis=0) < 0) if terms else ""
+    warn(
+        f"the two-way clustered covariance{'' if terms else ' behind first_stage_f'} had negative "
+        "eigenvalues, which were set to 0; there may be too few clusters"
+        + f", and the errors of {negative} mean nothing, as their variances were negative"
+        * bool(negative),
+        InferenceWarning,
+    )
     is_identified = root.any(axis=0)
     units = s._unit_errors()[k, is_identified]
     root = root[:, is_identified] * (units / units.max())
