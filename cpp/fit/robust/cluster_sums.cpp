@@ -83,7 +83,6 @@ void ClusterSums::add_listed_products_to(Matrix& total, double factor) {
 
   SparseProducts products(places_, 0);
   for (std::size_t first = 0, start = 0; first < clusters; first += batch) {
-    pulse();
     const std::size_t count = std::min<std::size_t>(batch, clusters - first);
     const std::size_t end = next[first + count - 1];
     products.add({dense_.data() + first * places_.dense, count * places_.dense},

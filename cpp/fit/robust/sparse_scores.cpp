@@ -82,6 +82,7 @@ void SparseProducts::add(std::span<const double> dense, std::span<const SparseSc
       .with_dense = with_dense_.data(),
       .dense_stride = dense_stride_,
       .pairs = pairs_.entries.data(),
+      .heartbeat = pulse,
   });
 }
 

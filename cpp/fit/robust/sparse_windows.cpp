@@ -23,6 +23,7 @@ class SparseWindowsMiddle : public Middle {
   std::unique_ptr<Worker> worker() override { return std::make_unique<Collector>(*this); }
 
   Total take() override {
+    const Pacer pacer(job_.schedule.heartbeat);
     pad();
     products_.add(waiting_.dense, waiting_.sparse);
     Total total{Matrix::zeros(places_.width(), places_.width()), {}};

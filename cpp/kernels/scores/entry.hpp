@@ -50,6 +50,7 @@ struct SparseProductJob {
   double* with_dense;
   std::size_t dense_stride;  ///< a whole number of vectors
   DD* pairs;  ///< a square which, added to its transpose, has the products of the other places
+  void (*heartbeat)();
 };
 
 struct ScoresKernels {

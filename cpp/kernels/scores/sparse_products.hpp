@@ -49,6 +49,7 @@ inline void add_sparse_pairs(const SparseProductJob& shared_job) {
   const auto window = static_cast<double>(job.lags + 1);
   const SparseScore* oldest = job.sparse;
   for (const SparseScore* own = job.sparse; own != job.sparse + job.sparse_count; ++own) {
+    if ((own - job.sparse) % 1024 == 0) job.heartbeat();
     const auto [row, place, score] = *own;
     if (row < job.lags || row + job.lags >= job.rows) continue;
     while (oldest->row + job.lags < row) ++oldest;
