@@ -430,7 +430,7 @@ void effects_are_absorbed_side_by_side() {
         "absorbed factors");
   const auto found =
       with_rows([&](Source& source) { return sandwiches_of(solution, {}, source, {3, {}}); });
-  check(std::abs(found[0].middle[3] * unit - 1) < 1e-10, "their robust errors");
+  check(std::abs(found[0].middle.entries[3].hi * unit - 1) < 1e-10, "their robust errors");
 }
 
 /// The residuals about a mean of 0 are +1 +1 -1 -1 and so on, and a cluster is a pair of rows. For
@@ -449,7 +449,7 @@ void robust_errors_are_summed_side_by_side() {
   const Solution mean = fit(source(false), {0}, 1, Detail::covariance);
   const auto is_middle = [&](const SandwichOptions& options, bool has_keys, double expected) {
     ArraySource own = source(has_keys);
-    const double middle = sandwiches_of(mean, options, own, {3, {}})[0].middle[0];
+    const double middle = sandwiches_of(mean, options, own, {3, {}})[0].middle.entries[0].hi;
     return std::abs(middle * std::exp2(2 * mean.outcomes[0].exponent) - expected) < 1e-9;
   };
   check(is_middle({2, {}}, false, std::pow(1 - 1.0 / rows, -2)), "HC3");

@@ -50,10 +50,11 @@ inline void add_sparse_pairs(const SparseProductJob& shared_job) {
   const SparseScore* oldest = job.sparse;
   for (const SparseScore* own = job.sparse; own != job.sparse + job.sparse_count; ++own) {
     if ((own - job.sparse) % 1024 == 0) job.heartbeat();
-    const auto [row, place, score] = *own;
+    const std::uint32_t row = own->row;
+    const double score = own->score;
     if (row < job.lags || row + job.lags >= job.rows) continue;
     while (oldest->row + job.lags < row) ++oldest;
-    DD* const totals = job.pairs + place * job.width;
+    DD* const totals = job.pairs + own->place * job.width;
     const auto add = [&](const SparseScore& other, double weight) SIGMAFIT_LAMBDA {
       const DD factor = two_product(weight, other.score);
       const DD product = two_product(factor.hi, score);
