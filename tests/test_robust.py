@@ -16,6 +16,7 @@ import statsmodels.api as sm
 from exact import Column, ExactFit, assert_relative, root, terms_of
 from formulas import design_of, random_formula, table
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import stdtrit
 from sigmafit._cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::sigmafit.MissingWarning")
@@ -261,6 +262,21 @@ def test_a_row_of_leverage_1_adds_nothing(rng, vcov):
     with pytest.warns(sf.InferenceWarning, match="1 row has a leverage of 1"):
         fit = sf.fit("y ~ a + f", data=frame, vcov=vcov)
     assert_allclose(fit.stderr[:2], sf.fit("y ~ a", data=frame[1:], vcov=vcov).stderr, rtol=1e-11)
+
+
+@pytest.mark.filterwarnings("ignore::sigmafit.InferenceWarning", "ignore::sigmafit.RankWarning")
+@pytest.mark.parametrize("seed", range(30))
+def test_quiet_levels_keep_their_intervals_beside_levels_without_residuals(seed):
+    rng = np.random.default_rng(seed)
+    levels = (5, 30)[seed % 2]
+    own = np.repeat(np.arange(levels), [20, 20, *rng.choice([1, 2, 20], levels - 3), 20])
+    x, noise = rng.normal(size=(2, len(own)))
+    y = x + noise * np.where(own < 2, 1, 1e6)
+    frame = pd.DataFrame({"x": x, "y": y, "f": rng.permutation(levels)[own]})
+    fit, design = sf.fit("y ~ x*C(f)", data=frame, vcov="HC0"), sm.add_constant(x[:20])
+    variances = (design @ textbook(design, y[:20], np.ones(20), None) * design).sum(axis=1)
+    lower, upper = fit.interval(data=frame[:20])
+    assert_allclose((upper - lower) / 2, stdtrit(fit.df_resid, 0.975) * np.sqrt(variances), 1e-6)
 
 
 def test_newey_west_errors_warn_of_a_row_of_leverage_1(rng):

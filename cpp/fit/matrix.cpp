@@ -11,6 +11,41 @@ namespace {
 /// So many rows stay in the cache while another one passes them.
 constexpr std::size_t batch_rows = 8;
 
+/// A row of which no more than this share is left counts as 0. It works from the last row up, since
+/// those of an eliminated factor are mostly zeros, and then stay so.
+std::optional<Matrix> root_within(Matrix matrix, double noise) {
+  const std::size_t size = matrix.width;
+  std::vector<double> squares(size);
+  // An entry of the diagonal may itself be no more than the rounding of the largest.
+  double largest = 0;
+  for (std::size_t i = 0; i < size; ++i) largest = std::max(largest, matrix.at(i, i).hi);
+  for (std::size_t i = 0; i < size; ++i)
+    squares[i] = std::max(matrix.at(i, i).hi, 0x1p-8 * largest);
+  const auto subtract = [&](std::size_t k, std::size_t first, std::size_t end) {
+    for (std::size_t i = first; i < end; ++i) {
+      if (matrix.at(k, i).hi != 0)
+        kernel().solve.add_multiple(&matrix.at(i, 0), &matrix.at(k, 0), -matrix.at(k, i), i + 1);
+    }
+  };
+  for (std::size_t end = size, first = 0; end > 0; end = first) {
+    pulse();
+    first = end - std::min(end, batch_rows);
+    for (std::size_t k = end; k < size; ++k) subtract(k, first, end);
+    for (std::size_t i = end; i-- > first;) {
+      const bool is_void = !(matrix.at(i, i).hi > noise * squares[i]);
+      const DD scale = is_void ? DD{} : inverse_sqrt(matrix.at(i, i));
+      for (std::size_t j = 0; j < size; ++j) {
+        DD& entry = matrix.at(i, j);
+        const double most = noise * squares[i] * squares[j] * (j == i ? noise : 1);
+        if (is_void && j <= i && !(entry.hi * entry.hi <= most)) return std::nullopt;
+        entry = j <= i ? entry * scale : DD{};
+      }
+      subtract(i, first, i);
+    }
+  }
+  return matrix;
+}
+
 }  // namespace
 
 Matrix Matrix::zeros(std::size_t height, std::size_t width) {
@@ -51,36 +86,13 @@ std::vector<DD> transposed(std::span<const DD> rows, std::size_t width) {
   return turned;
 }
 
-// From the last row up, since those of an eliminated factor are mostly zeros, and then stay so.
-std::optional<Matrix> root_of(Matrix matrix, const Heartbeat& heartbeat) {
-  constexpr double noise = 0x1p-80;
-  const std::size_t size = matrix.width;
-  std::vector<double> squares(size);
-  for (std::size_t i = 0; i < size; ++i) squares[i] = matrix.at(i, i).hi;
-  const auto subtract = [&](std::size_t k, std::size_t first, std::size_t end) {
-    for (std::size_t i = first; i < end; ++i) {
-      if (matrix.at(k, i).hi != 0)
-        kernel().solve.add_multiple(&matrix.at(i, 0), &matrix.at(k, 0), -matrix.at(k, i), i + 1);
-    }
-  };
+std::optional<Matrix> root_of(const Matrix& matrix, const Heartbeat& heartbeat) {
   const Pacer pacer(heartbeat);
-  for (std::size_t end = size, first = 0; end > 0; end = first) {
-    pulse();
-    first = end - std::min(end, batch_rows);
-    for (std::size_t k = end; k < size; ++k) subtract(k, first, end);
-    for (std::size_t i = end; i-- > first;) {
-      const bool is_void = !(matrix.at(i, i).hi > noise * squares[i]);
-      const DD scale = is_void ? DD{} : inverse_sqrt(matrix.at(i, i));
-      for (std::size_t j = 0; j < size; ++j) {
-        DD& entry = matrix.at(i, j);
-        const double most = noise * squares[i] * squares[j] * (j == i ? noise : 1);
-        if (is_void && j <= i && !(entry.hi * entry.hi <= most)) return std::nullopt;
-        entry = j <= i ? entry * scale : DD{};
-      }
-      subtract(i, first, i);
-    }
+  // The rounding has grown by a condition that is not known here.
+  for (const double noise : {0x1p-100, 0x1p-90, 0x1p-80, 0x1p-70, 0x1p-60}) {
+    if (auto root = root_within(matrix, noise)) return root;
   }
-  return matrix;
+  return std::nullopt;
 }
 
 }  // namespace sigmafit

@@ -30,6 +30,6 @@ std::vector<DD> transposed(std::span<const DD> rows, std::size_t width);
 
 /// A lower triangle R whose R'R is the matrix. Nothing unless that is positive semidefinite but for
 /// its rounding.
-std::optional<Matrix> root_of(Matrix matrix, const Heartbeat& heartbeat);
+std::optional<Matrix> root_of(const Matrix& matrix, const Heartbeat& heartbeat);
 
 }  // namespace sigmafit
